@@ -1,0 +1,1 @@
+"""Keys, quotas and the store that keeps them. No HTTP."""

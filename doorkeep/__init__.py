@@ -1,0 +1,1 @@
+"""Offer models to other developers behind approved keys and exact quotas."""

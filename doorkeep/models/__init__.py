@@ -1,0 +1,1 @@
+"""Models: files, training and prediction. No HTTP."""

@@ -1,0 +1,25 @@
+"""Showing other people's text, and our own errors, in a terminal."""
+
+from typing import Any
+
+import click
+
+from doorkeep.errors import DoorkeepError, Refusal
+
+
+def printable(text: str) -> str:
+    """Spell out escape codes, line breaks and direction overrides instead of obeying them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class PlainErrors(click.Group):
+    """A command group whose foreseeable failures end in one message and no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (DoorkeepError, Refusal) as error:
+            lines = map(printable, str(error).split("\n"))
+            raise click.ClickException("\n".join(lines)) from error

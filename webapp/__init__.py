@@ -1,0 +1,1 @@
+"""The Flask application: guards, routes, errors and the API description."""
