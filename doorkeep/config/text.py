@@ -1,8 +1,126 @@
 """The `[[text]]` table."""
 
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta
+
 from doorkeep.config.section import Milliseconds, Route, Text
+from doorkeep.errors import ConfigError
+from doorkeep.validation import Invalid, rule
+
+SMALLEST_WINDOW = 16
+TARGET_SLOT = "{target}"
+_TEMPLATE_EXAMPLE = r"Target: {target}\nContext: "
+_HUB_NAME = re.compile(r"(?P<owner>[A-Za-z0-9][\w.-]*)/\w[\w.-]*", re.ASCII)
+
+Activation = Literal["sigmoid", "softmax"]
+Pooling = Literal["last", "mean", "first"]
+Threshold = Annotated[float, Meta(ge=0, le=1)]
+WindowSize = Annotated[int, Meta(ge=SMALLEST_WINDOW, le=1_048_576)]
+Labels = Annotated[tuple[Text, ...], Meta(min_length=1)]
+Revision = Annotated[
+    str, Meta(pattern=r"^\w[\w./-]{0,127}\Z"), rule("a commit, tag or branch name")
+]
 
 
 class TextRoute(Route, frozen=True, kw_only=True):
     model: Text
+    revision: Revision | None = None
+    lazy: bool = False
+
+    # What a request gets when it does not say.
+    window_size: WindowSize = 128
+    overlap: Annotated[int, Meta(ge=0)] = 32
+    target_template: Text | None = None
+
+    # These override what the model's folder says.
+    labels: Labels | None = None
+    activation: Activation | None = None
+    threshold: Threshold | None = None
+    thresholds: dict[str, Threshold] | None = None
+    max_length: WindowSize | None = None
+    pooling: Pooling | None = None
+    base: Text | None = None
+    base_revision: Revision | None = None
+
+    runtime: Literal["onnx", "torch"] | None = None
+    onnx_file: Text | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
+    precision: Literal["fp32", "int8", "bf16"] = "fp32"
+    batch_tokens: Annotated[int, Meta(ge=1, le=65_536)] = 256
+
+    max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000
+    max_target_characters: Annotated[int, Meta(ge=1, le=1000)] = 200
+    max_windows: Annotated[int, Meta(ge=1, le=4096)] = 128
+    max_body_bytes: Annotated[int, Meta(ge=1024, le=16 * 1024 * 1024)] | None = None
     timeout_ms: Milliseconds = 120_000
+
+    def __post_init__(self) -> None:
+        if self.target_template is None and _task(self.path.rpartition("/")[2]).needs_target:
+            raise Invalid(
+                "target_template",
+                "is required for a sensations route, and must be the prefix that the model was "
+                f'trained with, such as "{_TEMPLATE_EXAMPLE}"',
+            )
+        if self.target_template is not None and TARGET_SLOT not in self.target_template:
+            raise Invalid("target_template", f'must hold {TARGET_SLOT}: "{_TEMPLATE_EXAMPLE}"')
+        if self.labels and len(set(self.labels)) < len(self.labels):
+            raise Invalid("labels", "must not repeat a name")
+        if self.precision == "int8" and self.device != "cpu":
+            raise Invalid("precision", 'can be "int8" only with device = "cpu"')
+        if self.onnx_file and self.runtime == "torch":
+            raise Invalid("onnx_file", 'cannot be used with runtime = "torch"')
+
+    @property
+    def body_limit(self) -> int:
+        """By default 256 KiB, or as much as the longest text needs at 12 bytes an escaped emoji."""
+        longest = 12 * (self.max_characters + self.max_target_characters) + 1024
+        return self.max_body_bytes or max(256 * 1024, longest)
+
+
+class _Task(NamedTuple):
+    name: str
+    window_size: int = 128
+    overlap: int = 32
+    needs_target: bool = False
+
+
+_TASKS = (_Task("emotions"), _Task("morals", 256, 64), _Task("sensations", needs_target=True))
+
+
+def _task(name: str) -> _Task:
+    return next((task for task in _TASKS if task.name == name.removeprefix("open-")), _Task(name))
+
+
+def is_hub_name(model: str, home: Path) -> bool:
+    """Whether `model` is owner/name. Under a local folder it is a path, even a mistyped one."""
+    name = _HUB_NAME.fullmatch(model)
+    return name is not None and not (home / name["owner"]).is_dir()
+
+
+def takes_target(task: str) -> bool:
+    """Whether `--model-dir TASK=DIR` cannot be served without `--target-template`."""
+    return _task(task).needs_target
+
+
+def route_for_task(task: str, folder: str, target_template: str | None) -> dict[str, Any]:
+    """The table for `--model-dir TASK=DIR`. Only a task that takes a target gets the template."""
+    known = _task(task)
+    is_remote = is_hub_name(folder, Path.cwd())
+    table: dict[str, Any] = {
+        "path": f"/v1/{known.name}",
+        "model": folder if is_remote else str(Path(folder).expanduser().absolute()),
+        "window_size": known.window_size,
+        "overlap": known.overlap,
+    }
+    if not known.needs_target:
+        return table
+    if target_template is None:
+        raise ConfigError(
+            f"--model-dir {task} needs the prefix that its model was trained with. "
+            f"Add it like this: --target-template '{_TEMPLATE_EXAMPLE}'"
+        )
+    # A shell hands over the two characters of \n, not a line break.
+    return table | {"target_template": target_template.replace(r"\n", "\n").replace(r"\t", "\t")}
