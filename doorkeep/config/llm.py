@@ -1,16 +1,95 @@
 """The `[[llm]]` table."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta
 
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Text
+from doorkeep.config.urls import is_private_channel, is_web_address
+from doorkeep.validation import Invalid
+
+Provider = Literal["ollama", "openai", "anthropic", "gemini"]
+CeilingField = Literal["max_tokens", "max_completion_tokens"]
+OutputTokens = Annotated[int, Meta(ge=1, le=16_384)]
+
+_DEFAULT_URLS: Mapping[Provider, str] = {
+    "ollama": "http://127.0.0.1:11434",
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
+_OPENAI_DOMAINS = (".openai.com", ".openai.azure.com")
+
+# These decide what a call costs or how its reply is read.
+_FIELDS_SET_BY_DOORKEEP = frozenset(
+    {
+        *("model", "messages", "contents", "system", "systemInstruction", "truncate", "shift"),
+        *("stream", "stream_options", "n", "best_of", "generationConfig.candidateCount"),
+        *("max_tokens", "max_completion_tokens", "n_predict"),
+        *("options.num_predict", "generationConfig.maxOutputTokens"),
+    }
+)
 
 
 class LlmRoute(Route, frozen=True, kw_only=True):
-    provider: Literal["ollama", "openai", "anthropic", "gemini"]
+    provider: Provider
     model: Text
     base_url: Text | None = None
     api_key: SecretReference | None = None
-    max_tokens: Annotated[int, Meta(ge=1, le=16_384)] = 512
+    system: Annotated[str, Meta(min_length=1, max_length=32_000)] | None = None
+    # The ceiling, and what a request that names no limit gets (at most the ceiling).
+    max_tokens: OutputTokens = 512
+    default_max_tokens: OutputTokens = 512
+    max_prompt_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 32_000
+    # Reserved on top of the messages, for the text that the model's chat template adds.
+    template_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 128
+    # For all keys together, per UTC day.
+    daily_tokens: Annotated[int, Meta(ge=1, le=10**15)] | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 8
     timeout_ms: Milliseconds = 120_000
+    max_tokens_field: CeilingField | None = None
+    # The provider's own options, added to every call.
+    extra_body: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        self._check_address()
+        if self.max_tokens_field and self.provider != "openai":
+            raise Invalid("max_tokens_field", 'applies only to provider = "openai"')
+        if taken := _FIELDS_SET_BY_DOORKEEP.intersection(_dotted_names(self.extra_body or {})):
+            raise Invalid("extra_body", f"must leave out {min(taken)}, which doorkeep controls")
+
+    def _check_address(self) -> None:
+        if not is_web_address(self.url) or "?" in self.url:
+            raise Invalid(
+                "base_url",
+                "must be an http:// or https:// address with no user name, query or fragment",
+            )
+        if self.api_key and not is_private_channel(self.url):
+            raise Invalid(
+                "base_url", "must use https://, or be on loopback, when the route has an api_key"
+            )
+        if not (self.api_key or self.base_url or self.provider == "ollama"):
+            raise Invalid(
+                "api_key",
+                f'is required for {self.provider}, such as "stored:{self.provider}"; '
+                "for a local server that needs none, set base_url",
+            )
+
+    @property
+    def url(self) -> str:
+        return (self.base_url or _DEFAULT_URLS[self.provider]).rstrip("/")
+
+    @property
+    def ceiling_field(self) -> CeilingField:
+        """OpenAI's reasoning models refuse the old name, and Ollama silently ignores the new."""
+        is_openai = (urlsplit(self.url).hostname or "").endswith(_OPENAI_DOMAINS)
+        return self.max_tokens_field or ("max_completion_tokens" if is_openai else "max_tokens")
+
+
+def _dotted_names(table: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in table.items():
+        yield name
+        if isinstance(value, Mapping):
+            yield from (f"{name}.{inner}" for inner in value)
