@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks. Run each from the checkout, as `python -m benchmarks.NAME`."""

@@ -1,0 +1,210 @@
+"""What the benchmarks share: servers on loopback, load from wrk, and tables."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import psutil
+import requests
+
+WORK = Path(__file__).resolve().parent / ".work"
+DOORKEEP = Path(sys.executable).with_name("doorkeep")
+
+_START_SECONDS = 180
+_RAISED_LIMITS = ("--rpm", "100000000", "--daily", "2000000000", "--tokens", "1000000000000")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A POST of JSON, or a GET if there is no body."""
+
+    url: str
+    body: bytes | None = None
+    key: str | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+    def send(self, timeout: float = 60) -> requests.Response:
+        method = "GET" if self.body is None else "POST"
+        headers = {"Content-Type": "application/json", **self.headers}
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.request(
+                method, self.url, data=self.body, headers=headers, timeout=timeout
+            )
+
+
+@dataclass(frozen=True)
+class Load:
+    """One run. `failures` counts error statuses, timeouts and broken connections."""
+
+    rate: float
+    median_ms: float
+    p99_ms: float
+    requests: int
+    failures: int
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+    start_seconds: float
+
+    def memory_mb(self) -> float:
+        """Resident memory, summed over the server's processes."""
+        return sum(process.memory_info().rss for process in _family(self.pid)) / 2**20
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in _family(self.pid))
+
+
+def note(text: str) -> None:
+    """Progress goes to stderr, so that stdout is the report alone."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def scratch(name: str) -> Path:
+    """An empty folder under benchmarks/.work. It stays afterwards, for its logs."""
+    folder = WORK / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def peer_environment(name: str, requirements: Sequence[str]) -> Path:
+    """The bin folder of a virtualenv with these packages, installed on first use."""
+    folder = WORK / f"venv-{name}"
+    receipt, wanted = folder / "requirements.txt", "\n".join(requirements)
+    if not receipt.exists() or receipt.read_text() != wanted:
+        note(f"Installing {' '.join(requirements)}")
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [folder / "bin/python", "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
+        subprocess.run([*pip, *requirements], check=True, stdout=sys.stderr)
+        receipt.write_text(wanted)
+    return folder / "bin"
+
+
+def issue_key(instance: Path, name: str = "benchmark") -> str:
+    """A key whose limits are counted like any other's, and too high to be reached."""
+    command = [DOORKEEP, "--instance", instance, "access", "issue", name, *_RAISED_LIMITS, "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["api_key"]
+
+
+@contextmanager
+def running(
+    command: Sequence[str | Path],
+    *,
+    port: int,
+    log: Path,
+    ready: Request | str,
+    env: Mapping[str, str] | None = None,
+) -> Iterator[Server]:
+    """Run a server in its log's folder. It has started when `ready`, or that path, gets a 200."""
+    url = f"http://127.0.0.1:{port}"
+    began = time.perf_counter()
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=log.parent,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        probe = Request(url + ready) if isinstance(ready, str) else ready
+        while not _answers(probe):
+            if process.poll() is not None or time.perf_counter() - began > _START_SECONDS:
+                raise SystemExit(f"The server did not start. See {log}")
+            time.sleep(0.05)
+        yield Server(url, process.pid, time.perf_counter() - began)
+    finally:
+        _stop(process)
+
+
+@contextmanager
+def doorkeep_server(instance: Path, *flags: str) -> Iterator[Server]:
+    """`doorkeep serve` with these flags and the instance's settings, logging to a file."""
+    port = free_port()
+    command = [DOORKEEP, "--instance", instance, "serve", "--port", str(port), *flags]
+    with running(command, port=port, log=instance / "server.log", ready="/ready") as server:
+        yield server
+
+
+def run_load(request: Request, *, connections: int, seconds: int) -> Load:
+    if not shutil.which("wrk"):
+        raise SystemExit(
+            "The load comes from wrk. Install it: apt install wrk, or brew install wrk"
+        )
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s"]
+    command += [f"--header={name}: {value}" for name, value in request.headers.items()]
+    command += [f"--script={Path(__file__).with_name('wrk.lua')}", request.url]
+    with tempfile.NamedTemporaryFile() as body:
+        if request.body is not None:
+            Path(body.name).write_bytes(request.body)
+            command += ["--", body.name]
+        done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds + 30)
+    return Load(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def typical(rounds: Sequence[Load]) -> Load:
+    """The median of each figure over the rounds, and the totals of the counts."""
+    return Load(
+        rate=median(load.rate for load in rounds),
+        median_ms=median(load.median_ms for load in rounds),
+        p99_ms=median(load.p99_ms for load in rounds),
+        requests=sum(load.requests for load in rounds),
+        failures=sum(load.failures for load in rounds),
+    )
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, with every column but the first aligned to the right."""
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    print(f"\n### {title}\n")
+    print("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines), flush=True)
+
+
+def _answers(probe: Request) -> bool:
+    try:
+        return probe.send(timeout=5).status_code == 200
+    except requests.RequestException:
+        return False
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    family = _family(process.pid) if process.poll() is None else []
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)
+    # Some servers leave workers behind, in process groups of their own.
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    process.wait()
