@@ -37,5 +37,5 @@ def builtin_dataset(name: str) -> Dataset:
 
 
 def _as_key(name: str) -> str:
-    """ "sepal length (cm)" becomes "sepal_length_cm"."""
+    """From "sepal length (cm)" to sepal_length_cm."""
     return "_".join(re.findall("[a-z0-9]+", name))

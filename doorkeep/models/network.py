@@ -87,7 +87,7 @@ class Network:
         return tuple(stages)
 
     def _largest_growth(self) -> float:
-        """No value at any stage exceeds this times the largest input, or times 1 if that is more."""
+        """No value at any stage exceeds this times max(1, the largest input)."""
         growth = 1.0
         with np.errstate(all="ignore"):
             for step in self.scaling:

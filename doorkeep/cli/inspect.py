@@ -1,0 +1,31 @@
+"""`doorkeep inspect`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("inspect")
+@click.argument("file", type=Path)
+@click.option("--json", "as_json", is_flag=True, help="Print the description as JSON.")
+def command(file: Path, as_json: bool) -> None:
+    """Check a checkpoint, and show its features, classes, scores and fingerprint."""
+    import json
+
+    import msgspec
+
+    from doorkeep.cli import model_report
+    from doorkeep.models.checkpoint import load_classifier
+
+    classifier = load_classifier(file)
+    info = classifier.info
+    if as_json:
+        click.echo(json.dumps(msgspec.to_builtins(info), indent=2))
+        return
+    model_report.show_summary(classifier)
+    if info.scores is None:
+        click.echo("No scores: the model was imported, not trained by doorkeep.")
+        return
+    model_report.show_scores(info.scores, info.classes)
+    if not info.scores.converged:
+        click.echo("Its training did not converge.")

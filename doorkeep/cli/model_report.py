@@ -1,0 +1,83 @@
+"""What `train`, `import` and `inspect` print about a classifier."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+from rich.cells import cell_len
+
+from doorkeep.models.classifier import Classifier, Label, Scores
+from doorkeep.terminal import printable
+
+_MOST_CLASSES_IN_A_GRID = 20
+_MOST_MISTAKES_LISTED = 20
+
+
+def show_scores(scores: Scores, classes: Sequence[Label]) -> None:
+    click.echo(
+        f"Accuracy {scores.accuracy:.3f} on {scores.held_out_rows:,} held-out rows "
+        f"(fitted on {scores.training_rows:,}).\n"
+    )
+    rows = [
+        [label, *map(_score, (own.precision, own.recall, own.f1)), own.rows]
+        for label, own in zip(classes, scores.per_class, strict=True)
+    ]
+    _show_table([["class", "precision", "recall", "f1", "rows"], *rows])
+
+
+def show_confusion(confusion: Sequence[Sequence[int]], classes: Sequence[Label]) -> None:
+    if len(classes) <= _MOST_CLASSES_IN_A_GRID:
+        click.echo("Confusion (a row for each actual class, a column for each predicted one):\n")
+        rows = [[label, *counts] for label, counts in zip(classes, confusion, strict=True)]
+        _show_table([["", *classes], *rows])
+        return
+    mistakes = [
+        [classes[actual], classes[predicted], count]
+        for actual, counts in enumerate(confusion)
+        for predicted, count in enumerate(counts)
+        if count and actual != predicted
+    ]
+    mistakes.sort(key=lambda mistake: mistake[2], reverse=True)
+    click.echo("Confusion (the commonest mistakes):\n")
+    _show_table([["actual", "predicted", "rows"], *mistakes[:_MOST_MISTAKES_LISTED]])
+
+
+def show_summary(classifier: Classifier) -> None:
+    info, network = classifier.info, classifier.network
+    activation = f", {network.activation}" if len(network.layers) > 1 else ""
+    lines = {
+        "Fingerprint": info.fingerprint,
+        "Model": info.origin,
+        "Layers": f"{' > '.join(map(str, network.sizes))}{activation}, {network.dtype}",
+        "Features": f"{info.width}: {', '.join(info.features or ['unnamed'])}",
+        "Classes": f"{len(info.classes)}: {', '.join(map(str, info.classes))}",
+    }
+    for name, value in lines.items():
+        click.echo(f"{name:<13}{printable(value)}")
+    click.echo()
+
+
+def show_saved(classifier: Classifier, path: Path) -> None:
+    click.echo(printable(f"Saved {path} (fingerprint {classifier.info.fingerprint}). To serve it:"))
+    click.echo(printable(f"  doorkeep serve --model {shlex.quote(f'/predict={path}')}"))
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(printable(note))
+
+
+def _score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _show_table(rows: Sequence[Sequence[object]]) -> None:
+    """Never wrapped or cut to the terminal's width: a shortened count would be a wrong one."""
+    texts = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        numbers = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
+        click.echo("  ".join(["", row[0] + gaps[0], *numbers]))
+    click.echo()

@@ -1,0 +1,98 @@
+"""Scoring a whole table through one route."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from doorkeep.client.api import Client
+from doorkeep.client.replies import Model
+from doorkeep.client.scored_file import ScoredFile
+from doorkeep.client.scorers import Batch, ClassifierScorer, TextScorer
+from doorkeep.errors import DoorkeepError
+from doorkeep.tables import NumberColumns, Table, TableOptions
+
+_ROWS_THAT_SHOW_THE_DECIMAL_MARK = 200
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Which cells to send."""
+
+    columns: Sequence[str] = ()
+    text_column: str | None = None
+    target_column: str | None = None
+    skip_invalid: bool = False
+
+
+class Scoring:
+    """One input, one route and one output. Another thread may watch `output.rows`."""
+
+    def __init__(
+        self,
+        client: Client,
+        route: str,
+        source: Path,
+        out: Path,
+        choices: Choices,
+        options: TableOptions | None = None,
+    ) -> None:
+        self.model = client.model(route)
+        self.table, self._scorer = _open(client, self.model, source, choices, options)
+        self.resumed_rows = 0
+        job = [route, self.model.fingerprint, self._scorer.columns, self.table.options.decimal]
+        mark = _decimal_mark_for_output(self.table)
+        self.output = ScoredFile(out, self.table, self._scorer.classes, mark, job)
+
+    def run(self, *, overwrite: bool) -> None:
+        with self.output as output:
+            rows = output.rows_to_score(overwrite=overwrite)
+            self.resumed_rows = output.rows
+            with closing(_read_ahead(self._scorer.batches(rows))) as batches:
+                for batch in batches:
+                    output.write(self._scorer.score(batch))
+            if not output.rows:
+                raise self.table.error("there are no rows below the header.")
+            output.finish()
+
+
+def _open(
+    client: Client, model: Model, source: Path, choices: Choices, options: TableOptions | None
+) -> tuple[Table, ClassifierScorer | TextScorer]:
+    text, target, skip = choices.text_column, choices.target_column, choices.skip_invalid
+    if model.kind == "classifier":
+        if text or target:
+            raise DoorkeepError(
+                f"{model.path} takes numbers. Leave out --text-column and --target-column."
+            )
+        table = Table(source, options, choices.columns or model.features or ())
+        return table, ClassifierScorer(client, model, table, choices.columns, skip_invalid=skip)
+    if model.kind != "text":
+        raise DoorkeepError(f"{model.path} gives no labels. Choose a classifier or a text route.")
+    if not text or choices.columns:
+        raise DoorkeepError(f"{model.path} takes text. Name its column with --text-column alone.")
+    table = Table(source, options, [text, target] if target else [text])
+    return table, TextScorer(client, model, table, text, target, skip_invalid=skip)
+
+
+def _decimal_mark_for_output(table: Table) -> str:
+    """The input's own, so that the spreadsheet which saved it reads the results as numbers."""
+    if table.delimiter == ",":
+        return "."
+    every_column = NumberColumns(table, range(len(table.names)))
+    mark, _ = every_column.decimal_mark(islice(table.rows(), _ROWS_THAT_SHOW_THE_DECIMAL_MARK))
+    return mark or ("," if table.delimiter == ";" else ".")
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    """Parse the next batch while the service works on this one.
+
+    Requests stay one at a time: with two under way, a failure of the first would waste the second.
+    """
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while batch := coming.result():
+            coming = reader.submit(next, batches, None)
+            yield batch

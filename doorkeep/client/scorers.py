@@ -1,0 +1,214 @@
+"""Turning a table's rows into requests, for each kind of route, and replies into results."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from doorkeep.client.api import Client
+from doorkeep.client.errors import InvalidRequest, UnexpectedReply
+from doorkeep.client.replies import Label, Model
+from doorkeep.client.scored_file import Result
+from doorkeep.errors import DoorkeepError
+from doorkeep.tables import NumberColumns, NumberError, Row, Table, listed, quoted
+
+_SKIP = "Correct it, or add --skip-invalid to leave such rows without a label."
+_BODY_FRAME = len('{"inputs":[]}')
+_BYTES_PER_PROBABILITY = len("1.2345678901234567e-308,")
+_MOST_SKIPPED_IN_A_BATCH = 4096
+
+
+@dataclass
+class Batch:
+    results: list[Result]  # one for each row, still without a label
+    sent: list[Result]  # those of them that `inputs` holds
+    inputs: list[msgspec.Raw]
+
+
+class ClassifierScorer:
+    def __init__(
+        self,
+        client: Client,
+        model: Model,
+        table: Table,
+        names: Sequence[str],
+        *,
+        skip_invalid: bool,
+    ) -> None:
+        self._client, self._model, self._table = client, model, table
+        self._skip_invalid = skip_invalid
+        self.classes = [_spelled(label) for label in model.classes or ()]
+        self.columns = _feature_columns(table, model, names)
+        self._numbers = NumberColumns(table, self.columns)
+
+    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
+        """As many rows at a time as every limit of the route allows."""
+        most_rows = self._most_rows()
+        most_bytes = self._model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
+        batch, size = Batch([], [], []), 0
+        for row in rows:
+            encoded = self._encode(row)
+            if batch.sent and size + len(encoded) + 1 > most_bytes:
+                yield batch
+                batch, size = Batch([], [], []), 0
+            batch.results.append(result := Result(row))
+            if encoded:
+                batch.sent.append(result)
+                batch.inputs.append(msgspec.Raw(encoded))
+                size += len(encoded) + 1
+            if (
+                len(batch.sent) == most_rows
+                or len(batch.results) > most_rows + _MOST_SKIPPED_IN_A_BATCH
+            ):
+                yield batch
+                batch, size = Batch([], [], []), 0
+        if batch.results:
+            yield batch
+
+    def score(self, batch: Batch) -> list[Result]:
+        while batch.sent:
+            try:
+                reply = self._client.predict(self._model.path, batch.inputs)
+            except InvalidRequest as error:
+                self._drop_refused_row(batch, error)
+                continue
+            _check_same_model(self._model, reply.fingerprint)
+            widths = set(map(len, reply.probabilities))
+            counts = {len(batch.sent), len(reply.labels), len(reply.probabilities)}
+            if len(counts) > 1 or widths != {len(self.classes)}:
+                raise UnexpectedReply("The service's reply does not fit the rows that were sent.")
+            for result, label, row in zip(
+                batch.sent, reply.labels, reply.probabilities, strict=True
+            ):
+                result.label, result.probabilities = _spelled(label), row
+            break
+        return batch.results
+
+    def _most_rows(self) -> int:
+        limits, width = self._model.limits, len(self.columns)
+        longest_label = max(len(msgspec.json.encode(label)) for label in self.classes)
+        reply_per_row = len(self.classes) * _BYTES_PER_PROBABILITY + longest_label + 16
+        most: int = min(
+            limits.get("max_rows", 1),
+            limits.get("max_numbers", sys.maxsize) // width,
+            (limits.get("json_values", sys.maxsize) - 2) // (width + 1),
+            limits.get("reply_bytes", sys.maxsize) // reply_per_row,
+        )
+        return max(most, 1)
+
+    def _encode(self, row: Row) -> bytes:
+        try:
+            return msgspec.json.encode(self._numbers.read(row))
+        except NumberError as error:
+            if self._skip_invalid:
+                return b""
+            raise DoorkeepError(f"{error} {_SKIP}") from error
+
+    def _drop_refused_row(self, batch: Batch, error: InvalidRequest) -> None:
+        place = re.match(r"inputs\[(\d{1,9})\]", error.message)
+        if not place or (index := int(place[1])) >= len(batch.sent):
+            raise error
+        if not self._skip_invalid:
+            raise _refused(self._table, batch.sent[index].row, error) from error
+        del batch.sent[index], batch.inputs[index]
+
+
+class TextScorer:
+    """One request for each row. A label's probability is its highest in any window of the text."""
+
+    def __init__(
+        self,
+        client: Client,
+        model: Model,
+        table: Table,
+        text_column: str,
+        target_column: str | None,
+        *,
+        skip_invalid: bool,
+    ) -> None:
+        self._client, self._model, self._table = client, model, table
+        self._skip_invalid = skip_invalid
+        self.classes = model.labels or []
+        self.columns = [table.column(text_column, "for --text-column")]
+        if target_column is not None:
+            self.columns.append(table.column(target_column, "for --target-column"))
+
+    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
+        for row in rows:
+            result = Result(row)
+            blank = [column for column in self.columns if not row.cells[column].strip()]
+            if blank and not self._skip_invalid:
+                name = quoted(self._table.names[blank[0]])
+                raise self._table.error(f"column {name} is empty. {_SKIP}", row.line)
+            yield Batch([result], [] if blank else [result], [])
+
+    def score(self, batch: Batch) -> list[Result]:
+        for result in batch.sent:
+            text, *target = (result.row.cells[column] for column in self.columns)
+            try:
+                reply = self._client.text(
+                    self._model.path, text, target=target[0].strip() if target else None
+                )
+            except InvalidRequest as error:
+                if error.code not in ("invalid_input", "body_too_large"):
+                    raise
+                if not self._skip_invalid:
+                    raise _refused(self._table, result.row, error) from error
+                continue
+            _check_same_model(self._model, reply.fingerprint)
+            if reply.summary.max.keys() != set(self.classes):
+                raise UnexpectedReply("The service's reply does not have the model's labels.")
+            result.label = "|".join(reply.labels)
+            result.probabilities = [reply.summary.max[label] for label in self.classes]
+        return batch.results
+
+
+def _feature_columns(table: Table, model: Model, chosen: Sequence[str]) -> list[int]:
+    if chosen:
+        if len(chosen) != model.width:
+            raise DoorkeepError(f"Give --column {model.width} times, once for each feature.")
+        return [table.column(name, "for --column") for name in chosen]
+    if model.features and table.header_line:
+        return _columns_by_name(table, model.features)
+    columns = [index for index in range(len(table.names)) if index not in table.void_columns]
+    table.refuse_unnamed(columns, "Pick the features with --column.")
+    if len(columns) != model.width:
+        raise table.error(
+            f"there are no names to match, so the file needs just the model's {model.width} "
+            f"features, in order. It has {len(columns)} columns: pick them with --column."
+        )
+    return columns
+
+
+def _columns_by_name(table: Table, features: Sequence[str]) -> list[int]:
+    found = {name: table.find(name) for name in features}
+    # Features such as x and X must not both be read from the one column that is there.
+    shared = {index for index, count in Counter(found.values()).items() if count > 1}
+    columns, missing = [], []
+    for name, index in found.items():
+        if index is None or (index in shared and table.names[index] != name):
+            missing.append(quoted(name))
+        else:
+            columns.append(index)
+    if missing:
+        raise table.error(
+            f"the model needs a column for {listed(missing)}. {table.describe_header()} "
+            "Rename them, or give --column for each feature in the model's order."
+        )
+    return columns
+
+
+def _spelled(label: Label) -> str:
+    return label if isinstance(label, str) else msgspec.json.encode(label).decode()
+
+
+def _check_same_model(model: Model, fingerprint: str | None) -> None:
+    if None not in (model.fingerprint, fingerprint) and fingerprint != model.fingerprint:
+        raise DoorkeepError(f"The model at {model.path} was replaced while the file was scored.")
+
+
+def _refused(table: Table, row: Row, error: InvalidRequest) -> DoorkeepError:
+    return table.error(f"the service refused this row ({error.message}). {_SKIP}", row.line)

@@ -1,0 +1,150 @@
+"""One connection to one service: the key, the error envelope and Retry-After."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+import requests
+
+from doorkeep.client import errors
+from doorkeep.config.urls import is_private_channel, is_web_address
+
+T = TypeVar("T")
+
+# Unlike a 429, a 503 is charged to the key, so trying again is not free.
+_MOST_RETRIES_WHEN_UNAVAILABLE = 3
+
+
+class _Problem(msgspec.Struct):
+    code: str
+    message: str
+
+
+class _Envelope(msgspec.Struct):
+    error: _Problem
+
+
+class Transport:
+    def __init__(
+        self,
+        url: str,
+        *,
+        timeout: float,
+        max_wait: float,
+        ca_file: str | None,
+        allow_http: bool,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self.url = url.rstrip("/")
+        self._timeout, self._max_wait, self._sleep = timeout, max_wait, sleep
+        _check_address(url, allow_http)
+        self._session = requests.Session()
+        # Read the environment once: on each call it is slow, and ~/.netrc would replace the key.
+        settings = self._session.merge_environment_settings(url, {}, None, ca_file, None)
+        self._session.trust_env = False
+        self._session.verify = settings["verify"]
+        is_local = is_private_channel(url.replace("https:", "http:", 1))
+        self._session.proxies = {} if is_local else dict(settings["proxies"])
+
+    def close(self) -> None:
+        self._session.close()
+
+    def call(
+        self, path: str, reply_type: type[T], key: str | None, body: Any = None
+    ) -> tuple[T, Mapping[str, str]]:
+        """POST `body`, or GET if it is None. Gives the reply and its headers."""
+        if not re.fullmatch(r"(/[A-Za-z0-9_-]+)+", path):
+            raise errors.ClientError(f"{path!r} is not a route's path, such as /predict.")
+        headers = _headers(key, has_body=body is not None)
+        content = None if body is None else msgspec.json.encode(body, enc_hook=_from_numpy)
+        waited = retries = 0
+        while (response := self._send(path, headers, content)).status_code >= 300:
+            error = _refusal(response)
+            retries += isinstance(error, errors.Unavailable)
+            waited += error.retry_after or 0
+            if not _passes_soon(error, retries) or waited > self._max_wait:
+                raise error
+            self._sleep(error.retry_after or 0)
+        return _decode(response, reply_type), response.headers
+
+    def _send(self, path: str, headers: dict[str, str], content: bytes | None) -> requests.Response:
+        try:
+            return self._session.request(
+                "GET" if content is None else "POST",
+                self.url + path,
+                data=content,
+                headers=headers,
+                timeout=self._timeout,
+                allow_redirects=False,
+            )
+        except OSError as error:  # the base of requests' own exceptions
+            raise errors.ConnectionFailed(
+                f"No reply from {self.url}: {_root_cause(error)}. "
+                "Check the address, and that the service is running."
+            ) from error
+
+
+def _check_address(url: str, allow_http: bool) -> None:
+    if not is_web_address(url) or "?" in url:
+        raise errors.ClientError(
+            "The address must look like https://api.example.org or http://127.0.0.1:8000, with no "
+            "user name, password or query."
+        )
+    if not (allow_http or is_private_channel(url)):
+        raise errors.ClientError(
+            f"Plain HTTP to {url} would show your key and data to the network. Use https://; or, "
+            "on a network that you trust, --allow-http (allow_http=True in Python)."
+        )
+
+
+def _headers(key: str | None, *, has_body: bool) -> dict[str, str]:
+    headers = {"Content-Type": "application/json"} if has_body else {}
+    if key is not None:
+        if not re.fullmatch(r"[!-~]+", key):  # requests' own message would quote the key
+            raise errors.ClientError("The key has a space or a stray character. Copy it again.")
+        headers["Authorization"] = f"Bearer {key}"
+    return headers
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"Cannot send a {type(value).__name__}. Give lists, dicts or an array.")
+    return value.tolist()
+
+
+def _refusal(response: requests.Response) -> errors.ApiError:
+    problem = _decode(response, _Envelope).error
+    seconds = response.headers.get("Retry-After", "")
+    return errors.error_class(response.status_code, problem.code)(
+        problem.message,
+        problem.code,
+        response.status_code,
+        max(int(seconds), 1) if re.fullmatch(r"[0-9]{1,9}", seconds) else None,
+        response.headers.get("X-Request-ID"),
+    )
+
+
+def _passes_soon(error: errors.ApiError, retries: int) -> bool:
+    return (
+        isinstance(error, errors.RateLimited | errors.Unavailable)
+        and error.retry_after is not None
+        and retries <= _MOST_RETRIES_WHEN_UNAVAILABLE
+    )
+
+
+def _decode(response: requests.Response, reply_type: type[T]) -> T:
+    try:
+        return msgspec.json.decode(response.content, type=reply_type)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise errors.UnexpectedReply(
+            f"{response.url} answered {response.status_code}, but not as doorkeep does. "
+            "Check the address; redirects are not followed."
+        ) from error
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
