@@ -1,10 +1,19 @@
-"""Showing other people's text, and our own errors, in a terminal."""
+"""What all commands share: other people's text stays text, and our errors stay plain."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from doorkeep.errors import DoorkeepError, Refusal
+
+INSTANCE_OPTION = "doorkeep.instance"
+
+
+def instance_option() -> Path | None:
+    """The running command's --instance. `flask access` has none."""
+    given: Path | None = click.get_current_context().meta.get(INSTANCE_OPTION)
+    return given
 
 
 def printable(text: str) -> str:

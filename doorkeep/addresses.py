@@ -1,0 +1,48 @@
+"""IP addresses and host names, in the one spelling by which they are compared."""
+
+import re
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+_AUTHORITY = re.compile(
+    r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::(?P<port>[0-9]{1,5}))?"
+)
+
+
+@lru_cache(maxsize=4096)
+def parse_address(text: str) -> Address | None:
+    """Names are never resolved: `localhost` is 127.0.0.1, and any other name is None."""
+    try:
+        address = ip_address("127.0.0.1" if text == "localhost" else text.partition("%")[0])
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+@lru_cache(maxsize=4096)
+def peer_name(address: Address) -> str:
+    """An IPv6 subscriber holds a whole /64, so that is what counts as one peer."""
+    if isinstance(address, IPv6Address):
+        return str(IPv6Network((int(address), 64), strict=False))
+    return str(address)
+
+
+def canonical_host(host: str) -> str:
+    host = host.lower().removesuffix(".")
+    return host if host == "localhost" else str(parse_address(host) or host)
+
+
+def split_authority(authority: str) -> tuple[str, int | None] | None:
+    """The canonical host and the port of `host[:port]`, or None if it is anything else."""
+    parts = _AUTHORITY.fullmatch(authority.lower())
+    if parts is None:
+        return None
+    port = int(parts["port"]) if parts["port"] else None
+    return canonical_host(parts["v6"] or parts["name"]), port
+
+
+def join_authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,173 @@
+"""The whole description of a service, and the rules that each table keeps by itself."""
+
+import re
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from doorkeep.addresses import Network, parse_address
+from doorkeep.config.llm import LlmRoute
+from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
+from doorkeep.config.text import TextRoute
+from doorkeep.validation import Invalid
+
+# Whole numbers up to here survive JavaScript and the RateLimit header.
+LARGEST_ALLOWANCE = 10**15 - 1
+MOST_ROUTES = 16
+OWN_PATHS = (
+    "/docs",
+    "/health",
+    "/metrics",
+    "/ready",
+    "/v1/access-requests",
+    "/v1/chat/completions",
+    "/v1/me",
+    "/v1/me/revoke",
+    "/v1/me/rotate",
+    "/v1/models",
+)
+TOKEN_MODE_REQUESTS_PER_MINUTE = 120
+
+Count = Annotated[int, Meta(ge=1, le=LARGEST_ALLOWANCE)]
+Tokens = Annotated[int, Meta(ge=0, le=LARGEST_ALLOWANCE)]
+Bytes = Annotated[int, Meta(ge=1024, le=2**30)]
+
+_HOSTNAME = re.compile(r"(?ai)(?=.{1,253}\Z)(?!-)[\w-]{1,63}(\.(?!-)[\w-]{1,63})*\.?")
+
+
+class Server(Section, frozen=True, kw_only=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 8000
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
+    hostnames: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
+    trusted_proxies: tuple[str, ...] = ()
+    certificate: Text | None = None
+    private_key: Text | None = None
+    metrics_token: SecretReference | None = None
+    request_log: bool = True
+
+    def __post_init__(self) -> None:
+        if parse_address(self.host) is None:
+            raise Invalid("host", 'must be an IP address or "localhost"; names go in hostnames')
+        for index, name in enumerate(self.hostnames):
+            if not (parse_address(name) or _HOSTNAME.fullmatch(name)):
+                raise Invalid(
+                    f"hostnames[{index}]",
+                    "must be one exact ASCII name or IP address, with no scheme, port or wildcard",
+                )
+        self.proxy_networks()
+        if (self.certificate is None) != (self.private_key is None):
+            raise Invalid("certificate", "and private_key go together: set both or neither")
+
+    def proxy_networks(self) -> tuple[Network, ...]:
+        return tuple(_proxy_network(*entry) for entry in enumerate(self.trusted_proxies))
+
+
+def _proxy_network(index: int, text: str) -> Network:
+    place = f"trusted_proxies[{index}]"
+    try:
+        network = ip_network(parse_address(text) or text)
+    except ValueError:
+        raise Invalid(place, "must be an IP address, or a network such as 10.0.0.0/8") from None
+    if network.prefixlen == 0:
+        raise Invalid(place, "would let every caller choose its own address: list your proxies")
+    return network
+
+
+class Access(Section, frozen=True, kw_only=True):
+    database: Text = "access.sqlite3"
+    allow_anonymous: bool = False
+    applications: bool = True
+    token: SecretReference | None = None
+    notify_url: SecretReference | None = None
+    rpm: Count = 10
+    daily: Count = 500
+    tokens: Tokens = 100_000
+    anonymous_rpm: Count = 10
+    anonymous_daily: Count = 500
+    anonymous_tokens: Tokens = 100_000
+    applications_per_hour: Count = 3
+    applications_per_day: Count = 10
+    rotations_per_day: Count = 3
+    replaced_key_days: Annotated[int, Meta(ge=1, le=365)] = 7
+
+    @property
+    def mode(self) -> str:
+        return "token" if self.token else "anonymous" if self.allow_anonymous else "keys"
+
+    @property
+    def takes_applications(self) -> bool:
+        return self.applications and self.token is None
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    timeout_ms: Milliseconds = 10_000
+    queue: Annotated[int, Meta(ge=0, le=65_536)] = 64
+    queue_ms: Milliseconds = 5000
+    store_wait_ms: Milliseconds = 2000
+    requests_per_minute: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    peer_counts_approved: bool = False
+    peer_posts_per_minute: Count = 60
+    peer_posts_per_day: Count = 10_000
+    peer_gets_per_minute: Count = 600
+    connections: Annotated[int, Meta(ge=1, le=65_536)] = 1024
+    peer_connections: Annotated[int, Meta(ge=1, le=65_536)] = 256
+    body_bytes: Bytes = 2**20
+    reply_bytes: Bytes = 8 * 2**20
+    headers: Annotated[int, Meta(ge=8, le=256)] = 32
+    header_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 4096
+    target_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 2048
+    json_depth: Annotated[int, Meta(ge=8, le=128)] = 32
+    json_values: Annotated[int, Meta(ge=100, le=10**8)] = 100_000
+
+
+class ClassifierRoute(Route, frozen=True, kw_only=True):
+    checkpoint: Text
+    max_rows: Annotated[int, Meta(ge=1, le=4096)] = 256
+
+
+class Config(Section, frozen=True, kw_only=True):
+    # Given by the loader, not by the file.
+    instance: str
+    title: str = "doorkeep"
+    server: Server = Server()
+    access: Access = Access()
+    limits: Limits = Limits()
+    classifier: tuple[ClassifierRoute, ...] = ()
+    text: tuple[TextRoute, ...] = ()
+    llm: tuple[LlmRoute, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.title.isprintable() and 1 <= len(self.title.encode()) <= 128):
+            raise Invalid("title", "must be one line of 1 to 128 UTF-8 bytes")
+        if len(self.routes) > MOST_ROUTES:
+            raise Invalid("the service", f"has more than {MOST_ROUTES} model routes")
+        for index, route in enumerate(self.routes):
+            _check_route_is_distinct(route, self.routes[:index])
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return (*self.classifier, *self.text, *self.llm)
+
+    @property
+    def requests_per_minute(self) -> int | None:
+        default = TOKEN_MODE_REQUESTS_PER_MINUTE if self.access.token else None
+        return self.limits.requests_per_minute or default
+
+    def locate(self, path: str) -> Path:
+        return Path(self.instance, Path(path).expanduser())
+
+
+def _check_route_is_distinct(route: Route, earlier: tuple[Route, ...]) -> None:
+    if route.path in OWN_PATHS:
+        raise Invalid(f"path {route.path}", "belongs to the service itself: choose another")
+    for other in earlier:
+        if other.path == route.path:
+            raise Invalid(f"path {route.path}", "is used by two routes: give each its own")
+        if other.id == route.id:
+            raise Invalid(
+                f"routes {other.path} and {route.path}",
+                f"are both named {route.id}: set `name` on one of them",
+            )
