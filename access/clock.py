@@ -1,0 +1,33 @@
+"""The store's units of time: microseconds and days since 1970, in UTC."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+Clock = Callable[[], int]
+
+_EPOCH = date(1970, 1, 1)
+
+
+def system_clock() -> int:
+    return time.time_ns() // 1000
+
+
+def seconds_until(moment: int, now: int) -> int:
+    """Rounded up and at least 1, so that waiting this long is always enough."""
+    return max(1, -((now - moment) // SECOND))
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
+
+
+def day_text(day: int) -> str:
+    return (_EPOCH + timedelta(days=day)).isoformat()
+
+
+def moment_text(moment: int) -> str:
+    return datetime.fromtimestamp(moment // SECOND, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

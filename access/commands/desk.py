@@ -1,0 +1,43 @@
+"""The store and settings that an owner's command works with."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import click
+
+from doorkeep.access.database import Database
+from doorkeep.access.store import open_store
+from doorkeep.config.loading import load_access_settings
+from doorkeep.config.locations import database_from_here
+from doorkeep.config.service import Access
+
+DESK = "doorkeep.desk"
+_WAIT_SECONDS = 15
+
+
+@dataclass
+class Desk:
+    instance: Path
+    db_option: str | None
+
+    @cached_property
+    def settings(self) -> Access:
+        return load_access_settings(self.instance)
+
+    @property
+    def location(self) -> str:
+        return (
+            self.settings.database if self.db_option is None else database_from_here(self.db_option)
+        )
+
+    def open(self, *, create: bool = False) -> Database:
+        """Closed when the command ends."""
+        store = open_store(self.location, self.instance, create=create, wait_seconds=_WAIT_SECONDS)
+        return click.get_current_context().with_resource(closing(store))
+
+
+def current_desk() -> Desk:
+    desk: Desk = click.get_current_context().meta[DESK]
+    return desk

@@ -1,0 +1,66 @@
+"""What the access rules need from a database. Each back end implements this and no more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from doorkeep.errors import DoorkeepError
+
+T = TypeVar("T")
+
+
+class StoreUnavailable(DoorkeepError):
+    """The store cannot be reached or written. The message is for the owner."""
+
+
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Transaction(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Rows:
+        """Run one statement of portable SQL, with `?` placeholders."""
+
+    def lock(self, *subjects: str) -> None:
+        """Keep other writers of these subjects waiting until this transaction ends.
+
+        Name them in one call where possible: the back end takes them in a fixed order.
+        """
+
+    def now(self) -> int:
+        """The store's time. Ask after `lock`, so that it never runs backwards for a subject."""
+
+
+class Database(ABC):
+    """Methods never block an event loop, and raise `StoreUnavailable` for any failure."""
+
+    @abstractmethod
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work`, which writes nothing, on one consistent view."""
+
+    @abstractmethod
+    def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
+        """Run `work` and commit, or roll back if it raises. It may be run more than once.
+
+        A commit survives the death of the process; a `durable` one survives a power cut too.
+        """
+
+    @abstractmethod
+    def schema_version(self, transaction: Transaction) -> int:
+        """0 for an empty database. Raises for one that belongs to another program."""
+
+    @abstractmethod
+    def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
+        """Run a migration's statements and record its version, inside `transaction`."""
+
+    @abstractmethod
+    def tidy(self) -> None:
+        """The back end's own upkeep. A service calls this every second, off the request path."""
+
+    @abstractmethod
+    def close(self) -> None: ...

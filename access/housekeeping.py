@@ -1,0 +1,78 @@
+"""Upkeep beside a running service, so that the store does not grow with traffic."""
+
+import itertools
+import logging
+import threading
+from collections.abc import Iterable
+from functools import partial
+
+from doorkeep.access import applications
+from doorkeep.access.clock import DAY
+from doorkeep.access.database import Database, StoreUnavailable, Transaction
+
+_log = logging.getLogger("doorkeep")
+
+_TIDY_SECONDS = 1.0
+_TIDIES_PER_PRUNE = 5
+# Admissions wait while rows are deleted, so that is done a little at a time.
+_ROWS_AT_ONCE = 1000
+
+
+def record_routes(database: Database, names: Iterable[str]) -> None:
+    def work(transaction: Transaction) -> None:
+        for name in sorted(names):
+            transaction.execute("INSERT INTO routes VALUES (?) ON CONFLICT DO NOTHING", (name,))
+
+    database.write(work)
+
+
+def prune(database: Database) -> None:
+    """Forget whatever no allowance can depend on any more, and record expiries."""
+    now = database.read(lambda transaction: transaction.now())
+    for table, group, column, bound in (
+        ("hits", "subject", "expires_at", now),
+        ("tallies", "subject", "day", now // DAY - 1),
+        ("replaced_keys", "key_digest", "expires_at", now),
+    ):
+        while _delete_some(database, table, group, column, bound) == _ROWS_AT_ONCE:
+            pass
+    overdue = "SELECT request_id FROM applications WHERE status = 'approved' AND last_day < ?"
+    for (id,) in database.read(lambda each: each.execute(overdue, (now // DAY,)).fetchall()):
+        database.write(partial(applications.record_expiry, request_id=id))
+
+
+def _delete_some(database: Database, table: str, group: str, column: str, bound: int) -> int:
+    # The search scans the table, so it is done without the write lock.
+    search = f"SELECT {group}, {column} FROM {table} WHERE {column} <= ? LIMIT {_ROWS_AT_ONCE}"
+    stale = database.read(lambda transaction: transaction.execute(search, (bound,)).fetchall())
+
+    def delete(transaction: Transaction) -> None:
+        for latest in dict(sorted(stale)).items():
+            transaction.execute(f"DELETE FROM {table} WHERE {group} = ? AND {column} <= ?", latest)
+
+    if stale:
+        database.write(delete)
+    return len(stale)
+
+
+class Housekeeper:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="housekeeper", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        for round_number in itertools.count():
+            if self._stopped.wait(_TIDY_SECONDS):
+                return
+            try:
+                self._database.tidy()
+                if round_number % _TIDIES_PER_PRUNE == 0:
+                    prune(self._database)
+            except StoreUnavailable as error:
+                _log.debug("Housekeeping is put off: %s", error)

@@ -1,0 +1,100 @@
+"""Reading and charging allowances, inside a caller's transaction."""
+
+from doorkeep.access.clock import DAY, SECOND
+from doorkeep.access.database import Transaction
+from doorkeep.access.quota import Allowance, Standing, after_charge, end_of_day
+
+_LAST_HIT = """
+    SELECT expires_at, number FROM hits WHERE subject = ?
+    ORDER BY expires_at DESC, number DESC LIMIT 1"""
+_LIVE_HIT = """
+    SELECT expires_at, number FROM hits WHERE subject = ? AND expires_at > ?
+    ORDER BY expires_at, number LIMIT 1 OFFSET ?"""
+_ADD_HIT = "INSERT INTO hits (subject, expires_at, number) VALUES (?, ?, ?)"
+_MOVE_HITS = "UPDATE hits SET expires_at = expires_at - ? WHERE subject = ?"
+
+
+def _for_both_tables(sql: str) -> dict[bool, str]:
+    return {True: sql.format(table="usage"), False: sql.format(table="tallies")}
+
+
+# Later days count too, so that a clock that steps back over midnight opens no fresh day.
+_TOTALS = _for_both_tables(
+    "SELECT day, requests, tokens FROM {table} WHERE subject = ? AND day >= ?"
+)
+_ADD_TOTALS = _for_both_tables("""
+    INSERT INTO {table} (subject, day, route, requests, tokens) VALUES (?, ?, ?, 1, ?)
+    ON CONFLICT (subject, day, route) DO UPDATE
+    SET requests = {table}.requests + 1, tokens = {table}.tokens + excluded.tokens""")
+_ADJUST_TOKENS = _for_both_tables(
+    "UPDATE {table} SET tokens = tokens + ? WHERE subject = ? AND day = ? AND route = ?"
+)
+
+
+def read_standings(transaction: Transaction, allowances: list[Allowance]) -> list[Standing]:
+    """Lock the allowances and read them at one instant."""
+    transaction.lock(*[allowance.subject for allowance in allowances])
+    now = transaction.now()
+    return [
+        Standing(
+            allowance,
+            now,
+            *_read_window(transaction, allowance, now),
+            *_read_day(transaction, allowance, now),
+        )
+        for allowance in allowances
+    ]
+
+
+def charge(transaction: Transaction, standing: Standing, route: str, tokens: int) -> Standing:
+    allowance, now = standing.allowance, standing.now
+    expires_at = now + allowance.window_seconds * SECOND
+    if allowance.per_window is not None:
+        transaction.execute(_ADD_HIT, (allowance.subject, expires_at, standing.last_hit_number + 1))
+    if _counts_days(allowance):
+        row = (allowance.subject, now // DAY, route, tokens)
+        transaction.execute(_ADD_TOTALS[allowance.reported], row)
+    return after_charge(standing, tokens, expires_at)
+
+
+def adjust_tokens(transaction: Transaction, charged: Standing, route: str, change: int) -> None:
+    """Correct a charge, on the day on which it was made."""
+    allowance = charged.allowance
+    row = (change, allowance.subject, charged.now // DAY, route)
+    transaction.execute(_ADJUST_TOKENS[allowance.reported], row)
+
+
+def _counts_days(allowance: Allowance) -> bool:
+    return allowance.reported or allowance.per_day is not None or allowance.tokens is not None
+
+
+def _read_window(transaction: Transaction, allowance: Allowance, now: int) -> tuple[int, int, int]:
+    subject, limit = allowance.subject, allowance.per_window
+    if limit is None:
+        return 0, 0, now
+    last_expiry, last_number = transaction.execute(_LAST_HIT, (subject,)).fetchone() or (now, 0)
+    if last_expiry <= now:
+        return 0, last_number, now
+    stepped_back = last_expiry - allowance.window_seconds * SECOND - now
+    if stepped_back > 0:
+        # As if no time had passed: nothing is granted, and nobody waits for the clock to catch up.
+        transaction.execute(_MOVE_HITS, (stepped_back, subject))
+    # Another host's pruning takes no lock, and may just have removed what we saw.
+    first = transaction.execute(_LIVE_HIT, (subject, now, 0)).fetchone() or (now, last_number + 1)
+    frees_at, used = first[0], last_number - first[1] + 1
+    if used > limit:  # the limit was lowered
+        frees_at = (
+            transaction.execute(_LIVE_HIT, (subject, now, used - limit)).fetchone() or first
+        )[0]
+    return used, last_number, frees_at
+
+
+def _read_day(transaction: Transaction, allowance: Allowance, now: int) -> tuple[int, int, int]:
+    last_day, requests, tokens = now // DAY, 0, 0
+    if _counts_days(allowance):
+        totals = transaction.execute(_TOTALS[allowance.reported], (allowance.subject, last_day))
+        for day, more_requests, more_tokens in totals.fetchall():
+            last_day = max(last_day, day)
+            requests += more_requests
+            tokens += more_tokens
+    return requests, tokens, end_of_day(last_day)

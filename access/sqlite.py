@@ -1,0 +1,202 @@
+"""The SQLite back end: one file in WAL mode, shared by workers and the owner's commands."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from doorkeep.access.clock import Clock, system_clock
+from doorkeep.access.database import Database, StoreUnavailable, Transaction
+from doorkeep.errors import DoorkeepError
+from doorkeep.files import make_private_folder
+from doorkeep.waiting import blocking, pause
+
+T = TypeVar("T")
+
+APPLICATION_ID = int.from_bytes(b"dkep")
+# Small pages, because every admission appends two whole pages to the write-ahead log.
+_PAGE_BYTES = 1024
+_LARGEST_LOG_BYTES = 16 * 2**20
+# Another worker holds the lock for microseconds, so the first retries do not sleep.
+_QUICK_RETRIES = 20
+_LONGEST_RETRY_SECONDS = 0.02
+
+
+class _Connection(sqlite3.Connection):
+    now: Clock
+
+    def lock(self, *subjects: str) -> None:
+        """A write transaction already holds the whole file."""
+
+
+class SqliteDatabase(Database):
+    def __init__(
+        self, path: Path, *, create: bool, wait_seconds: float, clock: Clock = system_clock
+    ) -> None:
+        self.path = path
+        self._wait_seconds = wait_seconds
+        self._clock = clock
+        self._idle: dict[bool, list[_Connection]] = {False: [], True: []}
+        self._automatic_checkpoints = True
+        self._identity = _open_file(path, create=create)
+        self._replaced = False
+
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        return self._patiently(_transact, "BEGIN", work, durable=False)
+
+    def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
+        if durable:
+            return blocking(lambda: self._patiently(_transact, "BEGIN IMMEDIATE", work, True))
+        return self._patiently(_transact, "BEGIN IMMEDIATE", work, False)
+
+    def schema_version(self, transaction: Transaction) -> int:
+        (owner,) = transaction.execute("PRAGMA application_id").fetchone()
+        (tables,) = transaction.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if tables and owner != APPLICATION_ID:
+            raise DoorkeepError(f"{self.path} is another program's database. Check the path.")
+        return int(transaction.execute("PRAGMA user_version").fetchone()[0])
+
+    def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
+        # One statement at a time, because executescript() would commit the open transaction.
+        statement = ""
+        for line in sql.splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                transaction.execute(statement)
+                statement = ""
+        transaction.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        transaction.execute(f"PRAGMA user_version = {version:d}")
+
+    def use_write_ahead_log(self) -> None:
+        """Kept in the file, so it is set only once the file is known to be ours."""
+        self._patiently(_run_alone, "PRAGMA journal_mode = WAL", lambda _: None, True)
+
+    def tidy(self) -> None:
+        # Writes to a deleted or swapped file would succeed, unseen by the owner's commands.
+        self._replaced = _identity(self.path) != self._identity
+        self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _restart_long_log, True)
+        if self._automatic_checkpoints:  # from here on, they are made off the request path
+            self._automatic_checkpoints = False
+            self.close()
+
+    def close(self) -> None:
+        for connections in self._idle.values():
+            with suppress(IndexError):
+                while True:
+                    connections.pop().close()
+
+    def _patiently(
+        self,
+        run: Callable[[_Connection, str, Callable[[Transaction], T]], T],
+        opening: str,
+        work: Callable[[Transaction], T],
+        durable: bool,
+    ) -> T:
+        """SQLite's own busy handler would sleep on the event loop, so the waiting is done here."""
+        if self._replaced:
+            raise StoreUnavailable(f"{self.path} was deleted or replaced. Restart the service.")
+        retries, give_up_at = 0, time.monotonic() + self._wait_seconds
+        while True:
+            try:
+                connection = self._borrow(durable)
+                try:
+                    return run(connection, opening, work)
+                finally:
+                    self._idle[durable].append(connection)
+            except sqlite3.Error as error:
+                if not _is_busy(error) or time.monotonic() >= give_up_at:
+                    raise StoreUnavailable(f"Cannot use {self.path}: {error}.") from error
+            retries += 1
+            pause(min(max(retries - _QUICK_RETRIES, 0) / 2000, _LONGEST_RETRY_SECONDS))
+
+    def _borrow(self, durable: bool) -> _Connection:
+        try:
+            return self._idle[durable].pop()
+        except IndexError:
+            return self._connect(durable)
+
+    def _connect(self, durable: bool) -> _Connection:
+        connection = sqlite3.connect(
+            f"{self.path.absolute().as_uri()}?mode=rw",
+            uri=True,
+            timeout=0,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
+        )
+        connection.now = self._clock
+        settings = {
+            "page_size": _PAGE_BYTES,
+            "synchronous": "FULL" if durable else "NORMAL",
+            "fullfsync": "ON",  # macOS does not flush to the disk without it
+            "foreign_keys": "ON",
+            "secure_delete": "ON",
+            "journal_size_limit": _LARGEST_LOG_BYTES,
+            "wal_autocheckpoint": 4000 if self._automatic_checkpoints else 0,
+        }
+        try:
+            for name, value in settings.items():
+                connection.execute(f"PRAGMA {name} = {value}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+
+def _transact(connection: _Connection, begin: str, work: Callable[[Transaction], T]) -> T:
+    connection.execute(begin)
+    try:
+        result = work(connection)
+        connection.execute("COMMIT")
+    except BaseException:
+        connection.rollback()
+        raise
+    return result
+
+
+def _run_alone(connection: _Connection, pragma: str, then: Callable[[Transaction], T]) -> T:
+    connection.execute(pragma).fetchall()
+    return then(connection)
+
+
+def _restart_long_log(connection: Transaction) -> None:
+    """Under constant writes the log never starts over by itself; this holds writers briefly."""
+    _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    if pages * _PAGE_BYTES > _LARGEST_LOG_BYTES / 2:
+        connection.execute("PRAGMA busy_timeout = 50")
+        try:
+            connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
+        finally:
+            connection.execute("PRAGMA busy_timeout = 0")
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _open_file(path: Path, *, create: bool) -> tuple[int, int] | None:
+    if create and not path.exists():
+        make_private_folder(path.parent)
+        try:
+            # Never opens an existing file: closing it would drop this process's SQLite locks.
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except OSError as error:
+            raise DoorkeepError(f"Cannot create {path}: {error.strerror}.") from error
+    if not path.is_file():
+        raise DoorkeepError(
+            f"There is no database at {path}. Check --db and --instance; "
+            "`doorkeep serve` prints the right command when it starts."
+        )
+    return _identity(path)

@@ -1,0 +1,68 @@
+-- Times are microseconds since 1970 and days are whole days since then, both in UTC.
+
+CREATE TABLE applications (
+    request_id TEXT PRIMARY KEY,
+    key_digest TEXT NOT NULL UNIQUE,
+    app_name   TEXT NOT NULL,
+    contact    TEXT NOT NULL,
+    purpose    TEXT NOT NULL,
+    status     TEXT NOT NULL
+               CHECK (status IN ('pending', 'approved', 'denied', 'revoked', 'expired')),
+    rpm        BIGINT NOT NULL,
+    daily      BIGINT NOT NULL,
+    tokens     BIGINT NOT NULL,
+    routes     TEXT,    -- names joined by commas, or NULL for every route
+    last_day   BIGINT,  -- NULL if the key does not expire
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX applications_by_status ON applications (status, last_day);
+
+-- Secrets that were rotated away. They can still revoke their key.
+CREATE TABLE replaced_keys (
+    key_digest TEXT PRIMARY KEY,
+    request_id TEXT NOT NULL REFERENCES applications,
+    expires_at BIGINT NOT NULL
+);
+
+-- Hits are numbered per subject, so the first and last in a window give its exact count.
+CREATE TABLE hits (
+    subject    TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    number     BIGINT NOT NULL,
+    PRIMARY KEY (subject, expires_at, number)
+) WITHOUT ROWID;
+
+-- Daily totals that are kept for good: of keys, anonymous callers and the service token.
+CREATE TABLE usage (
+    subject  TEXT NOT NULL,
+    day      BIGINT NOT NULL,
+    route    TEXT NOT NULL,
+    requests BIGINT NOT NULL,
+    tokens   BIGINT NOT NULL,
+    PRIMARY KEY (subject, day, route)
+) WITHOUT ROWID;
+CREATE INDEX usage_by_day ON usage (day);
+
+-- Daily totals that matter for one day only: of peers, rotations and route budgets.
+CREATE TABLE tallies (
+    subject  TEXT NOT NULL,
+    day      BIGINT NOT NULL,
+    route    TEXT NOT NULL,
+    requests BIGINT NOT NULL,
+    tokens   BIGINT NOT NULL,
+    PRIMARY KEY (subject, day, route)
+) WITHOUT ROWID;
+
+-- Holds nothing that an applicant wrote.
+CREATE TABLE changes (
+    request_id TEXT NOT NULL REFERENCES applications,
+    number     BIGINT NOT NULL,
+    made_at    BIGINT NOT NULL,
+    action     TEXT NOT NULL,
+    detail     TEXT NOT NULL,
+    PRIMARY KEY (request_id, number)
+) WITHOUT ROWID;
+CREATE INDEX changes_by_time ON changes (made_at);
+
+-- Every route name that has been served, so that a mistyped scope can be pointed out.
+CREATE TABLE routes (name TEXT PRIMARY KEY);
