@@ -1,0 +1,98 @@
+"""Reading a request's JSON. Each limit is checked before the memory that it guards is spent."""
+
+import codecs
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from doorkeep.errors import Refusal
+from doorkeep.validation import explain
+from doorkeep.webapp.visit import Visit
+
+T = TypeVar("T")
+
+_JSON_TYPE = re.compile(r'(?i)application/json\s*(;\s*charset\s*=\s*"?utf-?8"?\s*)?;?')
+_STRING = re.compile(rb'(?s)"(?:[^"\\]++|\\.)*+"?')
+_NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
+_BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_AS_ONE_KIND = bytes.maketrans(b"{}", b"[]")
+
+
+def read_json(
+    visit: Visit,
+    decoder: msgspec.json.Decoder[T],
+    *,
+    code: str = "invalid_input",
+    limit: int | None = None,
+    free_form: bool = False,
+) -> T:
+    """The validated body. `code` is the error for JSON that does not fit the decoder's type.
+
+    A type that holds `Any` or skips unknown fields is `free_form`: it does not bound nesting.
+    """
+    limits = visit.service.config.limits
+    body = _read_body(visit, min(limit or limits.body_bytes, limits.body_bytes))
+    if len(body) > limits.json_values:
+        _check_count(body, limits.json_values)
+    if free_form:
+        _check_depth(body, limits.json_depth)
+    try:
+        return decoder.decode(body)
+    except msgspec.ValidationError as error:
+        raise Refusal(code, explain(error, decoder.type, "the body")) from None
+    except msgspec.DecodeError as error:
+        raise Refusal("invalid_json", _explain_syntax(error, body, decoder)) from None
+    except UnicodeDecodeError:
+        raise Refusal("invalid_json", "the body holds a string that is not UTF-8") from None
+
+
+def _read_body(visit: Visit, limit: int) -> bytes:
+    environ = visit.environ
+    content_type = environ.get("CONTENT_TYPE", "")
+    if content_type != "application/json" and not _JSON_TYPE.fullmatch(content_type):
+        raise Refusal("unsupported_media_type", "send UTF-8 with Content-Type: application/json")
+    if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
+        raise Refusal("unsupported_media_type", "send the body without Content-Encoding")
+    declared = int(environ.get("CONTENT_LENGTH") or 0)
+    if declared <= limit:
+        is_chunked = not declared and "wsgi.input_terminated" in environ
+        body: bytes = environ["wsgi.input"].read(limit + 1 if is_chunked else declared)
+        if len(body) <= limit:
+            return body.removeprefix(codecs.BOM_UTF8)
+    raise Refusal("body_too_large", f"the body must be at most {limit} bytes")
+
+
+def _check_count(body: bytes, most: int) -> None:
+    """n values are parted by n - 1 commas."""
+    if body.count(b",") >= most and _STRING.sub(b"", body).count(b",") >= most:
+        raise Refusal("invalid_input", f"the body must hold at most {most} values")
+
+
+def _check_depth(body: bytes, deepest: int) -> None:
+    if body.count(b"[") + body.count(b"{") <= deepest:
+        return
+    brackets = _STRING.sub(b"", body).translate(_AS_ONE_KIND, _ALL_BUT_BRACKETS)
+    for _ in range(deepest):
+        brackets = brackets.replace(b"[]", b"")
+    if b"[]" in brackets or brackets.count(b"[") > deepest:
+        raise Refusal("invalid_json", f"the body must be nested at most {deepest} deep")
+
+
+def _explain_syntax(error: Exception, body: bytes, decoder: msgspec.json.Decoder[Any]) -> str:
+    if not body.strip():
+        return "the body is empty; it must be a JSON object"
+    offset = _BYTE_OFFSET.search(str(error))
+    at = int(offset[1]) if offset else len(body)
+    if word := _NOT_FINITE.search(body, max(0, at - 1), at + 9):
+        # Python's json module writes these. Another value in their place shows where they stand.
+        try:
+            decoder.decode(body[: word.start()] + b"1e999" + body[word.end() :])
+        except msgspec.ValidationError as located:
+            return explain(located, decoder.type, "the body")
+        except ValueError:
+            pass
+    if "surrogate" in str(error):
+        return f"the body has half of a surrogate pair before byte {at}"
+    return f"the body is not valid JSON at byte {at}"

@@ -1,0 +1,50 @@
+"""Prometheus metrics. Every label value comes from the configuration or from our own code."""
+
+import os
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from doorkeep.webapp.visit import Visit
+
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+
+
+class Metrics:
+    def __init__(self, shared_folder: str | None = None) -> None:
+        self._registry = CollectorRegistry()
+        own = None if shared_folder else self._registry
+        if shared_folder:
+            MultiProcessCollector(self._registry, shared_folder)  # type: ignore[no-untyped-call]
+        self._requests = Counter(
+            "doorkeep_requests", "Requests answered", ["route", "status"], registry=own
+        )
+        self._latency = Histogram(
+            "doorkeep_request_seconds", "Time to answer", ["route"], buckets=_SECONDS, registry=own
+        )
+        self._refusals = Counter("doorkeep_refusals", "Errors sent", ["code"], registry=own)
+        self.waiting = Gauge(
+            "doorkeep_waiting_requests",
+            "Requests waiting for a model",
+            multiprocess_mode="livesum",
+            registry=own,
+        )
+
+    def record(self, visit: Visit, seconds: float) -> None:
+        self._requests.labels(visit.route, visit.status).inc()
+        self._latency.labels(visit.route).observe(seconds)
+        if visit.error_code:
+            self._refusals.labels(visit.error_code).inc()
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+@cache
+def metrics_of_all_workers(folder: str) -> Metrics:
+    """One per process, so that counts outlast a reload."""
+    # prometheus-client picks its storage on import, which the owner's script may have done already.
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+    values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
+    return Metrics(folder)

@@ -1,0 +1,157 @@
+"""The OpenAPI 3.1 description, drawn from the types that validate requests and from the guards."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from doorkeep.config.service import Config
+from doorkeep.errors import STATUS_BY_CODE
+from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.guards import Guard
+from doorkeep.webapp.replies import Error
+
+Json = dict[str, Any]
+
+_ANY_REQUEST_ERRORS = (
+    *("invalid_request", "invalid_host", "origin_rejected", "target_too_long"),
+    *("headers_too_large", "internal_error", "unavailable", "timeout"),
+)
+_BODY_ERRORS = ("invalid_json", "invalid_input", "body_too_large", "unsupported_media_type")
+_QUOTA_HEADERS = {
+    "RateLimit": "Requests left (r) and seconds until there are more (t), for each policy.",
+    "RateLimit-Policy": "The quota (q) and window in seconds (w) of each policy.",
+}
+_INTRODUCTIONS = {
+    "keys": "Ask for a key with POST /v1/access-requests. It works once the owner approves it.",
+    "anonymous": "Callers without a key share one allowance. An approved key has its own.",
+    "token": "Every request needs the service token.",
+}
+_SCHEMES = {
+    "apiKey": "A key (dk_...) from an application or from the owner.",
+    "serviceToken": "The service token.",
+    "metricsToken": "The token for /metrics alone.",
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """The endpoints of one blueprint, and the guard in front of them."""
+
+    name: str
+    guard: Guard
+    endpoints: Sequence[Endpoint]
+
+
+def describe_api(config: Config, families: Sequence[Family]) -> Json:
+    from apispec import APISpec
+
+    described = [
+        (family, endpoint, endpoint.describe())
+        for family in families
+        for endpoint in family.endpoints
+        if endpoint.describe
+    ]
+    bodies = (body for *_, each in described for body in (each.request, each.reply) if body)
+    types = list(dict.fromkeys([Error, *bodies]))
+    references, components = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
+    schemas = dict(zip(types, references, strict=True))
+    introduction = _INTRODUCTIONS[config.access.mode]
+    spec = APISpec(config.title, version("doorkeep"), "3.1.0", info={"description": introduction})
+    for name, schema in components.items():
+        spec.components.schema(name, _portable(schema))
+    used_schemes: set[str] = set()
+    for family, endpoint, operation in described:
+        entry = _operation(config, family, endpoint, operation, schemas)
+        used_schemes.update(name for choice in entry["security"] for name in choice)
+        spec.path(endpoint.path, operations={endpoint.method.lower(): entry})
+    for name in sorted(used_schemes):
+        scheme = {"type": "http", "scheme": "bearer", "description": _SCHEMES[name]}
+        spec.components.security_scheme(name, scheme)
+    return spec.to_dict()
+
+
+def _portable(schema: Json) -> Json:
+    r"""Python's `\Z` is JSON Schema's `$`."""
+    return msgspec.json.decode(re.sub(rb'\\\\Z"', b'$"', msgspec.json.encode(schema)), type=Json)
+
+
+def _operation(
+    config: Config,
+    family: Family,
+    endpoint: Endpoint,
+    operation: Operation,
+    schemas: dict[Any, Json],
+) -> Json:
+    security = _security(config, family.guard)
+    errors = {*_ANY_REQUEST_ERRORS, *family.guard.errors, *operation.errors}
+    if {"serviceToken": []} in security:
+        errors = {code for code in errors if not code.startswith("key_")} - {"route_not_allowed"}
+        errors |= {"unauthorized", "rate_limited"}
+    is_model = family.guard.credential == "inference"
+    entry: Json = {
+        "operationId": endpoint.method.lower() + endpoint.path.replace("/", "."),
+        "tags": ["Models" if is_model else operation.tag],
+        "summary": operation.summary,
+        "security": security,
+    }
+    if operation.description:
+        entry["description"] = operation.description
+    if operation.request:
+        errors.update(_BODY_ERRORS)
+        media = {"schema": schemas[operation.request]}
+        media |= {"example": dict(operation.example)} if operation.example else {}
+        entry["requestBody"] = {"required": True, "content": {"application/json": media}}
+    success = _success(operation, schemas, _QUOTA_HEADERS if is_model else {})
+    entry["responses"] = {str(operation.status): success, **_failures(errors, schemas[Error])}
+    return entry
+
+
+def _security(config: Config, guard: Guard) -> list[Json]:
+    if guard.credential == "none":
+        return []
+    if guard.credential == "metrics":
+        return [{"metricsToken": []}]
+    if config.access.token:
+        return [{"serviceToken": []}]
+    if guard.credential == "inference" and config.access.allow_anonymous:
+        return [{"apiKey": []}, {}]
+    return [] if guard.credential == "public" else [{"apiKey": []}]
+
+
+def _success(operation: Operation, schemas: dict[Any, Json], more_headers: dict[str, str]) -> Json:
+    content: Json = {
+        media: {"schema": {"type": "string", "description": description}}
+        for media, description in operation.other_media.items()
+    }
+    if operation.reply:
+        content = {"application/json": {"schema": schemas[operation.reply]}, **content}
+    headers = {"X-Request-ID": "New for each reply.", **more_headers, **operation.reply_headers}
+    return {
+        "description": "Success.",
+        "headers": {name: _header(text, "string") for name, text in headers.items()},
+        "content": content,
+    }
+
+
+def _failures(codes: set[str], schema: Json) -> Json:
+    responses: Json = {}
+    for status in sorted({STATUS_BY_CODE[code] for code in codes}):
+        named = [code for code, its in STATUS_BY_CODE.items() if its == status and code in codes]
+        response = {
+            "description": ", ".join(named),
+            "content": {"application/json": {"schema": schema}},
+        }
+        if status in (429, 503):
+            response["headers"] = {"Retry-After": _header("Seconds to wait.", "integer")}
+        responses[str(status)] = response
+    return responses
+
+
+def _header(description: str, kind: str) -> Json:
+    return {"description": description, "schema": {"type": kind}}

@@ -1,0 +1,86 @@
+"""JSON replies, streams and the error envelope."""
+
+import logging
+import traceback
+from collections.abc import Iterator, Mapping
+
+import msgspec
+from flask import Response
+
+from doorkeep.access.database import StoreUnavailable
+from doorkeep.errors import Refusal
+from doorkeep.webapp.visit import Visit, current_visit
+
+_log = logging.getLogger("doorkeep")
+
+_JSON = "application/json"
+# Client libraries retry a 429 within seconds unless they are told that it is pointless.
+_NOT_WORTH_RETRYING = ("daily_quota_exceeded", "token_budget_exceeded")
+
+
+class ErrorDetail(msgspec.Struct):
+    code: str
+    message: str
+
+
+class Error(msgspec.Struct):
+    """The message gives the place and the rule, and never repeats what was sent."""
+
+    error: ErrorDetail
+
+
+def json_reply(
+    body: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    visit, data = current_visit(), msgspec.json.encode(body)
+    limit = visit.service.config.limits.reply_bytes
+    if len(data) > limit and status == 200 and visit.environ["REQUEST_METHOD"] == "POST":
+        raise Refusal(
+            "invalid_request", f"the reply would pass {limit} bytes: ask for less at once"
+        )
+    visit.headers["Cache-Control"] = "no-store"
+    if headers:
+        visit.headers.update(headers)
+    return Response(data, status, content_type=_JSON)
+
+
+def stream_reply(pieces: Iterator[bytes], content_type: str) -> Response:
+    """`pieces` runs after the view has returned, so it must hold on to the `Visit` it needs."""
+    visit = current_visit()
+    visit.streaming = True
+    # The second header keeps nginx from holding the pieces back.
+    visit.headers |= {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    response = Response(pieces, content_type=content_type)
+    response.call_on_close(visit.finish)
+    return response
+
+
+def envelope(visit: Visit, error: Exception) -> tuple[Refusal, Error]:
+    """What the caller is told about any exception. The code is noted for the log."""
+    refusal = _as_refusal(visit, error)
+    visit.error_code = refusal.code
+    return refusal, Error(ErrorDetail(refusal.code, refusal.message))
+
+
+def error_reply(error: Exception) -> Response:
+    refusal, body = envelope(current_visit(), error)
+    headers = dict(refusal.headers)
+    if refusal.retry_after is not None:
+        headers["Retry-After"] = str(refusal.retry_after)
+    if refusal.code == "unauthorized":
+        headers["WWW-Authenticate"] = "Bearer"
+    if refusal.code in _NOT_WORTH_RETRYING:
+        headers["X-Should-Retry"] = "false"
+    return json_reply(body, refusal.status, headers)
+
+
+def _as_refusal(visit: Visit, error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, StoreUnavailable):
+        visit.service.notices.now_and_then("store", f"Requests are getting 503. {error}")
+        return Refusal("unavailable", "the service cannot reach its store of keys", retry_after=1)
+    # An exception's message may quote the input, so only its type and place are logged.
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    _log.error("id=%s failed with %s:\n%s", visit.id, type(error).__name__, frames.rstrip())
+    return Refusal("internal_error", "the service failed; its log has this reply's X-Request-ID")

@@ -1,0 +1,162 @@
+"""Applying for a key, and looking after one's own."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from flask import Response
+from msgspec import Meta, Struct
+
+from doorkeep.access.applications import Status
+from doorkeep.access.clock import seconds_until
+from doorkeep.access.quota import left
+from doorkeep.validation import rule
+from doorkeep.webapp.bodies import read_json
+from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.rate_headers import rate_headers
+from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.service import Service
+from doorkeep.webapp.visit import current_visit
+
+# Strangers can send this body, so it gets no more room than the longest fields need when escaped.
+_APPLICATION_BYTES = 32 * 1024
+_ONE_LINE = Meta(pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\Z")
+
+
+class AccessRequest(Struct, forbid_unknown_fields=True):
+    app_name: Annotated[
+        str, Meta(max_length=100), _ONE_LINE, rule("one line of 1 to 100 characters")
+    ]
+    contact: Annotated[
+        str, Meta(max_length=254), _ONE_LINE, rule("one line of 1 to 254 characters")
+    ]
+    purpose: (
+        Annotated[
+            str,
+            Meta(max_length=2000, pattern=r"^[^\x00]*\Z"),
+            rule("text of at most 2000 characters"),
+        ]
+        | None
+    ) = None
+
+
+class NewKey(Struct):
+    """The key is shown this once."""
+
+    request_id: str
+    api_key: str
+    status: Status
+
+
+class KeyLimits(Struct):
+    rpm: int
+    daily: int
+    tokens: int
+
+
+class Resets(Struct):
+    """Seconds until the rolling minute gains room, and until the UTC day ends."""
+
+    minute: int
+    day: int
+
+
+class Me(Struct):
+    """`routes` is null when the key may use every route, and `expires` when it does not expire."""
+
+    request_id: str
+    app_name: str
+    status: Status
+    limits: KeyLimits
+    remaining: KeyLimits
+    resets_in: Resets
+    routes: list[str] | None
+    expires: str | None
+
+
+class Revoked(Struct):
+    request_id: str
+    status: Literal["revoked"]
+
+
+def applications(service: Service) -> Endpoint:
+    decoder = msgspec.json.Decoder(AccessRequest)
+
+    def view() -> Response:
+        visit = current_visit()
+        form = read_json(visit, decoder, limit=_APPLICATION_BYTES)
+        application, key = service.self_service.apply(
+            visit.caller.peer, form.app_name.strip(), form.contact.strip(), form.purpose or ""
+        )
+        visit.key_id = application.request_id
+        return json_reply(NewKey(application.request_id, key, application.status), 201)
+
+    operation = Operation(
+        summary="Apply for a key",
+        description="Keep the key: it is shown only once, and works when the owner approves it.",
+        tag="Keys",
+        request=AccessRequest,
+        example={"app_name": "Field notes", "contact": "team@example.com"},
+        reply=NewKey,
+        status=201,
+    )
+    is_open = service.config.access.takes_applications
+    path = "/v1/access-requests"
+    return Endpoint(path, "POST", path, view, (lambda: operation) if is_open else None)
+
+
+def me(service: Service) -> Endpoint:
+    def view() -> Response:
+        visit = current_visit()
+        own, standing = service.self_service.standing(visit.caller.key)
+        visit.key_id = own.request_id
+        now = standing.now
+        reply = Me(
+            request_id=own.request_id,
+            app_name=own.app_name,
+            status=own.status_at(now),
+            limits=KeyLimits(own.rpm, own.daily, own.tokens),
+            remaining=KeyLimits(
+                left(own.rpm, standing.in_window),
+                left(own.daily, standing.requests_today),
+                left(own.tokens, standing.tokens_today),
+            ),
+            resets_in=Resets(
+                seconds_until(standing.window_frees_at, now) if standing.in_window else 0,
+                seconds_until(standing.day_ends_at, now),
+            ),
+            routes=own.route_names,
+            expires=own.expires,
+        )
+        return json_reply(reply, headers=rate_headers(standing))
+
+    operation = Operation(summary="Your key's status and what is left", tag="Keys", reply=Me)
+    return Endpoint("/v1/me", "GET", "/v1/me", view, lambda: operation)
+
+
+def rotate(service: Service) -> Endpoint:
+    def view() -> Response:
+        visit = current_visit()
+        key = service.self_service.rotate(visit.caller.key)
+        return json_reply(NewKey(visit.key_id, key, "approved"))
+
+    access = service.config.access
+    operation = Operation(
+        summary="Replace your key",
+        description=(
+            f"At most {access.rotations_per_day} times a day. Limits and usage carry over. For "
+            f"{access.replaced_key_days} days the old key can still revoke, and nothing else."
+        ),
+        tag="Keys",
+        reply=NewKey,
+    )
+    return Endpoint("/v1/me/rotate", "POST", "/v1/me/rotate", view, lambda: operation)
+
+
+def revoke(service: Service) -> Endpoint:
+    def view() -> Response:
+        request_id = current_visit().key_id
+        service.self_service.revoke(request_id)
+        return json_reply(Revoked(request_id, "revoked"))
+
+    operation = Operation(summary="End your key for good", tag="Keys", reply=Revoked)
+    return Endpoint("/v1/me/revoke", "POST", "/v1/me/revoke", view, lambda: operation)

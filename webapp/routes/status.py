@@ -1,0 +1,98 @@
+"""What the service says about itself."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal
+
+import msgspec
+from flask import Response
+
+from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.guards import require_ready
+from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.service import Service
+from doorkeep.webapp.visit import current_visit
+
+
+class Health(msgspec.Struct):
+    status: Literal["ok", "starting"]
+    auth: str
+    loaded: list[str]
+
+
+class Ready(msgspec.Struct):
+    status: Literal["ready"]
+
+
+class ListedModel(msgspec.Struct):
+    """Also has the model's features and classes, or its labels."""
+
+    id: str
+    path: str
+    kind: Literal["classifier", "text", "llm"]
+    fingerprint: str | None
+    limits: dict[str, Any]
+
+
+class ModelList(msgspec.Struct):
+    object: Literal["list"]
+    data: list[ListedModel]
+
+
+def _get(name: str, path: str, view: Callable[[], Response], operation: Operation) -> Endpoint:
+    return Endpoint(name, "GET", path, view, lambda: operation)
+
+
+def health(service: Service) -> Endpoint:
+    def view() -> Response:
+        loaded = [model.name for model in service.models if model.loaded]
+        status: Literal["ok", "starting"] = "ok" if service.ready else "starting"
+        return json_reply(Health(status, service.config.access.mode, loaded))
+
+    return _get("/health", "/health", view, Operation(summary="Is it running?", reply=Health))
+
+
+def ready(service: Service) -> Endpoint:
+    def view() -> Response:
+        require_ready(current_visit())
+        service.admissions.prove_writable()
+        return json_reply(Ready("ready"))
+
+    summary = "Are the models loaded, and can calls be counted?"
+    return _get("/ready", "/ready", view, Operation(summary=summary, reply=Ready))
+
+
+def models(service: Service) -> Endpoint:
+    def view() -> Response:
+        # `object`, `created` and `owned_by` are what OpenAI clients expect.
+        common = {"object": "model", "created": 0, "owned_by": service.config.title}
+        data = [
+            {"id": each.name, "path": each.settings.path, "kind": each.kind, **each.listing()}
+            for each in service.models
+        ]
+        return json_reply({"object": "list", "data": [entry | common for entry in data]})
+
+    summary = "List the models and their limits"
+    return _get("/v1/models", "/v1/models", view, Operation(summary=summary, reply=ModelList))
+
+
+def description(service: Service, describe: Callable[[], dict[str, Any]]) -> Endpoint:
+    @lru_cache(maxsize=1)
+    def encoded(_loaded: tuple[bool, ...]) -> msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(describe()))
+
+    def view() -> Response:
+        # A model can say more about itself once it is loaded.
+        return json_reply(encoded(tuple(model.loaded for model in service.models)))
+
+    operation = Operation(summary="This description", reply=dict[str, Any])
+    return _get("/openapi.json", "/openapi.json", view, operation)
+
+
+def metrics(service: Service) -> Endpoint:
+    def view() -> Response:
+        text = service.metrics.render() if service.metrics else b""
+        return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
+
+    operation = Operation(summary="Metrics", other_media={"text/plain": "Prometheus's format."})
+    return _get("/metrics", "/metrics", view, operation)

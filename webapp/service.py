@@ -1,0 +1,120 @@
+"""Everything that one loaded configuration needs while it serves."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from doorkeep.access.admission import Admissions
+from doorkeep.access.clock import Clock, system_clock
+from doorkeep.access.database import Database
+from doorkeep.access.housekeeping import Housekeeper, record_routes
+from doorkeep.access.self_service import SelfService
+from doorkeep.access.store import open_store
+from doorkeep.config.secrets import read_token
+from doorkeep.config.service import Config
+from doorkeep.errors import ConfigError
+from doorkeep.waiting import WaitingRoom
+from doorkeep.webapp.endpoint import ModelRoute
+from doorkeep.webapp.get_limiter import GetLimiter
+from doorkeep.webapp.notices import Notices, log_request
+from doorkeep.webapp.peers import Peers
+from doorkeep.webapp.visit import Visit
+
+if TYPE_CHECKING:
+    from doorkeep.models.classifier import Classifier
+    from doorkeep.webapp.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a service gets from whoever runs it, rather than from its configuration."""
+
+    # By route path, in place of the route's checkpoint file.
+    classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
+    # Where workers pool their metrics.
+    metrics_folder: str | None = None
+    clock: Clock = system_clock
+
+
+class Service:
+    """Making one touches no secret, store or weights; `open` and `load_models` do."""
+
+    database: Database
+    admissions: Admissions
+    self_service: SelfService
+
+    def __init__(self, config: Config, surroundings: Surroundings) -> None:
+        self.config = config
+        self.surroundings = surroundings
+        self.models: list[ModelRoute[Any]] = []
+        self.ready = False
+        self.token: str | None = None
+        self.metrics_token: str | None = None
+        self.metrics: Metrics | None = None
+        self.notices = Notices()
+        self.peers = Peers(config.server.proxy_networks(), self.notices)
+        self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
+        self.waiting_room = WaitingRoom(
+            config.limits.queue, config.limits.queue_ms / 1000, self.count_waiting
+        )
+        self._resources = ExitStack()
+
+    def open(self) -> None:
+        config = self.config
+        with self._closed_on_failure():
+            self._read_tokens()
+            self.database = open_store(
+                config.access.database,
+                Path(config.instance),
+                create=True,
+                wait_seconds=min(config.limits.store_wait_ms, config.limits.timeout_ms) / 1000,
+                clock=self.surroundings.clock,
+            )
+            self._resources.callback(self.database.close)
+            record_routes(self.database, [route.id for route in config.routes])
+            self._resources.callback(Housekeeper(self.database).stop)
+        self.admissions = Admissions(self.database, config)
+        self.self_service = SelfService(self.database, config)
+
+    def load_models(self) -> None:
+        with self._closed_on_failure():
+            for model in self.models:
+                self._resources.callback(model.close)
+                model.load()
+        self.ready = True
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def record(self, visit: Visit, seconds: float) -> None:
+        if self.config.server.request_log:
+            log_request(visit, seconds)
+        if self.metrics:
+            self.metrics.record(visit, seconds)
+
+    def count_waiting(self, change: int) -> None:
+        if self.metrics:
+            self.metrics.waiting.inc(change)
+
+    @contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    def _read_tokens(self) -> None:
+        config = self.config
+        if config.access.token:
+            self.token = read_token(config.access.token, config.instance, "access.token")
+        if reference := config.server.metrics_token:
+            from doorkeep.webapp.metrics import Metrics, metrics_of_all_workers
+
+            self.metrics_token = read_token(reference, config.instance, "server.metrics_token")
+            if self.metrics_token == self.token:
+                raise ConfigError("server.metrics_token must differ from access.token.")
+            folder = self.surroundings.metrics_folder
+            self.metrics = metrics_of_all_workers(folder) if folder else Metrics()
