@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.support.fixtures"]
+pytest.register_assert_rewrite("tests.support")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

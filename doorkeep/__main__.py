@@ -1,0 +1,3 @@
+from doorkeep.cli import main
+
+main()

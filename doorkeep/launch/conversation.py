@@ -1,0 +1,105 @@
+"""One connection's life: request, app, reply, and again, each time under one absolute deadline."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable
+from email.utils import formatdate
+from functools import lru_cache
+from typing import Any
+from wsgiref.types import WSGIEnvironment
+
+from doorkeep.errors import Refusal
+from doorkeep.launch.generation import Generation
+from doorkeep.launch.incoming import Incoming
+from doorkeep.launch.wire import Cut, Wire
+from doorkeep.webapp.visit import TRANSPORT_REFUSAL
+
+
+def connection_environ(listener: tuple[str, int], remote: str, *, tls: bool) -> WSGIEnvironment:
+    return {
+        "wsgi.version": (1, 0),
+        "wsgi.url_scheme": "https" if tls else "http",
+        "wsgi.errors": sys.stderr,
+        "wsgi.multithread": True,
+        "wsgi.multiprocess": True,
+        "wsgi.run_once": False,
+        "wsgi.input_terminated": True,
+        "SERVER_NAME": listener[0],
+        "SERVER_PORT": str(listener[1]),
+        "REMOTE_ADDR": remote,
+        "REQUEST_METHOD": "GET",
+        "SCRIPT_NAME": "",
+    }
+
+
+class Conversation:
+    def __init__(self, wire: Wire, environ: WSGIEnvironment, current: Callable[[], Generation]):
+        self._wire = wire
+        self._current = current
+        self._limits = current().config.limits
+        self._incoming = Incoming(wire, self._limits)
+        self._environ = {**environ, "wsgi.input": self._incoming}
+        self._status = ""
+        self._headers: list[tuple[str, str]] = []
+
+    def run(self) -> None:
+        wire, incoming = self._wire, self._incoming
+        try:
+            # The first request's deadline has been running since the connection was accepted.
+            incoming.await_start()
+            while self._answer():
+                incoming.finish()
+                wire.await_next_request(self._timeout())
+                incoming.await_start()
+                wire.strand.deadline = time.monotonic() + self._timeout()
+            wire.linger(expect_more=wire.has_input or not incoming.is_complete)
+        except (Cut, Refusal):
+            return
+
+    def _timeout(self) -> float:
+        return self._current().config.limits.timeout_ms / 1000
+
+    def _answer(self) -> bool:
+        """Whether the connection can carry another request."""
+        environ = self._environ.copy()
+        try:
+            self._incoming.read_head(environ)
+        except Refusal as refusal:
+            environ[TRANSPORT_REFUSAL] = refusal
+        with self._current() as generation:
+            body = generation.app(environ, self._start_response)
+            try:
+                keep_alive = self._incoming.can_be_followed and not self._wire.strand.stopping
+                # A reload may have changed the limits that this connection's parser holds.
+                keep_alive &= generation.config.limits == self._limits
+                self._send(environ, body, keep_alive)
+            finally:
+                getattr(body, "close", tuple)()
+        return keep_alive
+
+    def _start_response(self, status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
+        self._status, self._headers = status, headers
+
+    def _send(self, environ: WSGIEnvironment, body: Iterable[bytes], keep_alive: bool) -> None:
+        wire = self._wire
+        fields = "".join([f"{name}: {value}\r\n" for name, value in self._headers])
+        is_stream = "Content-Length: " not in fields
+        is_chunked = is_stream and environ.get("SERVER_PROTOCOL") == "HTTP/1.1"
+        fields += "Transfer-Encoding: chunked\r\n" if is_chunked else ""
+        fields += "" if keep_alive else "Connection: close\r\n"
+        head = f"HTTP/1.1 {self._status}\r\nDate: {_date(int(time.time()))}\r\n{fields}\r\n"
+        wire.send(head.encode("latin-1"))
+        for piece in filter(None, body):
+            wire.send(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
+            if is_stream:
+                # A stream has its route's time limit; this one is for a peer that stops reading.
+                wire.strand.deadline = time.monotonic() + self._timeout()
+                wire.flush()
+        if is_stream:
+            wire.strand.deadline = time.monotonic() + self._timeout()
+            wire.send(b"0\r\n\r\n" if is_chunked else b"")
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> str:
+    return formatdate(second, usegmt=True)

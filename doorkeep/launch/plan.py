@@ -1,0 +1,54 @@
+"""What to serve, as the launcher hands it to the workers."""
+
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from shutil import which
+from typing import TYPE_CHECKING
+
+from doorkeep.config.locations import is_database_file
+from doorkeep.config.service import Config
+
+if TYPE_CHECKING:
+    from doorkeep.models.classifier import Classifier
+
+
+def owner_command(config: Config) -> str:
+    """The start of an `access` command that reaches this service's store from any folder."""
+    script = Path(sys.executable).with_name("doorkeep")
+    if script.exists():
+        program = ["doorkeep" if which("doorkeep") == str(script) else str(script)]
+    else:
+        program = [sys.executable, "-m", "doorkeep"]
+    database = config.access.database
+    if is_database_file(database):
+        return shlex.join([*program, "access", "--db", str(config.locate(database))])
+    # A URL may hold a password, so it is not repeated.
+    where = ["--db", "URL" if "://" in database else database]
+    return shlex.join([*program, "--instance", config.instance, "access", *where])
+
+
+def describe_service(config: Config, url: str) -> str:
+    lines = [f"Serving {config.title} at {url}"]
+    lines += [f"  POST {url}{route.path}" for route in config.routes]
+    if config.access.token is None:
+        lines += [
+            f"Developers start at {url}/docs",
+            f"See applications:  {owner_command(config)} list",
+            f"Approve one:       {owner_command(config)} approve ID",
+        ]
+    if config.access.allow_anonymous:
+        lines.append("Anonymous calls from this machine are allowed.")
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Called at the start, and again for each reload.
+    read_config: Callable[[], Config]
+    # By route path, in place of the route's checkpoint file.
+    classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
+    # The text to print once the service answers at this URL.
+    greeting: Callable[[Config, str], str] = describe_service

@@ -1,0 +1,202 @@
+"""A socket as a strand sees it: `receive` and `send` that wait, but never past a deadline.
+
+Only the loop's own greenlet touches the transport and the timers. libuv keeps pointers into its C
+stack, and that stack is moved aside while a strand runs.
+"""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import cast
+
+from doorkeep.waiting import Strand
+
+_READ_AHEAD_BYTES = 64 * 1024
+
+
+class Cut(Exception):
+    """The peer has gone, or the deadline has passed."""
+
+
+class Wire(asyncio.Protocol):
+    def __init__(
+        self,
+        converse: Callable[["Wire"], None],
+        on_closed: Callable[["Wire"], None],
+        deadline: float,
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._on_closed = on_closed
+        self.strand = Strand(lambda: converse(self), self._wake_from_any_thread)
+        self.strand.deadline = deadline
+        self._inbox: deque[bytes] = deque()
+        self._unread = 0
+        self._outbox: list[bytes] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = math.inf
+        self._reading = True
+        self._backed_up = False
+        self._wants_eof = False
+        self._lost = False
+        self._transport: asyncio.Transport | None = None
+
+    # The strand's side
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self._inbox)
+
+    def receive(self, *, unless_stopping: bool = False) -> bytes:
+        strand = self.strand
+        while not self._inbox:
+            if strand.caller_gone or (unless_stopping and strand.stopping):
+                raise Cut
+            self._park()
+        data = self._inbox.popleft()
+        self._unread -= len(data)
+        return data
+
+    def send(self, data: bytes) -> None:
+        """Queued until the strand next waits."""
+        if self._lost:
+            raise Cut
+        self._outbox.append(data)
+
+    def flush(self) -> None:
+        """Wait until the system has taken all that was sent. Other strands get a turn meanwhile."""
+        self.strand.park(0)
+        while self._backed_up and not self._lost:
+            self._park()
+
+    def await_next_request(self, patience: float) -> None:
+        """Like `flush` and then waiting for input, in one turn of the loop where possible."""
+        strand = self.strand
+        idle_deadline = time.monotonic() + patience
+        if self._outbox:
+            at_once = self._inbox or strand.stopping or strand.caller_gone
+            strand.park(0 if at_once else min(strand.deadline, idle_deadline))
+        while self._backed_up and not self._lost:
+            self._park()
+            idle_deadline = time.monotonic() + patience
+        strand.deadline = idle_deadline
+
+    def linger(self, *, expect_more: bool) -> None:
+        """Closing with input unread would reset the connection, and the peer lose our reply."""
+        self.flush()
+        self._wants_eof = True
+        while expect_more:
+            self.receive(unless_stopping=True)
+            self._check_deadline()
+
+    def _park(self) -> None:
+        self._check_deadline()
+        self.strand.park(self.strand.deadline)
+
+    def _check_deadline(self) -> None:
+        if time.monotonic() >= self.strand.deadline:
+            raise Cut
+
+    # The loop's side
+
+    def stop(self) -> None:
+        self.strand.stopping = True
+        self._resume()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        # With no allowance, a write goes out at once and anything left over is reported.
+        self._transport.set_write_buffer_limits(high=0 if self._is_plain() else 1)
+        self._resume()
+
+    def data_received(self, data: bytes) -> None:
+        self._inbox.append(data)
+        self._unread += len(data)
+        self._resume()
+
+    def eof_received(self) -> bool:
+        self.strand.caller_gone = True
+        self._resume()
+        return self._is_plain()  # a reply may still be owed; TLS cannot be half closed
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._lost = self.strand.caller_gone = True
+        if self.strand.dead:
+            self._finish()
+        else:
+            self._resume()
+
+    def pause_writing(self) -> None:
+        self._backed_up = True
+
+    def resume_writing(self) -> None:
+        self._backed_up = False
+        self._loop.call_soon(self._resume)
+
+    def _is_plain(self) -> bool:
+        return self._transport is not None and self._transport.get_extra_info("sslcontext") is None
+
+    def _wake_from_any_thread(self) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._resume)
+
+    def _resume(self) -> None:
+        transport = self._transport
+        if transport is None or self.strand.dead:
+            return
+        try:
+            until = self.strand.switch()
+        finally:
+            self._carry_out(transport)
+        if not self.strand.dead:
+            self._wake_by(until)
+
+    def _carry_out(self, transport: asyncio.Transport) -> None:
+        if not transport.is_closing():
+            self._exchange_bytes(transport)
+        if not self.strand.dead:
+            return
+        if self._lost:
+            self._finish()
+        elif self._backed_up:
+            transport.abort()
+        else:
+            transport.close()
+            # A TLS peer that never answers the goodbye must not keep the socket.
+            self._set_timer(max(self.strand.deadline - time.monotonic(), 0.05), transport.abort)
+
+    def _exchange_bytes(self, transport: asyncio.Transport) -> None:
+        if self._outbox:
+            transport.write(b"".join(self._outbox))
+            self._outbox.clear()
+        if self._wants_eof and transport.can_write_eof():
+            self._wants_eof = False
+            transport.write_eof()
+        if self._reading != (self._unread < _READ_AHEAD_BYTES) and not self.strand.caller_gone:
+            self._reading = not self._reading
+            transport.resume_reading() if self._reading else transport.pause_reading()
+
+    def _wake_by(self, until: float) -> None:
+        """An earlier timer is left alone: waking early is harmless, and timers are not free."""
+        if until == 0:
+            self._loop.call_soon(self._resume)
+        elif until < self._timer_due:
+            self._timer_due = until
+            self._set_timer(until - time.monotonic(), self._on_timer)
+
+    def _set_timer(self, seconds: float, callback: Callable[[], None]) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_later(seconds, callback)
+
+    def _on_timer(self) -> None:
+        self._timer_due = math.inf
+        self._resume()
+
+    def _finish(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._transport = None
+        self._on_closed(self)
