@@ -55,7 +55,19 @@ def read_dataset(
     reader = _Reader(table, selection, label, features)
     data = reader.read()
     chosen = f"Took {quoted(table.names[label])} as the label; --label names another column."
-    return data, [*table.notes(), *([] if selection.label else [chosen]), *reader.notes()]
+    notes = [*table.notes(), *([] if selection.label else [chosen]), *reader.notes()]
+    return data, notes + _counter_notes(data)
+
+
+def _counter_notes(data: Dataset) -> list[str]:
+    """In a file sorted by class, row numbers give high scores and a worthless model."""
+    rows = data.rows
+    return [
+        f"Column {quoted(name)} only counts upwards. If it numbers the rows, the scores will "
+        f"flatter the model: add --drop {shlex.quote(name)}."
+        for name, values in zip(data.features, rows.T, strict=True)
+        if len(rows) >= 10 and (values[:-1] < values[1:]).all() and not (values % 1).any()
+    ]
 
 
 def _label_column(table: Table, selection: Selection, kept: Sequence[int]) -> int:

@@ -38,7 +38,8 @@ class UnclearHeader(Exception):
 
 def name_key(name: str) -> str:
     """Equal for "Body Mass (g)" and "body_mass_g"."""
-    return re.sub(r"[\s_()\[\]]+", "", unicodedata.normalize("NFKC", name).casefold())
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_()\[\]]+", "_", folded).strip("_")
 
 
 def is_blank(cells: Iterable[str]) -> bool:
@@ -89,12 +90,18 @@ def find_header(records: Sequence[Record], expected: Sequence[str]) -> Record:
     typical = median_high(_filled(record.cells) for record in records)
     # pandas and R leave the first column, their row numbers, without a name.
     first = next(i for i, (_, cells) in enumerate(records) if 1 + _filled(cells[1:]) >= typical)
-    named = max(records[: first + 3], key=lambda record: _matches(record, keys))
-    header = named if _matches(named, keys) else records[first]
-    is_confirmed = _matches(header, keys) and header.line <= records[first].line
-    if not is_confirmed and any(map(_NUMBER.fullmatch, header.cells)):
+    # A name that stands among numbers, below a full record, is a value and not a heading.
+    below = [record for record in records[first + 1 : first + 3] if not _has_number(record)]
+    named = max([*records[: first + 1], *below], key=lambda record: _matches(record, keys))
+    if _matches(named, keys):
+        return named
+    if _has_number(records[first]):
         raise UnclearHeader(records[first].line)
-    return header
+    return records[first]
+
+
+def _has_number(record: Record) -> bool:
+    return any(map(_NUMBER.fullmatch, record.cells))
 
 
 def _filled(cells: Sequence[str]) -> int:

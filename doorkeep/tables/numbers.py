@@ -3,7 +3,6 @@
 import math
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -19,6 +18,10 @@ _NUMBERS = list[_Finite]
 _MISSING = re.compile(r"|na|n/a|nan|null|none|[-.?]|#[a-z/0]+[!?]?", re.IGNORECASE)
 _FLAGS = {"true": 1.0, "false": 0.0}
 _GAP = "\x1f"
+# Full-width forms, the minus sign and thin spaces. NFKC would also turn 10² into 102.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+    ord(char): ord(plain) for char, plain in zip("\u2212\u00a0\u2009\u202f", "-   ", strict=True)
+}
 _MARK = re.compile("[.,]")
 
 
@@ -52,7 +55,7 @@ def is_missing(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """What the cell is worth under each decimal mark that can read it."""
-    text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
+    text = cell.translate(_TO_ASCII).strip()
     if text.lower() in _FLAGS:
         return dict.fromkeys(_GRAMMARS, _FLAGS[text.lower()])
     found = {}
