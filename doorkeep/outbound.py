@@ -158,7 +158,7 @@ class Call:
                 if problem:
                     self._release(reusable=False)
         if problem:
-            raise CallFailed(problem)
+            raise CallFailed(problem) from None
 
     def _diagnose(self, error: Exception) -> Problem:
         # Socket timeouts are rounded to whole milliseconds.

@@ -77,6 +77,7 @@ class Completion:
         self._framing = reply.framing()
         self._turned_away = False
         self._exhausted = False
+        self._failure: failures.UpstreamError | None = None
 
     def whole(self) -> str:
         self.start()
@@ -100,15 +101,25 @@ class Completion:
 
     def next_text(self) -> str | None:
         """All the text that has arrived, as soon as there is any."""
-        with _explained():
-            while not (self._reply.ended or self._exhausted):
-                piece = self._call.read_some()
-                self._exhausted = not piece
-                if text := "".join(map(self._reply.read, self._framing.feed(piece))):
-                    return text
-        if not self._reply.finish_reason:
-            raise failures.failed("the stream ended before the answer did")
+        texts: list[str] = []
+        try:
+            while not (self._failure or self._exhausted or any(texts)):
+                self._read_events(texts)
+        except failures.UpstreamError as failure:
+            # The text that came before the failure is handed over first.
+            self._failure = failure
+        if any(texts):
+            return "".join(texts)
+        if self._failure or not self._reply.finish_reason:
+            raise self._failure or failures.failed("the stream ended before the answer did")
         return None
+
+    def _read_events(self, texts: list[str]) -> None:
+        with _explained():
+            piece = self._call.read_some()
+            for event in self._framing.feed(piece):
+                texts.append(self._reply.read(event))
+        self._exhausted = self._reply.ended or not piece
 
     def cancel(self) -> None:
         """Hang up on the provider, from any thread, without blocking."""

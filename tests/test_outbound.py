@@ -1,0 +1,211 @@
+import socket
+import ssl
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import trustme
+
+from doorkeep import outbound
+from doorkeep.outbound import CallFailed, Endpoint
+from tests.upstream import PATIENCE, Exchange, playing, refusing_url
+
+
+@pytest.fixture
+def upstream():
+    with playing() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def trusted(authority, monkeypatch):
+    with authority.cert_pem.tempfile() as path:
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", path)
+        yield
+
+
+def tls_for(authority, host):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(host).configure_cert(context)
+    return context
+
+
+@pytest.fixture(params=["http", "https"])
+def either(request, authority, trusted):
+    with playing(tls_for(authority, "127.0.0.1") if request.param == "https" else None) as server:
+        yield server
+
+
+def call_to(target, timeout=PATIENCE, limit=1000):
+    endpoint = target if isinstance(target, Endpoint) else Endpoint(target, {})
+    return endpoint.call(b"hello", timeout=timeout, max_reply_bytes=limit)
+
+
+def fetch(call):
+    return call.send().status_code, call.read_all()
+
+
+def problem_of(call):
+    with pytest.raises(CallFailed) as failure:
+        fetch(call)
+    assert "127.0.0.1" not in "".join(traceback.format_exception(failure.value))
+    return failure.value.problem
+
+
+def test_calls_in_a_row_share_one_connection(either):
+    either.replies(b"fine", headers={"Set-Cookie": "a=b"})
+    endpoint = Endpoint(f"{either.url}/hook?x=1", {"X-Token": "t"})
+    for _ in range(3):
+        call = call_to(endpoint)
+        assert fetch(call) == (200, b"fine")
+        call.cancel()
+    last = either.received[-1]
+    assert (last.path, last.body, last.headers["X-Token"]) == ("/hook?x=1", b"hello", "t")
+    assert "Cookie" not in last.headers
+    assert len({received.port for received in either.received}) == 1
+
+
+def test_a_chunked_reply_leaves_its_connection_usable(upstream):
+    upstream.streams(b"fi", b"ne")
+    endpoint = Endpoint(upstream.url, {})
+    assert fetch(call_to(endpoint)) == fetch(call_to(endpoint)) == (200, b"fine")
+    assert upstream.received[0].port == upstream.received[1].port
+
+
+def test_a_connection_left_idle_is_not_trusted_again(upstream, monkeypatch):
+    monkeypatch.setattr(outbound, "_REUSE_SECONDS", 0)
+    endpoint = Endpoint(upstream.url, {})
+    fetch(call_to(endpoint))
+    fetch(call_to(endpoint))
+    assert upstream.received[0].port != upstream.received[1].port
+
+
+def test_a_redirect_is_not_followed(upstream):
+    upstream.replies(b"", 307, {"Location": f"{upstream.url}/elsewhere"})
+    assert fetch(call_to(upstream.url)) == (307, b"")
+    assert len(upstream.received) == 1
+
+
+def test_a_dropped_call_is_not_repeated(upstream):
+    upstream.script = Exchange.drop
+    call = call_to(upstream.url)
+    assert (problem_of(call), call.sent, len(upstream.received)) == ("broken", True, 1)
+
+
+def test_proxy_and_netrc_settings_are_ignored(upstream, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login a password b")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("no_proxy", "")
+    with playing() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        fetch(call_to(upstream.url))
+    assert not proxy.received
+    assert "Authorization" not in upstream.received[0].headers
+
+
+def test_a_refused_connection_sent_nothing():
+    with refusing_url() as url:
+        call = call_to(url)
+        assert (problem_of(call), call.sent) == ("unreachable", False)
+
+
+def test_an_unknown_authority_gets_nothing():
+    with playing(tls_for(trustme.CA(), "127.0.0.1")) as server:
+        call = call_to(server.url)
+        assert (problem_of(call), call.sent, server.received) == ("tls", False, [])
+
+
+def test_a_certificate_for_another_host_gets_nothing(authority, trusted):
+    with playing(tls_for(authority, "other.example")) as server:
+        call = call_to(server.url)
+        assert (problem_of(call), call.sent, server.received) == ("tls", False, [])
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        b"HTTP/1.1 200 OK\r\nX-Slow: ",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n",
+    ],
+)
+def test_a_trickle_does_not_stretch_the_deadline(either, opening):
+    def trickle(exchange):
+        exchange.wfile.write(opening)
+        for _ in range(500):
+            exchange.wfile.write(b"0")
+            either.let_go.wait(0.02)
+        exchange.drop()
+
+    either.script = trickle
+    assert problem_of(call_to(either.url, timeout=0.15)) == "timeout"
+
+
+def test_a_reply_may_fill_its_limit_but_not_pass_it(upstream):
+    upstream.replies(b"x" * 1000)
+    assert fetch(call_to(upstream.url, limit=1000)) == (200, b"x" * 1000)
+    assert problem_of(call_to(upstream.url, limit=999)) == "too_large"
+
+
+def test_a_body_cut_short_is_a_failure(upstream):
+    upstream.script = lambda e: (e.begin(200, {"Content-Length": 9}), e.wfile.write(b"x"), e.drop())
+    assert problem_of(call_to(upstream.url)) == "broken"
+
+
+@pytest.mark.parametrize("headers", [None, {"Content-Length": 9}, {"Connection": "close"}])
+def test_cancelling_hangs_up_and_frees_the_waiting_thread(either, headers):
+    either.script = lambda exchange: (headers and exchange.begin(200, headers), exchange.hold())
+    call = call_to(either.url, timeout=600)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(problem_of, call)
+        either.await_calls()
+        call.cancel()
+        assert waiting.result(PATIENCE) == "cancelled"
+    either.await_hang_ups()
+
+
+def test_cancelling_ends_a_handshake_that_gets_no_answer():
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        call = call_to(f"https://127.0.0.1:{listener.getsockname()[1]}", timeout=600)
+        waiting = pool.submit(problem_of, call)
+        with listener.accept()[0] as silent:
+            silent.recv(1)
+            call.cancel()
+            assert (waiting.result(PATIENCE), call.sent) == ("cancelled", False)
+
+
+def test_a_call_cancelled_before_it_starts_sends_nothing(upstream):
+    call = call_to(upstream.url)
+    call.cancel()
+    assert (problem_of(call), call.sent, upstream.received) == ("cancelled", False, [])
+
+
+def test_cancelling_a_finished_call_spares_the_next_one_on_its_connection(upstream):
+    endpoint = Endpoint(upstream.url, {})
+    fetch(first := call_to(endpoint))
+    upstream.script = lambda exchange: exchange.hold() and exchange.reply(b"second")
+    with ThreadPoolExecutor() as pool:
+        second = pool.submit(fetch, call_to(endpoint))
+        upstream.await_calls(2)
+        first.cancel()
+        upstream.let_go.set()
+        assert second.result(PATIENCE) == (200, b"second")
+
+
+def test_calls_cancelled_between_reads_leave_no_socket_open(upstream):
+    upstream.script = lambda exchange: (exchange.begin(), exchange.chunk(b"a"), exchange.hold())
+    calls = [call_to(upstream.url) for _ in range(5)]
+    for call in calls:
+        call.send()
+        assert call.read_some() == b"a"
+        call.cancel()
+    upstream.await_hang_ups(5)
+    remotes = [connection.raddr for connection in psutil.Process().net_connections()]
+    assert upstream.server_address not in remotes
