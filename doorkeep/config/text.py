@@ -49,6 +49,7 @@ class TextRoute(Route, frozen=True, kw_only=True):
     onnx_file: Text | None = None
     device: Literal["cpu", "cuda"] = "cpu"
     precision: Literal["fp32", "int8", "bf16"] = "fp32"
+    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
     batch_tokens: Annotated[int, Meta(ge=1, le=65_536)] = 256
 
     max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000

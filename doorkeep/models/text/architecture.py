@@ -1,0 +1,119 @@
+"""What a config.json says about a model, and whether our own graph computes that model."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.models.text.files import checked, read_json
+
+Size = Annotated[int, Meta(ge=1)]
+
+FAMILIES = {
+    "bert": "Bert",
+    "distilbert": "DistilBert",
+    "roberta": "Roberta",
+    "xlm-roberta": "XLMRoberta",
+}
+ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")
+# These number their positions from the padding token's ID, so the first rows go unused.
+_OFFSET_POSITIONS = re.compile(
+    "(xlm-)?roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod"
+)
+_OTHER_SPELLINGS = {
+    "n_heads": "num_attention_heads",
+    "n_layers": "num_hidden_layers",
+    "n_positions": "max_position_embeddings",
+}
+_LEFTOVERS = re.compile(
+    r"(.*\.)?(position_ids|token_type_ids|inv_freq|masked_bias)|(\w+\.pooler|lm_head|cls|vocab_).*"
+)
+
+
+class Architecture(Struct, frozen=True, kw_only=True):
+    """The options that change an encoder's scores. Defaults are those of transformers."""
+
+    model_type: str
+    architectures: list[str] | None = None
+    id2label: dict[int, str | int] | None = None
+    num_labels: Size = 2
+    problem_type: str | None = None
+    max_position_embeddings: int | None = None
+    pad_token_id: int | None = None
+    num_attention_heads: Any = 12
+    num_hidden_layers: Size = 12
+    hidden_act: Any = "gelu"
+    layer_norm_eps: float = 1e-12
+    position_embedding_type: str | None = None
+    is_decoder: bool = False
+    is_causal: bool = False
+    add_cross_attention: bool = False
+    pruned_heads: dict[str, Any] | None = None
+    quantization_config: Any = None
+    auto_map: Any = None
+
+    @property
+    def first_position(self) -> int:
+        if not _OFFSET_POSITIONS.fullmatch(self.model_type):
+            return 0
+        return (1 if self.pad_token_id is None else self.pad_token_id) + 1
+
+    @property
+    def longest_input(self) -> int:
+        """Where the architecture states no limit, the usual 512."""
+        positions = self.max_position_embeddings or 0
+        return (positions if positions > 0 else 512) - self.first_position
+
+    def beyond_our_graph(self) -> str | None:
+        """The first option that the built-in graph does not implement, as it is written."""
+        if self.model_type not in FAMILIES:
+            return f'model_type = "{self.model_type}"'
+        if self.hidden_act not in ACTIVATIONS:
+            return f'the activation "{self.hidden_act}"'
+        switches = ("is_decoder", "is_causal", "add_cross_attention", "quantization_config")
+        return next((name for name in switches if getattr(self, name)), None)
+
+
+def read_architecture(folder: Path) -> Architecture:
+    path = folder / "config.json"
+    config = read_json(path, dict[str, Any])
+    if isinstance(config.get("text_config"), dict):
+        config = config["text_config"] | config
+    config |= {name: config[other] for other, name in _OTHER_SPELLINGS.items() if other in config}
+    if config.get("model_type") == "distilbert":
+        fixed = {"hidden_act": config.get("activation", "gelu"), "layer_norm_eps": 1e-12}
+        config = {"num_hidden_layers": 6} | config | fixed
+    return checked(config, Architecture, path)
+
+
+def require_stock_classifier(architecture: Architecture, folder: Path) -> None:
+    """Stop at weights that both runtimes would load happily, and then score wrongly."""
+    if problem := unsupported(architecture):
+        raise DoorkeepError(f"{folder / 'config.json'}: {problem}")
+
+
+def unsupported(architecture: Architecture) -> str | None:
+    export = "Export the model to ONNX, and name that file in the route's onnx_file."
+    family = FAMILIES.get(architecture.model_type)
+    saved_as = (architecture.architectures or [f"{family}ForSequenceClassification"])[0]
+    if architecture.auto_map:
+        return f"auto_map asks for the folder's own code, which is never run. {export}"
+    if not saved_as.endswith("ForSequenceClassification") or (
+        family and saved_as != f"{family}ForSequenceClassification"
+    ):
+        return (
+            f"the model was saved as {saved_as}, so it has no standard classifier head. "
+            "Use a model that was tuned and saved as AutoModelForSequenceClassification."
+        )
+    if family and architecture.position_embedding_type not in (None, "absolute"):
+        return f'position_embedding_type is implemented only as "absolute". {export}'
+    if architecture.pruned_heads:
+        return f"pruned_heads is not implemented. {export}"
+    return None
+
+
+def is_leftover(tensor: str) -> bool:
+    """Whether a tensor that a classifier does not read is a mere buffer, or from pre-training."""
+    return _LEFTOVERS.fullmatch(tensor) is not None

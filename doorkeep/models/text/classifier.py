@@ -1,0 +1,112 @@
+"""A text route's model: described at once, loaded when asked, and run by the shared scheduler."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from doorkeep.config.text import TextRoute
+from doorkeep.errors import Refusal
+from doorkeep.models.text.card import Card, read_card
+from doorkeep.models.text.loading import Loaded, Resources, load
+from doorkeep.models.text.mentions import find_mentions
+from doorkeep.models.text.runtime import Logits, choose_runtime
+from doorkeep.models.text.scheduler import Job, shared_scheduler
+from doorkeep.models.text.scoring import Mode, Reading
+from doorkeep.models.text.windows import Cutter, Shape, cut_points
+
+if TYPE_CHECKING:
+    from doorkeep.models.text.tokenizer import Tokenizer
+
+
+class Query(NamedTuple):
+    """A request whose types and ranges have been checked."""
+
+    text: str
+    mode: Mode = "sliding"
+    window_size: int | None = None
+    overlap: int | None = None
+    target: str | None = None
+
+
+class TextClassifier:
+    def __init__(self, route: TextRoute, home: Path, *, online: bool = True) -> None:
+        """Reads no weights. Unless `online`, a Hub model outside the cache is `NotDownloaded`."""
+        self.card = read_card(route, home, online=online)
+        if not self.card.source.on_hub:
+            choose_runtime(self.card)  # Missing files stop `check` and a lazy route's start too.
+        self.loaded: Loaded | None = None
+
+    def load(self, cache: Path, threads: int) -> None:
+        """Blocks for seconds, or for a download."""
+        self.loaded = load(self.card, Resources(cache, threads))
+
+    def submit(self, query: Query) -> Job[Reading]:
+        """Never blocks. Bad input comes back as a `Refusal` in the job's result."""
+        if (loaded := self.loaded) is None:
+            raise Refusal("unavailable", "the model is not loaded", retry_after=1)
+        work = _Document(self.card, loaded.tokenizer, query)
+        job = Job(work, len(query.text), loaded.runtime, self.card.route.batch_tokens)
+        shared_scheduler().submit(job)
+        return job
+
+    def close(self) -> None:
+        """Jobs under way keep the weights until they end."""
+        self.loaded = None
+
+
+class _Document:
+    def __init__(self, card: Card, tokenizer: "Tokenizer", query: Query) -> None:
+        self._card = card
+        self._tokenizer = tokenizer
+        self._query = query
+
+    def cut(self) -> list[list[int]]:
+        cutter = self._cutter()
+        limit, windows = self._card.route.max_windows, cutter.windows()
+        self._windows = list(islice(windows, limit))
+        if excess := sum(1 for _ in windows):
+            raise Refusal(
+                "invalid_input",
+                f"text needs {limit + excess} windows, and the limit is {limit}; send less text, "
+                "or use a larger window_size or a smaller overlap",
+            )
+        return [window.ids for window in self._windows]
+
+    def finish(self, logits: Sequence[Logits]) -> Reading:
+        scorer, text = self._card.scorer, self._query.text
+        scores = scorer.scores(logits)
+        return Reading(
+            model=self._card.route.id,
+            mode=self._query.mode,
+            window_size=self._shape.size,
+            overlap=self._shape.overlap,
+            tokens=self._tokens,
+            labels=scorer.chosen(scores),
+            windows=[
+                scorer.window(text, window.start, window.end, row)
+                for window, row in zip(self._windows, scores, strict=True)
+            ],
+            summary=scorer.summary(scores),
+        )
+
+    def _cutter(self) -> Cutter:
+        route, query = self._card.route, self._query
+        offsets = self._tokenizer.offsets(query.text)
+        if not offsets or query.text.isspace():
+            raise Refusal("invalid_input", "text must hold more than white space or control codes")
+        target = (query.target or "").strip()
+        mentions = find_mentions(query.text, target) if route.target_template else []
+        if route.target_template and not mentions:
+            raise Refusal("invalid_input", "target must occur in text as a whole word or phrase")
+        encode = self._tokenizer.encoder(route.target_template or "", target)
+        overlap = route.overlap if query.overlap is None else query.overlap
+        self._tokens = len(offsets) + self._tokenizer.special_count
+        self._shape = Shape.fitted(
+            min(query.window_size or route.window_size, self._card.max_window),
+            # Measured with a word, because a prefix's last space joins the token after it.
+            overhead=len(encode("a")) - len(self._tokenizer.offsets("a")),
+            overlap=0 if query.mode == "chunks" else overlap,
+        )
+        cuts = cut_points(offsets, len(query.text))
+        return Cutter(query.text, cuts, encode, self._shape, mentions)

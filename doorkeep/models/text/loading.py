@@ -1,0 +1,137 @@
+"""Loading a model: the slow part, and the only one that imports a runtime."""
+
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from doorkeep.errors import DoorkeepError, needs_extra
+from doorkeep.models.text.card import Card
+from doorkeep.models.text.files import fingerprint
+from doorkeep.models.text.runtime import Choice, Runtime, choose_runtime, fetch_weights
+
+if TYPE_CHECKING:
+    from doorkeep.models.text.tokenizer import Tokenizer
+
+log = logging.getLogger("doorkeep.text")
+
+
+class Resources(NamedTuple):
+    cache: Path
+    threads: int
+
+
+@dataclass(frozen=True)
+class Loaded:
+    tokenizer: "Tokenizer"
+    runtime: Runtime
+    runtime_name: str
+    precision: str
+    fingerprint: str
+
+
+def cores_per_worker(workers: int) -> int:
+    """joblib knows a container's quota, where the runtimes would count the host's cores."""
+    from joblib import cpu_count
+
+    return max(1, int(cpu_count(only_physical_cores=True)) // workers)
+
+
+def load(card: Card, resources: Resources) -> Loaded:
+    began, route = time.monotonic(), card.route
+    log.info("Loading %s from %s", route.path, card.source.name)
+    choice = choose_runtime(card)
+    _require_libraries(choice, route.device)
+    from doorkeep.models.text.tokenizer_files import load_tokenizer, tokenizer_files
+
+    folder = card.source.folder
+    tokenizer = load_tokenizer(
+        folder, card.architecture.model_type, with_transformers=choice.uses_torch
+    )
+    weights = fingerprint(choice.files)
+    base = fingerprint(fetch_weights(card.base)) if card.base else ""
+    runtime = _start(card, choice, tokenizer, base or weights, resources)
+    _try_out(card, runtime, tokenizer)
+    # Whatever can change an answer changes the fingerprint.
+    settings = (
+        card.scorer,
+        route.precision,
+        route.target_template,
+        card.adapter and card.adapter.pooling,
+    )
+    loaded = Loaded(
+        tokenizer,
+        runtime,
+        "torch" if choice.uses_torch else "onnx",
+        "as exported" if choice.kind == "exported" else route.precision,
+        fingerprint(tokenizer_files(folder), weights, base, *settings),
+    )
+    log.info(
+        "Loaded %s in %.1f s (%s, %s, %s)",
+        *(
+            route.path,
+            time.monotonic() - began,
+            loaded.runtime_name,
+            route.device,
+            loaded.precision,
+        ),
+    )
+    return loaded
+
+
+def _require_libraries(choice: Choice, device: str) -> None:
+    if choice.uses_torch:
+        with needs_extra("adapters", choice.reason):
+            from doorkeep.models.text.torch_runtime.loading import require_device
+    else:
+        with needs_extra("text", "A text model"):
+            import tokenizers  # noqa: F401
+
+            from doorkeep.models.text.onnx_runtime.session import require_device
+    require_device(device)
+
+
+def _start(
+    card: Card, choice: Choice, tokenizer: "Tokenizer", weights_id: str, resources: Resources
+) -> Runtime:
+    threads = resources.threads
+    with needs_extra("adapters" if choice.uses_torch else "text", choice.reason or "A text model"):
+        match choice.kind:
+            case "graph":
+                from doorkeep.models.text.onnx_runtime.prepared import PreparedGraph
+
+                return PreparedGraph(card, weights_id, resources.cache, threads)
+            case "exported":
+                from doorkeep.models.text.onnx_runtime.exported import ExportedGraph
+
+                return ExportedGraph(choice.files[0], card.route.device, threads)
+            case "transformers":
+                from doorkeep.models.text.torch_runtime.classifier import TorchClassifier
+
+                return TorchClassifier(card, tokenizer, threads)
+            case "adapter":
+                from doorkeep.models.text.torch_runtime.adapter import AdapterClassifier
+
+                return AdapterClassifier(card, weights_id, threads)
+
+
+def _try_out(card: Card, runtime: Runtime, tokenizer: "Tokenizer") -> None:
+    """Fail now, and not on a caller's text."""
+    name, labels = card.source.name, card.scorer.labels
+    try:
+        logits = runtime.logits([tokenizer.probe(3), tokenizer.probe(8)])
+    except Exception as error:  # Each runtime has errors of its own.
+        raise DoorkeepError(
+            f"{name} fails on a first text. Check that the tokenizer belongs to this model, and "
+            f"that an ONNX export takes any length. The runtime said: {error}"
+        ) from error
+    if logits.shape != (2, len(labels)):
+        raise DoorkeepError(
+            f"{name} has {len(labels)} labels, but its output has the shape "
+            f"{list(logits.shape[1:])}. It needs a classifier head with one score for each label."
+        )
+    if not np.isfinite(logits).all():
+        raise DoorkeepError(f"{name} gives NaN or infinity. Use another checkpoint.")

@@ -1,0 +1,87 @@
+"""Our own graph for a model: prepared once, kept in the cache, and run."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.files import make_private_folder, written_atomically
+from doorkeep.models.text.card import Card
+from doorkeep.models.text.files import fingerprint
+from doorkeep.models.text.onnx_runtime.session import UnusableGraph, open_session
+from doorkeep.models.text.runtime import Logits
+
+log = logging.getLogger("doorkeep.text")
+
+_LOCK = "lock"
+# A change to any of these may change the graph, so they are part of its name in the cache.
+_RECIPE = [
+    Path(__file__).with_name(f"{name}.py") for name in ("encoder", "graph", "int8", "weights")
+]
+
+
+class PreparedGraph:
+    def __init__(self, card: Card, weights_id: str, cache: Path, threads: int) -> None:
+        route = card.route
+        # One folder for each model as the owner names it, so that a new version replaces the old.
+        slot = fingerprint([], card.source.name, route.revision, route.precision)
+        folder = make_private_folder(cache / "text" / slot)
+        path = folder / f"{fingerprint(_RECIPE, weights_id, card.architecture)}.onnx"
+        try:
+            with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
+                self._session = _open(path, card, threads)
+        except OSError as error:
+            raise DoorkeepError(f"Cannot use the cache {folder}: {error.strerror}.") from error
+
+    def logits(self, sequences: Sequence[list[int]]) -> Logits:
+        lengths = np.array([len(ids) for ids in sequences], dtype=np.int64)
+        ends = lengths.cumsum()
+        starts = ends - lengths
+        feed = {
+            "ids": np.concatenate(sequences, dtype=np.int64)[None],
+            "positions": (np.arange(ends[-1]) - starts.repeat(lengths))[None],
+            "starts": starts,
+            "ends": ends,
+        }
+        logits: Logits = self._session.run(None, feed)[0][0]
+        return logits
+
+
+def _open(path: Path, card: Card, threads: int) -> onnxruntime.InferenceSession:
+    unsigned = False
+    if card.route.precision == "int8":
+        from doorkeep.models.text.onnx_runtime.int8 import signed_products_saturate
+
+        unsigned = signed_products_saturate()
+    if path.exists():
+        try:
+            return open_session(path, card.route.device, threads, unsigned_weights=unsigned)
+        except UnusableGraph:
+            log.warning("The prepared graph %s is damaged", path)
+    _prepare(path, card)
+    return open_session(path, card.route.device, threads, unsigned_weights=unsigned)
+
+
+def _prepare(path: Path, card: Card) -> None:
+    from doorkeep.models.text.onnx_runtime.encoder import Encoder
+    from doorkeep.models.text.onnx_runtime.graph import Graph
+    from doorkeep.models.text.onnx_runtime.weights import Weights
+
+    log.info("Preparing %s for ONNX Runtime; later starts skip this", card.source.name)
+    int8 = card.route.precision == "int8"
+    weights, tensors = Weights(card.source.folder), path.with_suffix(".tensors")
+    for old in path.parent.iterdir():
+        if old.name != _LOCK:
+            old.unlink()
+    # The graph takes its name last, so a graph in the cache always has its tensors.
+    with (
+        written_atomically(path, overwrite=True) as graph_draft,
+        written_atomically(tensors, overwrite=True) as tensors_draft,
+        tensors_draft.open("wb") as file,
+    ):
+        encoder = Encoder(Graph(file, tensors.name), weights, card.architecture, int8=int8)
+        graph_draft.write_bytes(encoder.serialize())

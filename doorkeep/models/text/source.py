@@ -1,0 +1,79 @@
+"""Where a model's files are: a folder of the owner's, or the Hugging Face cache."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from doorkeep.config.text import is_hub_name
+from doorkeep.errors import DoorkeepError, needs_extra
+
+log = logging.getLogger("doorkeep.text")
+
+# Configuration and tokenizer. Neither code nor a pickle is ever downloaded.
+_SMALL_FILES = ("*.json", "vocab.txt", "merges.txt", "*.model")
+
+
+class NotDownloaded(DoorkeepError):
+    """A Hub model that is not in the cache, where the network was not to be used."""
+
+
+@dataclass(frozen=True)
+class Source:
+    # As a person would name it in a message; the same from one start to the next.
+    name: str
+    folder: Path
+    on_hub: bool = False
+
+    def fetch(self, *patterns: str) -> None:
+        """Add files to a Hub model's folder, from the commit that its configuration came from."""
+        if self.on_hub:
+            _download(self.name, self.folder.name, patterns)
+
+
+def locate(model: str, revision: str | None, home: Path, *, online: bool) -> Source:
+    """The folder with at least its small files. `home` is what a relative path starts from."""
+    if not is_hub_name(model, home):
+        folder = _existing_folder(home / Path(model).expanduser())
+        return Source(str(folder), folder)
+    if online:
+        log.info("Looking up %s on Hugging Face", model)
+    return Source(model, _download(model, revision, _SMALL_FILES, online=online), on_hub=True)
+
+
+def _existing_folder(folder: Path) -> Path:
+    if folder.is_file():
+        raise DoorkeepError(f"{folder} is a file. Give the model's folder.")
+    if not folder.is_dir():
+        raise DoorkeepError(
+            f"The model folder {folder} does not exist. Give a folder, or a Hugging Face name "
+            "in the form owner/name."
+        )
+    return folder.resolve()
+
+
+def _download(
+    name: str, revision: str | None, patterns: Sequence[str], *, online: bool = True
+) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    with needs_extra("text", "A model from Hugging Face"):
+        from huggingface_hub import snapshot_download
+    nested = any("/" in pattern for pattern in patterns)
+    try:
+        folder = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=list(patterns),
+            ignore_patterns=None if nested else ["*/*"],
+            local_files_only=not online,
+        )
+    except Exception as error:  # The errors of its HTTP client share no base with its own.
+        if not online:
+            raise NotDownloaded(f"{name} has not been downloaded yet.") from error
+        raise DoorkeepError(
+            f"Cannot download {name}{f' at {revision}' if revision else ''} from Hugging Face "
+            f"({type(error).__name__}). Check the name, the revision and the network. For a gated "
+            "or private model, accept its terms and set HF_TOKEN. Start a folder's path with ./"
+        ) from error
+    return Path(folder)

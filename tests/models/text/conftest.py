@@ -1,0 +1,32 @@
+import msgspec
+import pytest
+
+from doorkeep.config.text import TextRoute
+from doorkeep.models.text.classifier import Query, TextClassifier
+
+
+class Model(TextClassifier):
+    def read(self, text, **options):
+        return self.submit(Query(text, **options)).result.result(timeout=120)
+
+    def scores(self, text, **options):
+        return [list(window.scores.values()) for window in self.read(text, **options).windows]
+
+
+@pytest.fixture
+def describe(tmp_path):
+    def describe(model, online=True, **settings):
+        table = {"path": "/v1/emotions", "model": str(model)} | settings
+        return Model(msgspec.convert(table, TextRoute), tmp_path, online=online)
+
+    return describe
+
+
+@pytest.fixture
+def load(describe, tmp_path):
+    def load(model, **settings):
+        classifier = describe(model, **settings)
+        classifier.load(tmp_path / "cache", threads=1)
+        return classifier
+
+    return load
