@@ -93,7 +93,7 @@ def _step(kind: kinds.Type, path: str) -> tuple[int, kinds.Type] | None:
     # Feature names may hold dots and brackets, so the longest name that fits is the right one.
     fitting = [field for field in _fields(kind) if path.startswith(f".{field.encode_name}")]
     field = max(fitting, key=lambda field: len(field.encode_name), default=None)
-    return field and (len(field.encode_name) + 1, field.type)
+    return None if field is None else (len(field.encode_name) + 1, field.type)
 
 
 def _describe(kind: kinds.Type) -> str:

@@ -28,8 +28,8 @@ def set_secret(name: str, force: bool) -> None:
     if sys.stdin.isatty():
         value = click.prompt(f"Value of {name}", hide_input=True, err=True)
     else:
-        piped = click.get_text_stream("stdin", "utf-8-sig", errors="surrogateescape")
-        value = piped.read(MOST_SECRET_CHARACTERS + 3)
+        piped = sys.stdin.buffer.read(4 * MOST_SECRET_CHARACTERS + 8)
+        value = piped.decode("utf-8-sig", errors="surrogateescape")
     secrets.set(name, value, overwrite=force)
     click.echo(f"Stored. Refer to it as stored:{name}")
 

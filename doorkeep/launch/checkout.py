@@ -12,6 +12,7 @@ from flask import Flask
 from doorkeep.access.commands import access
 from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import load_config
+from doorkeep.errors import ConfigError
 from doorkeep.launch.plan import Plan
 
 
@@ -25,7 +26,7 @@ class InstanceApp(Flask):
     def __init__(self) -> None:
         under_gunicorn = os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn")
         if under_gunicorn and "doorkeep.launch.worker" not in sys.modules:
-            raise SystemExit("Error: doorkeep needs its gunicorn.conf.py. Name it with -c.")
+            raise ConfigError("doorkeep needs its gunicorn.conf.py. Name it with -c.")
         super().__init__("doorkeep", static_folder=None, instance_path=str(find_instance()))
         self.plan = Plan(partial(load_config, find_instance()))
         self.cli.add_command(access)

@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 
-from doorkeep.errors import DoorkeepError
+from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.launch.plan import Plan
 
 
@@ -33,7 +33,7 @@ def serve(plan: Plan) -> None:
     try:
         Application().run()
     except StartFailed as failure:
-        raise DoorkeepError(failure.message) from None
+        raise ConfigError(failure.message) from None
     except SystemExit as leaving:
         if leaving.code:
             raise

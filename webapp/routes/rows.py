@@ -21,7 +21,7 @@ class RowsBody:
     def __init__(self, info: ClassifierInfo, max_rows: int, name: Callable[[str], str]) -> None:
         self._features = info.features or ()
         self._pack = struct.Struct(f"{info.width}d").pack
-        rows = Annotated[
+        rows: Any = Annotated[
             list[_row_type(info, name("Row"))],  # type: ignore[misc]
             Meta(min_length=1, max_length=max_rows),
             rule(f"a list of 1 to {max_rows} rows"),

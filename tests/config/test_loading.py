@@ -1,0 +1,129 @@
+import json
+import shutil
+import sysconfig
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doorkeep.config.instance import find_instance
+from doorkeep.config.loading import load_config, make_config
+from doorkeep.config.service import Access, Limits, Server
+from doorkeep.errors import ConfigError
+from tests.support.server import CHECKOUT
+
+TLS = {"certificate": "chain.pem", "private_key": "key.pem"}
+
+
+def routes(*paths):
+    return [{"path": path, "checkpoint": "m.safetensors"} for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (
+            {"tittle": "x"},
+            "the top level has the unknown key 'tittle'; it takes only title, server",
+        ),
+        ({"instance": "/x"}, "--instance"),
+        ({"title": "é" * 65}, "title must be one line of 1 to 128 UTF-8 bytes"),
+        ({"server": 1}, "server must be a table"),
+        ({"server": {"port": "80"}}, "server.port must be a whole number from 0 to 65535"),
+        ({"server": {"host": "lab.example"}}, "server.host must be an IP address"),
+        ({"server": {"hostnames": ["a", "*.example"]}}, "server.hostnames[1] must be one exact"),
+        ({"server": {"hostnames": ["a.example:443"]}}, "server.hostnames[0]"),
+        ({"server": {"hostnames": list("abcdefghi")}}, "at most 8 items"),
+        ({"server": {"trusted_proxies": ["proxy"]}}, "server.trusted_proxies[0] must be an IP"),
+        ({"server": {"trusted_proxies": ["0.0.0.0/0"]}}, "choose its own address"),
+        ({"server": {"certificate": "c.pem"}}, "set both or neither"),
+        ({"server": {"host": "192.0.2.1"}}, "needs TLS"),
+        ({"server": {"host": "::", **TLS}}, "needs server.hostnames"),
+        ({"server": {"host": "192.0.2.1", **TLS}, "access": {"allow_anonymous": True}}, "be off"),
+        ({"server": {"hostnames": ["a"]}, "access": {"allow_anonymous": True}}, "server.hostnames"),
+        ({"server": {"trusted_proxies": ["::1"]}, "access": {"allow_anonymous": True}}, "proxies"),
+        ({"access": {"token": "hunter2" * 5}}, "access.token must be a reference to a secret"),
+        ({"limits": {"timeout_ms": 600_001}}, "limits.timeout_ms must be a whole number from 1"),
+        ({"classifier": []}, "No model is configured"),
+        ({"classifier": [{"path": "/a"}]}, "classifier[0].checkpoint is required"),
+        ({"classifier": routes("predict")}, "classifier[0].path must be a path such as"),
+        ({"classifier": routes("/a\n")}, "classifier[0].path must be a path such as"),
+        ({"classifier": routes("/v1/models")}, "belongs to the service itself"),
+        ({"classifier": routes("/a/x", "/b/x")}, "both named x"),
+        ({"classifier": routes(*(f"/m{n}" for n in range(17)))}, "more than 16"),
+        ({"classifier": routes("/a")}, "m.safetensors"),
+    ],
+)
+def test_check_names_the_place_and_the_rule(make_instance, settings, expected):
+    result = make_instance(**settings).run("check")
+    assert result.exit_code == 1
+    assert expected in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+def test_a_wrong_example_is_refused(make_instance, iris_file):
+    route = {"path": "/a", "checkpoint": str(iris_file), "example": {"inputs": [[1]]}}
+    assert "inputs[0] must be" in make_instance(classifier=[route]).run("check").stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [(b"title = ", "not valid TOML"), ('title = "é"'.encode("utf-16"), "Save it as UTF-8")],
+)
+def test_an_unreadable_file_is_named(tmp_path, content, expected):
+    (tmp_path / "doorkeep.toml").write_bytes(content)
+    with pytest.raises(ConfigError, match=expected):
+        load_config(tmp_path)
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    (tmp_path / "doorkeep.toml").write_bytes(
+        'title = "é"\r\n[server]\r\nport = 9\r\n'.encode("utf-8-sig")
+    )
+    assert load_config(tmp_path) == make_config({"title": "é", "server": {"port": 9}}, tmp_path)
+
+
+def test_flags_override_the_file_and_start_from_the_current_folder(
+    make_instance, iris_file, monkeypatch
+):
+    route = {"path": "/predict", "checkpoint": "gone.safetensors", "max_rows": 7}
+    instance = make_instance(classifier=[route])
+    monkeypatch.chdir(iris_file.parent)
+    result = instance.run("openapi", "--model", f"/predict={iris_file.name}", "--allow-anonymous")
+    operation = json.loads(result.stdout)["paths"]["/predict"]["post"]
+    assert "1 to 7 rows" in operation["description"]
+    assert {} in operation["security"]
+    assert "PATH=FILE" in instance.run("check", "--model", "iris.safetensors").stderr
+
+
+def test_the_example_file_is_valid(make_instance, iris_file):
+    instance = make_instance()
+    shutil.copy(CHECKOUT / "instance/doorkeep.example.toml", instance.folder / "doorkeep.toml")
+    shutil.copy(iris_file, instance.folder)
+    assert instance.run("check").exit_code == 0
+
+
+def test_the_instance_is_never_among_installed_packages():
+    with pytest.raises(ConfigError, match="installed packages"):
+        find_instance(f"{sysconfig.get_path('purelib')}/instance")
+
+
+_NAMES = [
+    (table.__name__.lower(), name)
+    for table in (Server, Access, Limits)
+    for name in table.__struct_fields__
+]
+_SCALARS = st.booleans() | st.integers() | st.floats() | st.text() | st.dates()
+
+
+@given(st.sampled_from(_NAMES), _SCALARS | st.lists(_SCALARS, max_size=2))
+def test_any_value_is_taken_or_refused_by_the_name_of_its_table(place, value):
+    table, name = place
+    try:
+        outcome = getattr(getattr(make_config({table: {name: value}}, CHECKOUT), table), name)
+    except ConfigError as error:
+        outcome = error
+    if isinstance(outcome, ConfigError):
+        assert str(outcome).startswith(f"{table}.")
+    else:
+        assert outcome == (tuple(value) if isinstance(value, list) else value)

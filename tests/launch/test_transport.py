@@ -1,0 +1,205 @@
+import json
+import re
+import socket
+import time
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from tests.support.instance import ROW, UNLIMITED
+from tests.support.raw import PAYLOAD, add_tls, connect, exchange, head, read_reply, read_to_end
+from tests.support.server import eventually
+
+CHUNKED = "Transfer-Encoding: chunked"
+
+
+@pytest.fixture(params=["http", "https"])
+def start(request, make_server):
+    def start(**settings):
+        server = make_server(**settings)
+        return (add_tls(server) if request.param == "https" else server).start()
+
+    return start
+
+
+def chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+def open_connections(server):
+    connections = server.workers[0].net_connections()
+    return [each for each in connections if each.status != "LISTEN"]
+
+
+def test_one_connection_carries_chunked_expecting_refused_and_pipelined_requests(start):
+    server = start()
+    key = server.key(*UNLIMITED)
+    with connect(server) as connection:
+        connection.sendall(head(server, key, CHUNKED, length=None) + chunk(PAYLOAD[:5]))
+        connection.sendall(chunk(PAYLOAD[5:]) + chunk(b""))
+        assert read_reply(connection).status == 200
+
+        connection.sendall(head(server, key, "Expect: 100-continue"))
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(PAYLOAD)
+        assert read_reply(connection).status == 200
+
+        connection.sendall(head(server, "dk_wrong"))
+        assert read_reply(connection).status == 401  # before the body was even sent
+        connection.sendall(PAYLOAD)
+
+        last = head(server, start="HEAD /health HTTP/1.1", length=None)
+        last += head(server, key, "Connection: close") + PAYLOAD
+        connection.sendall((head(server, key) + PAYLOAD) * 50 + last)
+        received = read_to_end(connection)
+    assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200"] * 50 + [b"405", b"200"]
+    assert b"method_not_allowed" not in received
+
+
+def test_a_caller_that_closes_its_sending_half_still_gets_the_reply(server):
+    with connect(server) as connection:
+        connection.sendall(head(server, server.key()) + PAYLOAD)
+        connection.shutdown(socket.SHUT_WR)
+        assert read_reply(connection).status == 200
+
+
+def test_malformed_requests_get_our_envelope_and_nothing_is_repeated(server):
+    key = server.key(*UNLIMITED)
+    get = {"start": "GET /health HTTP/1.1", "length": None}
+    cases = [
+        (b"MARKER\r\n\r\n", "invalid_request"),
+        (b"\x16\x03\x01MARKER\r\n\r\n", "invalid_request"),
+        (b"GET /MARKER HTTP/9.9\r\n\r\n", "invalid_request"),
+        (b"GET /health HTTP/1.1\r\n\r\n", "invalid_host"),
+        (head(server, key, "MARKER : x"), "invalid_request"),
+        (head(server, key, "Host: MARKER"), "invalid_request"),
+        (head(server, key, CHUNKED), "invalid_request"),
+        (head(server, key, "Content-Length: 3"), "invalid_request"),
+        (head(server, key, length="-1"), "invalid_request"),
+        (head(server, key, "Transfer-Encoding: MARKER", length=None), "invalid_request"),
+        (head(server, key, CHUNKED, length=None) + b"MARKER\r\n", "invalid_request"),
+        (head(server, key, "Authorization: Bearer MARKER") + PAYLOAD, "unauthorized"),
+        (head(server, start=f"GET /{'a' * 2047} HTTP/1.1", length=None), "not_found"),
+        (head(server, start=f"GET /{'a' * 2048} HTTP/1.1", length=None), "target_too_long"),
+        (head(server, start=f"GET /{'MARKER' * 900} HTTP/1.1", length=None), "target_too_long"),
+        (head(server, None, "X: " + "a" * 4093, **get), None),
+        (head(server, None, "X: " + "MARKER" * 683, **get), "headers_too_large"),
+        (head(server, None, *["X: a"] * 30, **get), None),
+        (head(server, None, *["X: MARKER"] * 31, **get), "headers_too_large"),
+        (b"GET / HTTP/1.1\r\nX: " + b"MARKER" * 100_000, "headers_too_large"),
+    ]
+    for request, expected in cases:
+        reply = exchange(server, request)
+        assert reply.code_name == expected, request[:200]
+        assert b"MARKER" not in reply.body
+        assert reply.headers["X-Request-ID"] in server.log
+    assert "MARKER" not in server.log
+
+
+def test_a_50_mb_body_is_refused_at_once_and_costs_no_memory(start):
+    server = start()
+    key = server.key(*UNLIMITED)
+    server.predict(key)
+    worker, megabyte = server.workers[0], b" " * 2**20
+    before = peak = worker.memory_info().rss
+    for opening, piece in [
+        (head(server, key, length=50 * 2**20), megabyte),
+        (head(server, key, CHUNKED, length=None) + chunk(megabyte + b" "), chunk(megabyte)),
+    ]:
+        with connect(server) as connection:
+            connection.sendall(opening)
+            assert read_reply(connection).code_name == "body_too_large"
+            for _ in range(49):
+                connection.sendall(piece)
+                peak = max(peak, worker.memory_info().rss)
+    # A client that reads only after it has sent everything gets the answer too.
+    json_type = {"Content-Type": "application/json"}
+    assert server.post("/predict", key, data=megabyte * 50, headers=json_type).status_code == 413
+    assert max(peak, worker.memory_info().rss) - before < 20 * 2**20
+
+
+def test_200_stallers_hold_nobody_up_and_are_all_cut_off(start):
+    server = start(limits={"timeout_ms": 4000})
+    key = server.key(*UNLIMITED)
+    big = json.dumps({"inputs": [ROW] * 256}).encode()
+    stalls = {
+        "handshake": None,
+        "headers": head(server, key)[:40],
+        "body": head(server, key) + PAYLOAD[:5],
+        "never reads": (head(server, key, length=len(big)) + big) * 4,
+        "never closes": head(server, key, "Connection: close") + PAYLOAD,
+    }
+    with ExitStack() as stack:
+        for data in [*stalls.values()] * 40:
+            staller = connect(server, "127.0.0.2", handshake=data is not None, receive_buffer=2048)
+            stack.enter_context(staller).sendall(data or b"")
+        assert server.predict(key).ok
+        assert len(open_connections(server)) > 40  # so that answer did not wait for them
+        eventually(lambda: not open_connections(server), seconds=15)
+    assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize("sent_at_once", [1, -20], ids=["headers", "body"])
+def test_a_trickle_does_not_renew_the_deadline(start, sent_at_once):
+    server = start(limits={"timeout_ms": 400})
+    request = head(server, server.key()) + PAYLOAD
+    with connect(server) as connection:
+        connection.sendall(request[:sent_at_once])
+        with suppress(OSError):
+            for byte in request[sent_at_once:][:15]:
+                time.sleep(0.1)
+                connection.sendall(bytes([byte]))
+                if "status=504" in server.log:
+                    break
+        assert "status=504 code=timeout" in server.log
+        eventually(lambda: not open_connections(server), seconds=5)
+
+
+def test_a_reader_that_stops_is_cut_off_and_buffers_little(start):
+    server = start(limits={"timeout_ms": 1000, "peer_gets_per_minute": 10**6})
+    request = head(server, start="GET /openapi.json HTTP/1.1", length=None)
+    with connect(server, receive_buffer=2048) as connection:
+        connection.sendall(request * 1000)
+        eventually(lambda: "status=200" in server.log and not open_connections(server), seconds=15)
+    assert server.log.count("status=200") < 1000
+
+
+def test_connections_are_limited_per_peer_and_in_all_but_not_for_a_proxy(make_server):
+    limits = {"connections": 8, "peer_connections": 2}
+    server = make_server(limits=limits, server={"trusted_proxies": ["127.0.0.9"]}).start()
+    with ExitStack() as stack:
+
+        def is_served(source):
+            connection = stack.enter_context(connect(server, source))
+            connection.sendall(head(server, start="GET /health HTTP/1.1", length=None))
+            with suppress(ConnectionError):
+                return read_reply(connection).status == 200
+            return False
+
+        assert [is_served("127.0.0.2") for _ in range(3)] == [True, True, False]
+        assert [is_served("127.0.0.9") for _ in range(7)] == [True] * 6 + [False]
+    eventually(lambda: not open_connections(server))
+    assert server.get("/health", source="127.0.0.2").ok
+
+
+def test_a_marker_reaches_no_log_error_or_database_file(start):
+    server, marker = start(), "zqMARKERzq"
+    key = server.key(*UNLIMITED)
+    replies = [
+        server.predict(f"dk_{marker}"),
+        server.get(f"/v1/me?{marker}={marker}", key),
+        server.get(f"/{marker}", headers={"User-Agent": marker, "X-Request-ID": marker}),
+        server.request(marker.upper(), "/predict"),
+        server.post("/predict", key, json={"inputs": [[marker] * 4]}),
+        server.post("/predict", key, json={"inputs": [{marker: 1}]}),
+        server.post("/predict", key, json={"inputs": [[123456.789] * 4]}),
+        *(
+            server.predict(key, headers={name: marker})
+            for name in ("Host", "Origin", "Content-Type", "Content-Encoding", "X-Forwarded-For")
+        ),
+    ]
+    written = [server.log, *(f"{reply.headers}{reply.text}" for reply in replies)]
+    written += [path.read_text("latin-1") for path in server.folder.glob("access.sqlite3*")]
+    for text in written:
+        assert not re.search(f"(?i){marker}|{key[3:]}|123456\\.789", text)
+    assert server.log.count(" status=") == len(replies)

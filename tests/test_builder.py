@@ -1,0 +1,107 @@
+import sys
+
+import pytest
+
+import doorkeep
+from tests.support.instance import BODY, bearer
+
+SCRIPT = """
+import atexit, ssl, requests, access, webapp
+from sklearn.datasets import load_iris
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+import doorkeep
+
+atexit.register(print, "exit hook ran")
+network = MLPClassifier([8], solver="lbfgs", random_state=0)
+fitted = make_pipeline(StandardScaler(), network).fit(*load_iris(return_X_y=True))
+doorkeep.app("Lab").model("/predict", fitted).allow_anonymous().bind(port=0).serve()
+print("back in the script with", access.OWNER, webapp.OWNER)
+"""
+
+
+@pytest.fixture
+def app(tmp_path, iris_file):
+    return doorkeep.app("Lab", instance=tmp_path / "instance").model("/secret-route", iris_file)
+
+
+def test_a_plain_script_serves_from_a_folder_with_its_own_webapp_and_access(make_server, tmp_path):
+    (tmp_path / "webapp").mkdir()
+    for module in ("webapp/__init__.py", "access.py"):
+        (tmp_path / module).write_text("OWNER = 'mine'")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    server = make_server().start([sys.executable, "script.py"])
+    assert server.predict().json()["labels"] == [2]
+    assert server.stop() == 0
+    assert server.log.count("back in the script with mine mine") == 1
+    assert server.log.count("exit hook ran") == 1
+
+
+def test_each_call_returns_a_new_value_and_keeps_no_hold_on_its_arguments(app, iris_file):
+    example = {"inputs": [[1, 2, 3, 4]]}
+    before, extended = app.openapi(), app.model("/second", iris_file, example=example)
+    example["inputs"].clear()
+    assert app.openapi() == before
+    assert "[[1, 2, 3, 4]]" in str(extended.openapi()["paths"]["/second"])
+    with pytest.raises(AttributeError):
+        app._settings = {}
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda app: app.bind(port="80"), r"bind\(\): server.port must be a whole number"),
+        (lambda app: app.bind(host="example.com"), "server.host must be an IP address"),
+        (lambda app: app.hostname("https://a.example"), r"server.hostnames\[0\]"),
+        (lambda app: app.limits(max_rows=4097), "max_rows must be a whole number from 1 to 4096"),
+        (lambda app: app.limits(timeout_ms=True), "timeout_ms must be a whole number"),
+        (lambda app: app.limits(timeout=1), "unknown key 'timeout'"),
+        (lambda app: app.output_limit(max_tokens=0), "max_tokens must be"),
+        (lambda app: app.rate_limit(requests_per_minute=100_001), "from 1 to 100000"),
+        (lambda app: app.auth("hunter2" * 6), "must be a reference to a secret"),
+        (lambda app: app.auth(None), "reference"),
+        (lambda app: app.tls(certificate=None, private_key="k.pem"), "a path"),
+        (lambda app: app.model("/health", "m.safetensors"), "belongs to the service"),
+        (lambda app: app.model("/secret-route", "m.safetensors"), "used by two routes"),
+        (lambda app: app.model("/other", object()), "object"),
+        (lambda app: app.llm("/generate", "ollama"), "llm_client"),
+        (lambda _: doorkeep.llm_client("openai", "m", api_key="hunter2"), "api_key must be a ref"),
+        (lambda _: doorkeep.app(""), "title"),
+    ],
+)
+def test_a_bad_argument_is_refused_by_the_call_that_takes_it(app, call, expected):
+    with pytest.raises(doorkeep.DoorkeepError, match=expected) as refusal:
+        call(app)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_rules_that_span_settings_wait_for_wsgi_and_nothing_is_touched_before(app, tmp_path):
+    exposed = app.bind(host="0.0.0.0").auth("env:UNSET")
+    assert exposed.openapi()["info"]["title"] == "Lab"
+    assert not (tmp_path / "instance").exists()
+    for finish in (exposed.wsgi, exposed.serve):
+        with pytest.raises(doorkeep.ConfigError, match="needs TLS"):
+            finish()
+    assert not any(word in repr(exposed) for word in ("secret-route", "UNSET", "iris"))
+
+
+def test_route_defaults_hold_in_any_order_and_a_routes_own_setting_wins(
+    app, iris_file, monkeypatch
+):
+    monkeypatch.setenv("TOKEN", "t" * 32)
+    built = (
+        app.limits(max_rows=1024)
+        .model("/later", doorkeep.load_classifier(iris_file))
+        .model("/own", iris_file, max_rows=2)
+        .llm("/generate", doorkeep.llm_client("ollama", "qwen3:4b"))
+        .output_limit(max_tokens=300)
+        .rate_limit(requests_per_minute=2)
+        .auth("env:TOKEN")
+    )
+    client, headers = built.wsgi().test_client(), bearer("t" * 32)
+    *classifiers, llm = client.get("/v1/models", headers=headers).json["data"]
+    assert [model["limits"]["max_rows"] for model in classifiers] == [1024, 1024, 2]
+    assert llm["limits"]["max_tokens"] == 300
+    statuses = [client.post("/later", json=BODY, headers=headers).status_code for _ in range(2)]
+    assert statuses == [200, 429]
