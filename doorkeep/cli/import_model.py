@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from doorkeep.errors import DoorkeepError
+from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.files import check_destination
 
 
@@ -21,9 +21,8 @@ def command(file: Path, out: Path, trust_pickle: bool, force: bool) -> None:
     FILE is a skops, joblib or pickle file with an MLPClassifier or a LogisticRegression: alone, in
     a Pipeline after scalers, or in a fitted search.
     """
+    refuse_own_input(file, out)
     check_destination(out, overwrite=force)
-    if out.exists() and file.exists() and out.samefile(file):
-        raise DoorkeepError(f"--out would replace the model in {file}. Choose another name.")
 
     from doorkeep.cli import model_report
     from doorkeep.models.checkpoint import save_classifier

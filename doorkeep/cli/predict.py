@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import TableOptions
@@ -57,8 +58,7 @@ def command(
     from doorkeep.client import Client, Unauthorized
     from doorkeep.client.batch import Choices, Scoring
 
-    if out.exists() and file.exists() and out.samefile(file):
-        raise DoorkeepError(f"--out would replace the input, {file}. Choose another name.")
+    refuse_own_input(file, out)
     service, route = _split(url)
     pause = _Pause()
     with Client(service, ca_file=ca_file, allow_http=allow_http, sleep=pause.sleep) as client:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import check_destination
@@ -81,9 +82,8 @@ def command(
     from doorkeep.cli import model_report
     from doorkeep.models.checkpoint import save_classifier
 
+    refuse_own_input(Path(source), out)
     check_destination(out, overwrite=force)
-    if out.exists() and Path(source).exists() and out.samefile(source):
-        raise DoorkeepError(f"--out would replace the data in {source}. Choose another name.")
     data, notes = _read(source, selection, layout)
     model_report.show_notes(notes)
     click.echo(
@@ -135,5 +135,10 @@ def _run(training: "Training") -> "Trained":
         click.echo(
             f"Warning: training did not converge in {trained.epochs:,} epochs, so the model may be "
             "weaker than it could be. Raise --epochs."
+        )
+    if trained.confusion.trace() <= trained.confusion.sum(axis=1).max():
+        click.echo(
+            "Warning: the model is no more accurate than always naming the commonest class. Check "
+            "the columns, or try larger --hidden layers or another --seed."
         )
     return trained

@@ -27,7 +27,8 @@ _FORMULA = re.compile(r"\s*[-+=@](?![\d.]*\Z)|[\t\r]")
 class Result(msgspec.Struct, gc=False):
     """A row without a label was skipped."""
 
-    row: Row
+    line: int
+    text: str
     label: str | None = None
     probabilities: Sequence[float] = ()
 
@@ -103,13 +104,13 @@ class ScoredFile:
     def _line(self, result: Result) -> str:
         if result.label is None:
             self.skipped += 1
-            return result.row.text + self._no_result
+            return result.text + self._no_result
         delimiter = self._table.delimiter
         numbers = msgspec.json.encode(result.probabilities)[1:-1].decode()
         if delimiter != ",":
             numbers = numbers.replace(",", delimiter).replace(".", self._mark)
         label = self._cell(result.label)
-        return f"{result.row.text}{delimiter}{label}{delimiter}{numbers}{self._table.newline}"
+        return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._table.newline}"
 
     def _cell(self, text: str) -> str:
         if _FORMULA.match(text):

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
@@ -17,7 +18,6 @@ from doorkeep.tables import NumberColumns, NumberError, Row, Table, listed, quot
 
 _SKIP = "Correct it, or add --skip-invalid to leave such rows without a label."
 _BODY_FRAME = len('{"inputs":[]}')
-_BYTES_PER_PROBABILITY = len("1.2345678901234567e-308,")
 _MOST_SKIPPED_IN_A_BATCH = 4096
 
 
@@ -25,7 +25,7 @@ _MOST_SKIPPED_IN_A_BATCH = 4096
 class Batch:
     results: list[Result]  # one for each row, still without a label
     sent: list[Result]  # those of them that `inputs` holds
-    inputs: list[msgspec.Raw]
+    inputs: list[Any]
 
 
 class ClassifierScorer:
@@ -46,7 +46,7 @@ class ClassifierScorer:
 
     def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
         """As many rows at a time as every limit of the route allows."""
-        most_rows = self._most_rows()
+        most_rows = self._model.limits.get("max_rows", 1)
         most_bytes = self._model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
         batch, size = Batch([], [], []), 0
         for row in rows:
@@ -54,7 +54,7 @@ class ClassifierScorer:
             if batch.sent and size + len(encoded) + 1 > most_bytes:
                 yield batch
                 batch, size = Batch([], [], []), 0
-            batch.results.append(result := Result(row))
+            batch.results.append(result := Result(row.line, row.text))
             if encoded:
                 batch.sent.append(result)
                 batch.inputs.append(msgspec.Raw(encoded))
@@ -87,21 +87,9 @@ class ClassifierScorer:
             break
         return batch.results
 
-    def _most_rows(self) -> int:
-        limits, width = self._model.limits, len(self.columns)
-        longest_label = max(len(msgspec.json.encode(label)) for label in self.classes)
-        reply_per_row = len(self.classes) * _BYTES_PER_PROBABILITY + longest_label + 16
-        most: int = min(
-            limits.get("max_rows", 1),
-            limits.get("max_numbers", sys.maxsize) // width,
-            (limits.get("json_values", sys.maxsize) - 2) // (width + 1),
-            limits.get("reply_bytes", sys.maxsize) // reply_per_row,
-        )
-        return max(most, 1)
-
     def _encode(self, row: Row) -> bytes:
         try:
-            return msgspec.json.encode(self._numbers.read(row))
+            return self._numbers.read_as_json(row)
         except NumberError as error:
             if self._skip_invalid:
                 return b""
@@ -112,7 +100,7 @@ class ClassifierScorer:
         if not place or (index := int(place[1])) >= len(batch.sent):
             raise error
         if not self._skip_invalid:
-            raise _refused(self._table, batch.sent[index].row, error) from error
+            raise _refused(self._table, batch.sent[index], error) from error
         del batch.sent[index], batch.inputs[index]
 
 
@@ -138,16 +126,16 @@ class TextScorer:
 
     def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
         for row in rows:
-            result = Result(row)
+            result = Result(row.line, row.text)
             blank = [column for column in self.columns if not row.cells[column].strip()]
             if blank and not self._skip_invalid:
                 name = quoted(self._table.names[blank[0]])
                 raise self._table.error(f"column {name} is empty. {_SKIP}", row.line)
-            yield Batch([result], [] if blank else [result], [])
+            cells = [row.cells[column] for column in self.columns]
+            yield Batch([result], [], []) if blank else Batch([result], [result], [cells])
 
     def score(self, batch: Batch) -> list[Result]:
-        for result in batch.sent:
-            text, *target = (result.row.cells[column] for column in self.columns)
+        for result, (text, *target) in zip(batch.sent, batch.inputs, strict=True):
             try:
                 reply = self._client.text(
                     self._model.path, text, target=target[0].strip() if target else None
@@ -156,7 +144,7 @@ class TextScorer:
                 if error.code not in ("invalid_input", "body_too_large"):
                     raise
                 if not self._skip_invalid:
-                    raise _refused(self._table, result.row, error) from error
+                    raise _refused(self._table, result, error) from error
                 continue
             _check_same_model(self._model, reply.fingerprint)
             if reply.summary.max.keys() != set(self.classes):
@@ -210,5 +198,5 @@ def _check_same_model(model: Model, fingerprint: str | None) -> None:
         raise DoorkeepError(f"The model at {model.path} was replaced while the file was scored.")
 
 
-def _refused(table: Table, row: Row, error: InvalidRequest) -> DoorkeepError:
+def _refused(table: Table, row: Result, error: InvalidRequest) -> DoorkeepError:
     return table.error(f"the service refused this row ({error.message}). {_SKIP}", row.line)

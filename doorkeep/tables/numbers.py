@@ -2,19 +2,16 @@
 
 import math
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Annotated
 
 import msgspec
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables.table import Row, Table, quoted
 
-_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-_NUMBERS = list[_Finite]
+_NUMBERS = msgspec.json.Decoder(list[float])  # refuses what is not finite
 _MISSING = re.compile(r"|na|n/a|nan|null|none|[-.?]|#[a-z/0]+[!?]?", re.IGNORECASE)
 _FLAGS = {"true": 1.0, "false": 0.0}
 _GAP = "\x1f"
@@ -73,26 +70,36 @@ class NumberColumns:
     def __init__(self, table: Table, columns: Sequence[int]) -> None:
         self.table = table
         self.columns = tuple(columns)
-        first = self.columns[0]
-        # With one index, itemgetter would give a cell and not a sequence of them.
-        self._pick = itemgetter(*columns) if columns[1:] else itemgetter(slice(first, first + 1))
+        run = range(columns[0], columns[0] + len(columns))
+        is_run = self.columns == tuple(run)
+        self._pick = itemgetter(slice(run.start, run.stop)) if is_run else itemgetter(*columns)
 
     def read(self, row: Row) -> list[float]:
         """Raises NumberError for text in a column, or else for the first missing value."""
+        plain = self._read_plain(row)
+        return plain[0] if plain else self._read_each(row)
+
+    def read_as_json(self, row: Row) -> bytes:
+        plain = self._read_plain(row)
+        return plain[1] if plain else msgspec.json.encode(self._read_each(row))
+
+    def _read_plain(self, row: Row) -> tuple[list[float], bytes] | None:
+        """Most rows are spelled as JSON spells numbers, and can be read in one call."""
         cells = self._pick(row.cells)
-        joined = _GAP.join(cells)
-        if "," not in joined:
-            plain = cells if "." not in joined or self._has_points else None
-        elif "." not in joined and self._evidence[0] == ",":
-            plain = joined.replace(",", ".").split(_GAP)
+        text = ",".join(cells)
+        if text.count(",") < len(cells):
+            if "." in text and not self._has_points:
+                return None
+        elif "." not in text and self._evidence[0] == ",":
+            text = _GAP.join(cells).replace(",", ".").replace(_GAP, ",")
         else:
-            plain = None
-        if plain is not None and len(plain) == len(cells):
-            try:
-                return msgspec.convert(plain, _NUMBERS, strict=False)
-            except msgspec.ValidationError:
-                pass
-        return self._read_each(row)
+            return None
+        encoded = f"[{text}]".encode()
+        try:
+            values = _NUMBERS.decode(encoded)
+        except msgspec.DecodeError:
+            return None
+        return (values, encoded) if len(values) == len(cells) else None
 
     def decimal_mark(self, rows: Iterable[Row]) -> tuple[str | None, str]:
         """The mark of the first number that only one mark can read, and where that is."""

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain, islice, tee
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -152,24 +152,39 @@ class Table:
 
     def _records(self) -> Iterator[Row]:
         """From the header on."""
-        first_line = self.header_line or 1
-        with self._lines() as lines:
-            parsed, verbatim = tee(islice(lines, first_line - 1, None))
-            reader = csv.reader(
-                parsed, delimiter=self.delimiter, skipinitialspace=True, strict=True
-            )
-            done = 0
-            try:
-                for cells in reader:
-                    text = "".join(islice(verbatim, reader.line_num - done))
-                    yield Row(first_line + done, cells, text.rstrip("\r\n"))
-                    done = reader.line_num
-            except csv.Error as error:
-                raise self.error(
-                    f"a cell that starts with a quote does not end with one ({error}). "
-                    'Close the quote, and write a quote inside it as "".',
-                    first_line + done,
-                ) from error
+        number = self.header_line or 1
+        with self._lines() as whole:
+            lines = islice(whole, number - 1, None)
+            for line in lines:
+                if '"' in line or " " in line:
+                    cells, spanned = self._parse(line, lines, number)
+                    yield Row(number, cells, "".join(spanned).rstrip("\r\n"))
+                    number += len(spanned)
+                else:  # nothing for the csv module to decide, and twice as fast
+                    text = line.rstrip("\r\n")
+                    yield Row(number, text.split(self.delimiter), text)
+                    number += 1
+
+    def _parse(self, line: str, rest: Iterator[str], number: int) -> tuple[list[str], list[str]]:
+        """The cells of the record that starts with `line`, and the lines that it takes up."""
+        spanned: list[str] = []
+
+        def recorded() -> Iterator[str]:
+            for taken in chain([line], rest):
+                spanned.append(taken)
+                yield taken
+
+        reader = csv.reader(
+            recorded(), delimiter=self.delimiter, skipinitialspace=True, strict=True
+        )
+        try:
+            return next(reader), spanned
+        except csv.Error as error:
+            raise self.error(
+                f"a cell is too long, or starts with a quote and does not end with one ({error}). "
+                'Close the quote, and write a quote inside it as "".',
+                number,
+            ) from error
 
     def _fitted(self, row: Row) -> Row:
         """Allow a header, or all the rows, to end in spare separators. Anything else is a shift."""

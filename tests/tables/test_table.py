@@ -94,7 +94,7 @@ def test_options_say_what_the_file_cannot(table):
         (CLEAN + "1,2\n", {}, "line 4: this row has 2 cells"),
         (CLEAN + "1,5,2,\n", {}, "line 4: this row has 4 cells"),
         ("a,b\n1,5,x\n2,5,y\n", {"header_line": 1}, "line 2: this row has 3 cells"),
-        (CLEAN + '1,2,"open\n3,4,x\n', {}, "line 4: a cell that starts with a quote"),
+        (CLEAN + '1,2,"open\n3,4,x\n', {}, "line 4: .*starts with a quote"),
         ("a,b\né,1\n".encode("cp1252"), {}, "not utf-8 text.*--encoding"),
         ("a,b\n".encode("utf-16"), {}, "not utf-8 text.*--encoding"),
     ],

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from doorkeep.models.checkpoint import save_classifier
+from doorkeep.models.importing import from_sklearn
+from tests.models.fitting import IRIS_CHECKPOINT, TARGETS, fit
+from tests.models.text.tiny import write_keyword_model
+from tests.support.server import Server
+from tests.upstream import playing
+
+AWKWARD_LABELS = ["-1", '=HYPERLINK("x")', "two,\nlines"]
+
+
+@pytest.fixture(autouse=True)
+def no_key_from_outside(monkeypatch):
+    monkeypatch.delenv("DOORKEEP_KEY", raising=False)
+
+
+@pytest.fixture(scope="package")
+def provider():
+    with playing() as upstream:
+        yield upstream
+
+
+@pytest.fixture(scope="package")
+def service(tmp_path_factory, provider):
+    """One real server with a route of each kind."""
+    folder = tmp_path_factory.mktemp("service")
+    unnamed = from_sklearn(fit(LogisticRegression(), targets=np.array(AWKWARD_LABELS)[TARGETS]))
+    save_classifier(unnamed, folder / "unnamed")
+    words = str(write_keyword_model(folder / "words"))
+    server = Server(folder)
+    server.configure(
+        {
+            "limits": {"body_bytes": 1024},
+            "classifier": [
+                {"path": "/iris", "checkpoint": str(IRIS_CHECKPOINT), "max_rows": 10},
+                {"path": "/unnamed", "checkpoint": "unnamed"},
+            ],
+            "text": [
+                {"path": "/words", "model": words},
+                {"path": "/aimed", "model": words, "target_template": "{target}: "},
+            ],
+            "llm": [
+                {"path": "/generate", "provider": "ollama", "model": "m", "base_url": provider.url}
+            ],
+        }
+    )
+    try:
+        yield server.start()
+    finally:
+        server.kill()

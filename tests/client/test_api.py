@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from doorkeep.client import (
+    Client,
+    Forbidden,
+    InvalidRequest,
+    KeyPending,
+    NotFound,
+    QuotaExceeded,
+    RateLimited,
+    ServerError,
+    Unauthorized,
+)
+from tests.support.instance import ROW, UNLIMITED
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url + "/", service.key(*UNLIMITED)) as client:
+        yield client
+
+
+def test_a_key_lives_from_application_to_revocation(service):
+    client = Client(service.url)
+    with pytest.raises(Unauthorized):
+        client.predict("/iris", [ROW])
+    application = client.apply("Field notes", "team@example.com", "Flowers")
+    assert application.api_key not in repr([application, client])
+    assert client.me()["status"] == "pending"
+    with pytest.raises(KeyPending):
+        client.predict("/iris", [ROW])
+
+    service.owner("approve", application.request_id)
+    assert client.rotate_key() != application.api_key
+    assert client.predict("/iris", [ROW]).labels == ["virginica"]
+    client.revoke_key()
+    with pytest.raises(Forbidden) as raised:
+        client.predict("/iris", [ROW])
+    assert (raised.value.status, raised.value.code) == (403, "key_revoked")
+    assert raised.value.request_id
+
+
+def test_rows_may_be_lists_dicts_or_arrays(client):
+    model = client.model("/iris")
+    reply = client.predict("/iris", [ROW])
+    assert (reply.predictions, reply.fingerprint) == ([2], model.fingerprint)
+    assert client.predict("/iris", np.array([ROW])) == reply
+    assert client.predict("/iris", [dict(zip(model.features, np.array(ROW), strict=True))]) == reply
+
+
+def test_the_key_comes_from_the_environment(service, monkeypatch):
+    monkeypatch.setenv("DOORKEEP_KEY", service.key() + "\n")
+    assert Client(service.url).me()["status"] == "approved"
+
+
+def test_a_bad_row_and_a_wrong_path_have_their_own_errors(client):
+    with pytest.raises(InvalidRequest, match=r"inputs\[0\]\[1\]"):
+        client.predict("/iris", [[1, float("nan"), 3, 4]])
+    with pytest.raises(NotFound):
+        client.predict("/irises", [ROW])
+    with pytest.raises(NotFound, match="the routes are /iris, /unnamed"):
+        client.model("/irises")
+
+
+@pytest.mark.parametrize(("limit", "error"), [("--rpm", RateLimited), ("--daily", QuotaExceeded)])
+def test_a_spent_allowance_says_when_to_come_back(service, limit, error):
+    client = Client(service.url, service.key(limit, 1), max_wait=0)
+    client.predict("/iris", [ROW])
+    with pytest.raises(RateLimited) as raised:
+        client.predict("/iris", [ROW])
+    assert raised.type is error
+    assert raised.value.retry_after >= 1
+
+
+def test_text_is_scored(client):
+    reply = client.text("/words", "thanks my friend", mode="chunks", window_size=16)
+    assert (reply.labels, reply.mode, reply.window_size) == (["gratitude"], "chunks", 16)
+    assert reply.windows[0].text == "thanks my friend"
+    assert reply.summary.max["gratitude"] > 0.9
+
+
+def test_text_is_generated_and_a_failure_is_not_tried_again(client, provider):
+    provider.reset()
+    provider.replies({"message": {"content": "Hello"}, "done": True, "done_reason": "stop"})
+    reply = client.generate("/generate", "Greet me", max_tokens=9)
+    assert (reply.text, reply.finish_reason, reply.output_tokens) == ("Hello", "stop", None)
+    assert provider.received[0].json["options"] == {"num_predict": 9}
+
+    provider.replies({}, 500)
+    with pytest.raises(ServerError, match="upstream_error"):
+        client.generate("/generate", "Again")
+    assert len(provider.received) == 2
