@@ -22,15 +22,12 @@ class Incoming:
     def __init__(self, wire: Wire, limits: Limits) -> None:
         self._wire = wire
         self._limits = limits
-        self._pieces: list[bytes] = []
-        self._buffered = 0
+        self._body = bytearray()
         self._leftover = b""
-        self._has_head = False
         self._owes_continue = False
         self._failure: Refusal | None = None
         self._parser = gunicorn_h1c.H1CProtocol(
-            on_headers_complete=self._on_head,
-            on_body=self._on_body,
+            on_body=self._body.extend,
             limit_request_line=limits.target_bytes + _AROUND_THE_TARGET,
             limit_request_fields=limits.headers,
             limit_request_field_size=limits.header_bytes + len("\r\n"),
@@ -56,7 +53,7 @@ class Incoming:
 
     def read_head(self, environ: WSGIEnvironment) -> None:
         """Fill in `environ`, or raise the `Refusal` that the request gets."""
-        while not self._has_head:
+        while not self._parser.method:
             self._advance()
         parser = self._parser
         target = parser.path.decode("latin-1")
@@ -78,21 +75,20 @@ class Incoming:
         if self._owes_continue and not self._parser.is_complete:
             self._wire.send(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._owes_continue = False
-        while self._buffered < size and not self.is_complete:
+        while len(self._body) < size and not self.is_complete:
             self._advance()
-        data = b"".join(self._pieces)
-        self._pieces = [data[size:]]
-        self._buffered = len(self._pieces[0])
-        return data[:size]
+        data = bytes(self._body)[:size]
+        del self._body[:size]
+        return data
 
     def finish(self) -> None:
         """Skip what the app left unread, and get ready for the next request."""
         while not self.is_complete:
-            self._pieces.clear()
+            self._body.clear()
             self._advance()
         self._leftover = self._parser.remaining()
         self._parser.reset()
-        self._pieces, self._buffered, self._has_head = [], 0, False
+        self._body.clear()
         if self._leftover:
             self._wire.flush()
 
@@ -124,13 +120,6 @@ class Incoming:
         else:
             self._failure = Refusal("invalid_request", "the request is not valid HTTP/1.1")
         return self._failure
-
-    def _on_head(self) -> None:
-        self._has_head = True
-
-    def _on_body(self, piece: bytes) -> None:
-        self._pieces.append(piece)
-        self._buffered += len(piece)
 
 
 @lru_cache(maxsize=256)

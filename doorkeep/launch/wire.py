@@ -37,6 +37,7 @@ class Wire(asyncio.Protocol):
         self._outbox: list[bytes] = []
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = math.inf
+        self._turn_queued = False
         self._reading = True
         self._backed_up = False
         self._wants_eof = False
@@ -133,7 +134,7 @@ class Wire(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._backed_up = False
-        self._loop.call_soon(self._resume)
+        self._queue_turn()
 
     def _is_plain(self) -> bool:
         return self._transport is not None and self._transport.get_extra_info("sslcontext") is None
@@ -181,10 +182,20 @@ class Wire(asyncio.Protocol):
     def _wake_by(self, until: float) -> None:
         """An earlier timer is left alone: waking early is harmless, and timers are not free."""
         if until == 0:
-            self._loop.call_soon(self._resume)
+            self._queue_turn()
         elif until < self._timer_due:
             self._timer_due = until
             self._set_timer(until - time.monotonic(), self._on_timer)
+
+    def _queue_turn(self) -> None:
+        """At most one, or a peer that keeps sending would get more turns than others."""
+        if not self._turn_queued:
+            self._turn_queued = True
+            self._loop.call_soon(self._take_turn)
+
+    def _take_turn(self) -> None:
+        self._turn_queued = False
+        self._resume()
 
     def _set_timer(self, seconds: float, callback: Callable[[], None]) -> None:
         if self._timer:
@@ -199,4 +210,5 @@ class Wire(asyncio.Protocol):
         if self._timer:
             self._timer.cancel()
         self._transport = None
+        self._inbox.clear()
         self._on_closed(self)
