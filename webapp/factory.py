@@ -14,7 +14,7 @@ from doorkeep.webapp.flask_app import DoorkeepFlask
 from doorkeep.webapp.front_guards import check_host, check_origin, check_target, check_transport
 from doorkeep.webapp.openapi import Family, describe_api
 from doorkeep.webapp.replies import error_reply
-from doorkeep.webapp.routes import keys, status
+from doorkeep.webapp.routes import docs, keys, status
 from doorkeep.webapp.service import Service, Surroundings
 from doorkeep.webapp.visit import current_visit
 
@@ -53,6 +53,7 @@ def _families(service: Service) -> list[Family]:
     families += [
         Family("applications", guards.APPLICANT, [keys.applications(service)]),
         Family("catalogue", guards.READER, [status.models(service), description]),
+        Family("page", guards.VISITOR, docs.endpoints(service)),
         Family("probes", guards.PROBE, [status.health(service), status.ready(service)]),
     ]
     if config.access.token is None:

@@ -1,0 +1,57 @@
+"""The /docs page and its files. The page itself is drawn in the browser, from the API."""
+
+import hashlib
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import PurePath
+
+from flask import Response, render_template, request
+
+from doorkeep.webapp.endpoint import Endpoint
+from doorkeep.webapp.service import Service
+
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    # With no policy to vouch for it, no string can become markup or script.
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    # Under no-referrer a browser may send `Origin: null`, which the service refuses.
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def endpoints(service: Service) -> list[Endpoint]:
+    static = files("doorkeep.webapp").joinpath("static").iterdir()
+    served = [file for file in static if PurePath(file.name).suffix in _MEDIA_TYPES]
+    return [_page(service), *map(_static_file, served)]
+
+
+def _page(service: Service) -> Endpoint:
+    config = service.config
+    # Behind a token, even the title is for its holders alone.
+    title = None if config.access.token else config.title
+
+    def view() -> Response:
+        page = render_template("docs.html", title=title)
+        return Response(page, headers={**_HEADERS, "Cache-Control": "no-store"})
+
+    return Endpoint("/docs", "GET", "/docs", view, None, takes_query=True)
+
+
+def _static_file(file: Traversable) -> Endpoint:
+    content = file.read_bytes()
+    media_type, tag = _MEDIA_TYPES[PurePath(file.name).suffix], hashlib.sha256(content).hexdigest()
+    headers = {**_HEADERS, "Cache-Control": "no-cache", "ETag": f'"{tag}"'}
+
+    def view() -> Response:
+        if request.if_none_match.contains_weak(tag):
+            return Response(status=304, headers=headers)
+        return Response(content, mimetype=media_type, headers=headers)
+
+    return Endpoint("/docs/*", "GET", f"/docs/{file.name}", view, None)

@@ -1,0 +1,117 @@
+// The key section: applying, pasting a key, and the one showing of a new key.
+
+import { call } from "./api.js";
+import { fill, h } from "./dom.js";
+import { actions, button, credential, field, form, input, required, submit, textarea } from "./forms.js";
+import { holdKey, refreshStanding, session, watch } from "./session.js";
+import { standingCard } from "./standing.js";
+import { copyButton } from "./widgets.js";
+
+function applicationCard(onKey) {
+  const [name, contact] = [input(), input({ autocomplete: "email" })];
+  const purpose = textarea({ rows: 2 });
+  async function apply() {
+    const body = {
+      app_name: required(name, "Give your app or project a name.").trim(),
+      contact: required(contact, "Say how the owner can reach you.").trim(),
+      purpose: purpose.value.trim() || undefined,
+    };
+    await onKey((await call("/v1/access-requests", { body })).api_key);
+    name.form.reset();
+  }
+  return h(
+    "div.card",
+    {},
+    h("h3", {}, "Request API access"),
+    h("p.muted", {}, "You get a key at once. It starts working when the owner approves it."),
+    form(
+      apply,
+      h(
+        "div.fields",
+        {},
+        field("App or project name", name),
+        field("Email or other contact", contact),
+      ),
+      field(["Purpose ", h("span.muted", {}, "(optional)")], purpose),
+      actions(submit("Request a key")),
+    ),
+  );
+}
+
+function pasteCard({ takesApplications }, onHeld) {
+  const pasted = input({ type: "password", placeholder: "dk_…" });
+  async function use() {
+    const key = credential(pasted, "key");
+    holdKey(key, await call("/v1/me", { key }));
+    pasted.value = "";
+    onHeld();
+  }
+  const [heading, text] = takesApplications
+    ? ["Already have a key?", "Paste it to see its status and what is left."]
+    : ["Paste your key", "This service is not taking applications. Ask its owner for a key."];
+  const hint = "It stays in this tab's memory, and is gone when you close or reload it.";
+  return h(
+    "div.card",
+    {},
+    h("h3", {}, heading),
+    h("p.muted", {}, text),
+    form(use, field("API key", pasted, hint), actions(h("button", { type: "submit" }, "Use this key"))),
+  );
+}
+
+const warnBeforeLeaving = (event) => event.preventDefault();
+
+function newKeyCard(key, onSaved) {
+  const secret = h("code", {}, key);
+  const relax = () => removeEventListener("beforeunload", warnBeforeLeaving);
+  addEventListener("beforeunload", warnBeforeLeaving);
+  function saved() {
+    relax();
+    onSaved();
+  }
+  return h(
+    "div.card.new-key",
+    { role: "group", "aria-labelledby": "new-key", "aria-describedby": "new-key-warning" },
+    h("h3", { id: "new-key" }, "Copy your key now"),
+    h(
+      "p",
+      { id: "new-key-warning" },
+      "It is shown only this once, and nobody can look it up later, not even the owner. " +
+        "Keep it secret: whoever has it can use your allowance.",
+    ),
+    h("div.secret", { oncopy: relax }, secret, copyButton(secret, "Copy key", relax)),
+    actions(button("I have saved it", saved)),
+  );
+}
+
+export function keySection(service) {
+  const showing = h("div");
+  function stopShowing() {
+    fill(showing);
+    standing.focus();
+  }
+  async function onKey(key) {
+    fill(showing, newKeyCard(key, stopShowing)).querySelector("button").focus();
+    holdKey(key);
+    await refreshStanding();
+  }
+  function forget() {
+    removeEventListener("beforeunload", warnBeforeLeaving);
+    fill(showing);
+    holdKey("");
+    ways.querySelector("[type=password]").focus();
+  }
+  const standing = standingCard(onKey, forget);
+  const ways = h(
+    "div.ways",
+    {},
+    service.takesApplications && applicationCard(onKey),
+    pasteCard(service, () => standing.focus()),
+  );
+  watch(() => {
+    ways.hidden = Boolean(session.key);
+    standing.hidden = !session.key;
+  });
+  const optional = "Callers without a key share one allowance. An approved key has its own.";
+  return [service.mode === "anonymous" && h("p.muted", {}, optional), showing, ways, standing];
+}

@@ -1,0 +1,54 @@
+// The text, highlighted by the labels of the windows that cover each part of it.
+
+import { h } from "./dom.js";
+
+/** The stretches between window edges, each with the indexes of the windows over it. */
+function stretchesOf(length, windows) {
+  const edges = new Set([0, length, ...windows.flatMap(({ start, end }) => [start, end])]);
+  const sorted = [...edges].sort((a, b) => a - b);
+  return sorted.slice(1).map((end, index) => {
+    const start = sorted[index];
+    const covers = (at) => windows[at].start <= start && end <= windows[at].end;
+    return { start, end, over: [...windows.keys()].filter(covers) };
+  });
+}
+
+/** Of the labels that these windows earned, the one with the highest score. */
+function strongest(windows, followed) {
+  const earned = windows.flatMap(({ labels, scores }) =>
+    labels.map((label) => ({ label, score: scores[label] })),
+  );
+  const wanted = earned.filter(({ label }) => followed === null || label === followed);
+  return wanted.sort((a, b) => b.score - a.score)[0]?.label;
+}
+
+/** `characters` are code points, which is what `start` and `end` count. */
+export function passage(characters, windows, colourOf, onPick) {
+  const stretches = stretchesOf(characters.length, windows);
+  const spans = stretches.map(({ start, end, over }) => {
+    const onclick = over.length > 0 && (() => onPick(over.at(-1)));
+    return h("span", { onclick, "data-unscored": !over.length }, characters.slice(start, end).join(""));
+  });
+  const attributes = { dir: "auto", tabindex: "0", role: "group", "aria-label": "Highlighted text" };
+  const element = h("div.passage", attributes, spans);
+
+  function paint(followed) {
+    const labels = stretches.map(({ over }) => strongest(over.map((at) => windows[at]), followed));
+    labels.forEach((label, index) => {
+      const span = spans[index];
+      for (const name of ["data-label", "data-tag"]) span.removeAttribute(name);
+      if (label === undefined) return;
+      span.dataset.label = label;
+      span.style.setProperty("--colour", colourOf(label));
+      // Each run is named where it starts, so that colour is not the only sign.
+      if (label !== labels[index - 1]) span.dataset.tag = label;
+    });
+  }
+  function mark(picked) {
+    spans.forEach((span, at) => span.toggleAttribute("data-picked", stretches[at].over.includes(picked)));
+  }
+  function scrollToMark() {
+    element.scrollTop = element.querySelector("[data-picked]").offsetTop - 48;
+  }
+  return { element, paint, mark, scrollToMark };
+}

@@ -1,0 +1,42 @@
+// What the page knows about its visitor. It lives in this module and goes with the tab.
+
+import { call } from "./api.js";
+
+export const session = {
+  /** The key, or the service token. */
+  key: "",
+  /** The key's entry in /v1/me. */
+  me: null,
+  /** Why `me` is missing or out of date. */
+  trouble: null,
+  /** The index of the examples' language. */
+  language: 0,
+  keyInExamples: false,
+};
+
+const watchers = [];
+
+/** Calls `watcher` now, and after every change. */
+export function watch(watcher) {
+  watchers.push(watcher);
+  watcher();
+}
+
+export function change(values) {
+  Object.assign(session, values);
+  watchers.forEach((watcher) => watcher());
+}
+
+export const holdKey = (key, me = null) => change({ key, me, trouble: null, keyInExamples: false });
+
+let latestLook = 0;
+
+export async function refreshStanding() {
+  const [look, { key }] = [++latestLook, session];
+  if (!key) return;
+  const news = await call("/v1/me", { key }).then(
+    (me) => ({ me, trouble: null }),
+    (trouble) => (trouble.code === "unauthorized" ? { me: null, trouble } : { trouble }),
+  );
+  if (look === latestLook && key === session.key) change(news);
+}
