@@ -93,7 +93,8 @@ def _run(scoring: "Scoring", pause: _Pause, *, overwrite: bool) -> None:
 
     def describe() -> str:
         waiting = f"; waiting {pause.seconds:g} s, as the service asks" if pause.seconds else ""
-        return f"{scoring.output.rows:,} rows done{waiting}"
+        share = scoring.share_done()
+        return f"{scoring.output.rows:,} rows done{f' ({share:.0%})' if share else ''}{waiting}"
 
     for note in scoring.table.notes():
         click.echo(note)
@@ -130,5 +131,9 @@ def _report(scoring: "Scoring") -> None:
     click.echo(printable(f"Wrote {output.rows:,} rows{earlier} to {output.path}."))
     if output.skipped:
         click.echo(f"{output.skipped:,} of them could not be scored, and have no probabilities.")
+    if output.ends_in_totals:
+        click.echo(
+            f"Line {output.last_line} looks like a row of totals, but was scored like the rest."
+        )
     if output.added_columns[0] != "label":
         click.echo(f"The input has a label column, so the model's is {output.added_columns[0]}.")

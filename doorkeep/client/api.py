@@ -59,7 +59,7 @@ class Client:
     def apply(self, app_name: str, contact: str, purpose: str | None = None) -> Application:
         """Ask for a key. It is shown this once, so store it; this client uses it from now on."""
         body = _given(app_name=app_name, contact=contact, purpose=purpose)
-        application, _ = self._transport.call("/v1/access-requests", Application, self.key, body)
+        application, _ = self._transport.call("/v1/access-requests", Application, None, body)
         self.key = application.api_key
         return application
 

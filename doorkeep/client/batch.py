@@ -2,8 +2,9 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -39,12 +40,26 @@ class Scoring:
         choices: Choices,
         options: TableOptions | None = None,
     ) -> None:
-        self.model = client.model(route)
-        self.table, self._scorer = _open(client, self.model, source, choices, options)
+        self.table, self._scorer = _open(client, client.model(route), source, choices, options)
         self.resumed_rows = 0
-        job = [route, self.model.fingerprint, self._scorer.columns, self.table.options.decimal]
+        job = [
+            route,
+            self._scorer.model.fingerprint,
+            self._scorer.columns,
+            self.table.options.decimal,
+        ]
         mark = _decimal_mark_for_output(self.table)
         self.output = ScoredFile(out, self.table, self._scorer.classes, mark, job)
+
+    def share_done(self) -> float | None:
+        return min(self.output.last_line / self._lines, 1) if self._lines else None
+
+    @cached_property
+    def _lines(self) -> int:
+        """Good enough for a progress line, and far quicker than reading the rows."""
+        with suppress(OSError), self.table.path.open("rb") as file:
+            return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 2**18), b""))
+        return 0
 
     def run(self, *, overwrite: bool) -> None:
         with self.output as output:
@@ -73,6 +88,9 @@ def _open(
         raise DoorkeepError(f"{model.path} gives no labels. Choose a classifier or a text route.")
     if not text or choices.columns:
         raise DoorkeepError(f"{model.path} takes text. Name its column with --text-column alone.")
+    if model.target != (target is not None):
+        mend = "needs" if model.target else "takes no"
+        raise DoorkeepError(f"{model.path} {mend} --target-column.")
     table = Table(source, options, [text, target] if target else [text])
     return table, TextScorer(client, model, table, text, target, skip_invalid=skip)
 

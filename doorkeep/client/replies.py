@@ -18,6 +18,7 @@ class Model(Struct, frozen=True):
     width: int | None = None
     classes: list[Label] | None = None
     labels: list[str] | None = None
+    target: bool = False  # whether a text route requires one
     limits: dict[str, Any] = {}
 
 

@@ -22,6 +22,7 @@ from doorkeep.tables import Row, Table, name_key
 
 # Labels come from someone else's service, and a spreadsheet would run one that starts so.
 _FORMULA = re.compile(r"\s*[-+=@](?![\d.]*\Z)|[\t\r]")
+_TOTALS = re.compile(r'"?(grand )?(totals?|sum|average|mean):?"?[,;\t|]', re.IGNORECASE)
 
 
 class Result(msgspec.Struct, gc=False):
@@ -45,7 +46,8 @@ class ScoredFile:
         self.path = path
         self.marker = path.with_name(f"{path.name}.unfinished")
         self.added_columns = _new_names(table, classes)
-        self.rows = self.skipped = 0
+        self.rows = self.skipped = self.last_line = 0
+        self.ends_in_totals = False
         self._table, self._mark = table, decimal_mark
         self._job = msgspec.json.encode([job, decimal_mark])
         self._needs_quotes = re.compile(f'["\r\n{re.escape(table.delimiter)}]')
@@ -94,6 +96,8 @@ class ScoredFile:
         file.write("".join(map(self._line, results)).encode())
         file.flush()
         self.rows += len(results)
+        self.last_line = results[-1].line
+        self.ends_in_totals = bool(_TOTALS.match(results[-1].text))
 
     def finish(self) -> None:
         file = self._file or self._create()

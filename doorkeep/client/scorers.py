@@ -38,7 +38,7 @@ class ClassifierScorer:
         *,
         skip_invalid: bool,
     ) -> None:
-        self._client, self._model, self._table = client, model, table
+        self._client, self.model, self._table = client, model, table
         self._skip_invalid = skip_invalid
         self.classes = [_spelled(label) for label in model.classes or ()]
         self.columns = _feature_columns(table, model, names)
@@ -46,8 +46,8 @@ class ClassifierScorer:
 
     def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
         """As many rows at a time as every limit of the route allows."""
-        most_rows = self._model.limits.get("max_rows", 1)
-        most_bytes = self._model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
+        most_rows = self.model.limits.get("max_rows", 1)
+        most_bytes = self.model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
         batch, size = Batch([], [], []), 0
         for row in rows:
             encoded = self._encode(row)
@@ -71,11 +71,11 @@ class ClassifierScorer:
     def score(self, batch: Batch) -> list[Result]:
         while batch.sent:
             try:
-                reply = self._client.predict(self._model.path, batch.inputs)
+                reply = self._client.predict(self.model.path, batch.inputs)
             except InvalidRequest as error:
                 self._drop_refused_row(batch, error)
                 continue
-            _check_same_model(self._model, reply.fingerprint)
+            _check_same_model(self.model, reply.fingerprint)
             widths = set(map(len, reply.probabilities))
             counts = {len(batch.sent), len(reply.labels), len(reply.probabilities)}
             if len(counts) > 1 or widths != {len(self.classes)}:
@@ -117,12 +117,16 @@ class TextScorer:
         *,
         skip_invalid: bool,
     ) -> None:
-        self._client, self._model, self._table = client, model, table
+        self._client, self.model, self._table = client, model, table
         self._skip_invalid = skip_invalid
-        self.classes = model.labels or []
         self.columns = [table.column(text_column, "for --text-column")]
         if target_column is not None:
             self.columns.append(table.column(target_column, "for --target-column"))
+        if model.labels is None or model.fingerprint is None:
+            # A lazy route tells neither until a request has loaded it.
+            client.text(model.path, "start", target="start" if model.target else None)
+            self.model = client.model(model.path)
+        self.classes = self.model.labels or []
 
     def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
         for row in rows:
@@ -138,7 +142,7 @@ class TextScorer:
         for result, (text, *target) in zip(batch.sent, batch.inputs, strict=True):
             try:
                 reply = self._client.text(
-                    self._model.path, text, target=target[0].strip() if target else None
+                    self.model.path, text, target=target[0].strip() if target else None
                 )
             except InvalidRequest as error:
                 if error.code not in ("invalid_input", "body_too_large"):
@@ -146,7 +150,7 @@ class TextScorer:
                 if not self._skip_invalid:
                     raise _refused(self._table, result, error) from error
                 continue
-            _check_same_model(self._model, reply.fingerprint)
+            _check_same_model(self.model, reply.fingerprint)
             if reply.summary.max.keys() != set(self.classes):
                 raise UnexpectedReply("The service's reply does not have the model's labels.")
             result.label = "|".join(reply.labels)

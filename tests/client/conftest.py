@@ -40,7 +40,7 @@ def service(tmp_path_factory, provider):
             ],
             "text": [
                 {"path": "/words", "model": words},
-                {"path": "/aimed", "model": words, "target_template": "{target}: "},
+                {"path": "/aimed", "model": words, "target_template": "{target}: ", "lazy": True},
             ],
             "llm": [
                 {"path": "/generate", "provider": "ollama", "model": "m", "base_url": provider.url}

@@ -2,6 +2,7 @@
 
 import csv
 import fcntl
+import time
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,23 @@ def test_a_true_label_in_the_input_is_kept_beside_the_predicted_one(caller):
     result = caller.predict(lines=[LINES[0] + ",Label", LINES[1] + ",mine"])
     assert "predicted_label" in result.stdout
     assert (scored()[0]["Label"], scored()[0]["predicted_label"]) == ("mine", "setosa")
+
+
+def test_a_last_row_of_totals_gets_a_note(caller):
+    lines = [f"id,{LINES[0]}", f"1,{LINES[1]}", f"Total,{LINES[1]}"]
+    assert "Line 3 looks like a row of totals" in caller.predict(lines=lines).stdout
+
+
+def test_progress_shows_the_rows_done_and_their_share(caller, monkeypatch):
+    real, calls = Client.predict, iter([0, 0.05])
+
+    def slow(*arguments):
+        time.sleep(next(calls, 0))
+        return real(*arguments)
+
+    monkeypatch.setattr(Client, "predict", slow)
+    monkeypatch.setattr("doorkeep.cli.progress._SECONDS_BETWEEN_LOG_LINES", 0.001)
+    assert "10 rows done (42%)" in caller.predict().stderr
 
 
 def test_labels_stay_text_in_a_spreadsheet_and_a_run_goes_on_past_them(caller):
@@ -242,6 +260,8 @@ def test_a_target_column_goes_with_the_text(caller):
         ("/irises", [], "the routes are /iris"),
         ("/generate", [], "gives no labels"),
         ("/words", [], "--text-column"),
+        ("/aimed", ["--text-column=a"], "needs --target-column"),
+        ("/words", ["--text-column=a", "--target-column=b"], "takes no --target-column"),
         ("/iris", ["--text-column=a"], "takes numbers"),
         ("/iris", ["--column=sepal_width_cm"], "4 times"),
     ],
