@@ -1,1 +1,1 @@
-"""Keys, quotas and the store that keeps them. No HTTP."""
+"""Keys, quotas and the store that keeps them. No web framework."""

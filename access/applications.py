@@ -1,12 +1,13 @@
 """Applications as they are stored. An application owns a key, its limits and its usage."""
 
 import re
-from typing import Any, Literal, get_args
+from itertools import starmap
+from typing import Literal, get_args
 
 import msgspec
 
 from doorkeep.access import keys
-from doorkeep.access.clock import DAY, day_text, moment_text
+from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.database import Transaction
 from doorkeep.errors import DoorkeepError
 
@@ -14,11 +15,8 @@ Status = Literal["pending", "approved", "denied", "revoked", "expired"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
-class Application(msgspec.Struct, frozen=True):
+class Application(msgspec.Struct, frozen=True, gc=False):
     request_id: str
-    app_name: str
-    contact: str
-    purpose: str
     status: Status
     rpm: int
     daily: int
@@ -44,21 +42,6 @@ class Application(msgspec.Struct, frozen=True):
         limits = f"{self.rpm:,} a minute, {self.daily:,} a day, {self.tokens:,} tokens a day"
         return f"{limits}, {routes}" + (f", through {self.expires}" if self.expires else "")
 
-    def as_json(self, now: int) -> dict[str, Any]:
-        return {
-            "request_id": self.request_id,
-            "app_name": self.app_name,
-            "contact": self.contact,
-            "purpose": self.purpose,
-            "status": self.status_at(now),
-            "rpm": self.rpm,
-            "daily": self.daily,
-            "tokens": self.tokens,
-            "routes": self.route_names,
-            "expires": self.expires,
-            "created": moment_text(self.created_at),
-        }
-
 
 _COLUMNS = ", ".join(Application.__struct_fields__)
 _SELECT = f"SELECT {_COLUMNS} FROM applications"
@@ -68,15 +51,16 @@ _ID_PREFIX = re.compile(r"[0-9a-f]+")
 
 def find_by_key(transaction: Transaction, key: str) -> Application | None:
     row = transaction.execute(_SELECT_BY_KEY, (keys.digest(key),)).fetchone()
-    return row and Application(*row)  # type: ignore[no-any-return]
+    return Application(*row) if row else None
 
 
 def find_by_replaced_key(transaction: Transaction, key: str) -> Application | None:
     row = transaction.execute(
-        "SELECT request_id FROM replaced_keys WHERE key_digest = ? AND expires_at > ?",
+        f"{_SELECT} WHERE request_id = "
+        "(SELECT request_id FROM replaced_keys WHERE key_digest = ? AND expires_at > ?)",
         (keys.digest(key), transaction.now()),
     ).fetchone()
-    return find_by_id(transaction, row[0]) if row else None
+    return Application(*row) if row else None
 
 
 def find_by_id(transaction: Transaction, prefix: str) -> Application:
@@ -99,9 +83,12 @@ def find_by_id(transaction: Transaction, prefix: str) -> Application:
 def find_all(transaction: Transaction, status: Status | None = None) -> list[Application]:
     """Oldest first."""
     now = transaction.now()
-    rows = transaction.execute(f"{_SELECT} ORDER BY created_at, request_id").fetchall()
-    found = (Application(*row) for row in rows)
-    return [each for each in found if status in (None, each.status_at(now))]
+    # An expiry may not have been recorded yet.
+    stored = (status, "approved" if status == "expired" else status) if status else ()
+    where = "WHERE status IN (?, ?)" if status else ""
+    rows = transaction.execute(f"{_SELECT} {where} ORDER BY created_at, request_id", stored)
+    found = starmap(Application, rows.fetchall())
+    return [each for each in found if status is None or status == each.status_at(now)]
 
 
 def lock(transaction: Transaction, prefix: str) -> Application:
@@ -134,21 +121,32 @@ def update(
     log_change(transaction, request_id, action, detail)
 
 
-def replace_key(transaction: Transaction, request_id: str, action: str) -> str:
-    key = keys.new_key()
+def replace_key(transaction: Transaction, request_id: str, action: str, revoking_days: int) -> str:
+    """The new secret. The old one can do nothing but revoke, and that for `revoking_days`."""
     transaction.execute(
-        "UPDATE applications SET key_digest = ? WHERE request_id = ?",
-        (keys.digest(key), request_id),
+        "INSERT INTO replaced_keys (key_digest, request_id, expires_at) "
+        "SELECT key_digest, request_id, ? FROM applications WHERE request_id = ?",
+        (transaction.now() + revoking_days * DAY, request_id),
     )
+    key = keys.new_key()
+    set_digest(transaction, request_id, keys.digest(key))
     log_change(transaction, request_id, action)
     return key
 
 
-def log_change(transaction: Transaction, request_id: str, action: str, detail: str = "") -> None:
+def set_digest(transaction: Transaction, request_id: str, digest: str) -> None:
+    transaction.execute(
+        "UPDATE applications SET key_digest = ? WHERE request_id = ?", (digest, request_id)
+    )
+
+
+def log_change(
+    transaction: Transaction, request_id: str, action: str, detail: str = "", at: int | None = None
+) -> None:
     transaction.execute(
         "INSERT INTO changes (request_id, number, made_at, action, detail) "
         "SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ? FROM changes WHERE request_id = ?",
-        (request_id, transaction.now(), action, detail, request_id),
+        (request_id, at or transaction.now(), action, detail, request_id),
     )
 
 

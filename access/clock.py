@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -25,9 +26,10 @@ def day_number(day: date) -> int:
     return (day - _EPOCH).days
 
 
+@lru_cache(maxsize=4096)
 def day_text(day: int) -> str:
     return (_EPOCH + timedelta(days=day)).isoformat()
 
 
 def moment_text(moment: int) -> str:
-    return datetime.fromtimestamp(moment // SECOND, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment // SECOND))

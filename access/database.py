@@ -1,22 +1,33 @@
 """What the access rules need from a database. Each back end implements this and no more."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 from doorkeep.errors import DoorkeepError
 
 T = TypeVar("T")
+Batch = list[tuple[Any, ...]]
+
+BATCH_ROWS = 5000
 
 
 class StoreUnavailable(DoorkeepError):
     """The store cannot be reached or written. The message is for the owner."""
 
 
-class Rows(Protocol):
-    @property
-    def rowcount(self) -> int: ...
+class NoStore(DoorkeepError):
+    """Nothing of doorkeep's is at that place."""
 
+
+class StoreInUse(DoorkeepError):
+    def __init__(self, name: object) -> None:
+        super().__init__(
+            f"{name} is in use. Stop every doorkeep service on it, and run this again."
+        )
+
+
+class Rows(Protocol):
     def fetchone(self) -> Any: ...
 
     def fetchall(self) -> list[Any]: ...
@@ -24,7 +35,16 @@ class Rows(Protocol):
 
 class Transaction(Protocol):
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Rows:
-        """Run one statement of portable SQL, with `?` placeholders."""
+        """Run one statement of portable SQL, with `?` placeholders.
+
+        A back end may hold it back until some result is fetched, and then send all in one trip.
+        """
+
+    def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
+        """A result of any size. The transaction may then take as long as it needs."""
+
+    def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:
+        """Make these the table's only rows, however long that takes."""
 
     def lock(self, *subjects: str) -> None:
         """Keep other writers of these subjects waiting until this transaction ends.
@@ -38,6 +58,9 @@ class Transaction(Protocol):
 
 class Database(ABC):
     """Methods never block an event loop, and raise `StoreUnavailable` for any failure."""
+
+    # For messages. It holds no password.
+    name: str
 
     @abstractmethod
     def read(self, work: Callable[[Transaction], T]) -> T:
@@ -57,6 +80,10 @@ class Database(ABC):
     @abstractmethod
     def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
         """Run a migration's statements and record its version, inside `transaction`."""
+
+    @abstractmethod
+    def scrub(self, table: str) -> None:
+        """Rewrite a table, so that its files keep nothing of what was deleted or overwritten."""
 
     @abstractmethod
     def tidy(self) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from doorkeep.access import applications, keys
+from doorkeep.access import applicants, applications, keys
+from doorkeep.access.applicants import Applicant
 from doorkeep.access.applications import Application, Status
 from doorkeep.access.clock import DAY
 from doorkeep.access.database import Database, Transaction
@@ -16,15 +17,10 @@ from doorkeep.errors import DoorkeepError
 Terms = Mapping[str, Any]
 
 
-def draft(
-    settings: Access, now: int, app_name: str, contact: str = "", purpose: str = ""
-) -> Application:
+def draft(settings: Access, now: int) -> Application:
     """A pending application with the default limits."""
     return Application(
         request_id=keys.new_request_id(),
-        app_name=app_name,
-        contact=contact,
-        purpose=purpose,
         status="pending",
         rpm=settings.rpm,
         daily=settings.daily,
@@ -40,7 +36,8 @@ def issue(
 ) -> tuple[Application, str]:
     def work(transaction: Transaction) -> tuple[Application, str]:
         now = transaction.now()
-        application = _approved(draft(settings, now, app_name), terms, now)
+        application = _approved(draft(settings, now), terms, now)
+        applicants.insert(transaction, application.request_id, Applicant(app_name))
         return application, applications.insert(transaction, application, "issued")
 
     return database.write(work, durable=True)
@@ -72,6 +69,29 @@ def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[App
     )
 
 
+def reissue(database: Database, settings: Access, id: str) -> tuple[Application, str]:
+    def work(transaction: Transaction) -> tuple[Application, str]:
+        application = applications.lock(transaction, id)
+        _check_not_revoked(application)
+        days = settings.replaced_key_days
+        key = applications.replace_key(transaction, application.request_id, "reissued", days)
+        return replace(application, status=application.status_at(transaction.now())), key
+
+    return database.write(work, durable=True)
+
+
+def forget(database: Database, id: str) -> list[str]:
+    """The IDs of all applications that had this one's contact, itself first."""
+
+    def work(transaction: Transaction) -> list[str]:
+        return applicants.erase(transaction, applications.find_by_id(transaction, id).request_id)
+
+    erased = database.write(work, durable=True)
+    # Also when there was nothing left to erase: an earlier run may have been cut short here.
+    database.scrub("applicants")
+    return erased
+
+
 def set_status(
     transaction: Transaction, application: Application, status: Status, detail: str = ""
 ) -> Application:
@@ -88,12 +108,16 @@ def _locked(transaction: Transaction, ids: Sequence[str]) -> list[Application]:
     return [applications.find_by_id(transaction, id) for id in whole_ids]
 
 
-def _approved(application: Application, terms: Terms, now: int) -> Application:
+def _check_not_revoked(application: Application) -> None:
     if application.status == "revoked":
         raise DoorkeepError(
             f"{application.request_id} is revoked, and a revoked key never works again. "
             "Make a new one with the `issue` command."
         )
+
+
+def _approved(application: Application, terms: Terms, now: int) -> Application:
+    _check_not_revoked(application)
     approved = replace(application, status="approved", **terms)
     if approved.last_day is not None and approved.last_day < now // DAY:
         raise DoorkeepError(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from doorkeep.access import applications
-from doorkeep.access.clock import DAY
+from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.database import Database, StoreUnavailable, Transaction
 
 _log = logging.getLogger("doorkeep")
@@ -16,6 +16,8 @@ _TIDY_SECONDS = 1.0
 _TIDIES_PER_PRUNE = 5
 # Admissions wait while rows are deleted, so that is done a little at a time.
 _ROWS_AT_ONCE = 1000
+# Yesterday's totals outlast midnight by this much, in case the clock steps back over it.
+_GRACE = 3600 * SECOND
 
 
 def record_routes(database: Database, names: Iterable[str]) -> None:
@@ -29,26 +31,25 @@ def record_routes(database: Database, names: Iterable[str]) -> None:
 def prune(database: Database) -> None:
     """Forget whatever no allowance can depend on any more, and record expiries."""
     now = database.read(lambda transaction: transaction.now())
-    for table, group, column, bound in (
-        ("hits", "subject", "expires_at", now),
-        ("tallies", "subject", "day", now // DAY - 1),
-        ("replaced_keys", "key_digest", "expires_at", now),
+    for table, column, bound in (
+        ("hits", "expires_at", now),
+        ("tallies", "day", (now - _GRACE) // DAY - 1),
     ):
-        while _delete_some(database, table, group, column, bound) == _ROWS_AT_ONCE:
+        while _delete_some(database, table, column, bound) == _ROWS_AT_ONCE:
             pass
     overdue = "SELECT request_id FROM applications WHERE status = 'approved' AND last_day < ?"
     for (id,) in database.read(lambda each: each.execute(overdue, (now // DAY,)).fetchall()):
         database.write(partial(applications.record_expiry, request_id=id))
 
 
-def _delete_some(database: Database, table: str, group: str, column: str, bound: int) -> int:
+def _delete_some(database: Database, table: str, column: str, bound: int) -> int:
     # The search scans the table, so it is done without the write lock.
-    search = f"SELECT {group}, {column} FROM {table} WHERE {column} <= ? LIMIT {_ROWS_AT_ONCE}"
+    search = f"SELECT subject, {column} FROM {table} WHERE {column} <= ? LIMIT {_ROWS_AT_ONCE}"
     stale = database.read(lambda transaction: transaction.execute(search, (bound,)).fetchall())
 
     def delete(transaction: Transaction) -> None:
         for latest in dict(sorted(stale)).items():
-            transaction.execute(f"DELETE FROM {table} WHERE {group} = ? AND {column} <= ?", latest)
+            transaction.execute(f"DELETE FROM {table} WHERE subject = ? AND {column} <= ?", latest)
 
     if stale:
         database.write(delete)

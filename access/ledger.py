@@ -35,15 +35,7 @@ def read_standings(transaction: Transaction, allowances: list[Allowance]) -> lis
     """Lock the allowances and read them at one instant."""
     transaction.lock(*[allowance.subject for allowance in allowances])
     now = transaction.now()
-    return [
-        Standing(
-            allowance,
-            now,
-            *_read_window(transaction, allowance, now),
-            *_read_day(transaction, allowance, now),
-        )
-        for allowance in allowances
-    ]
+    return [_read_standing(transaction, allowance, now) for allowance in allowances]
 
 
 def charge(transaction: Transaction, standing: Standing, route: str, tokens: int) -> Standing:
@@ -68,33 +60,37 @@ def _counts_days(allowance: Allowance) -> bool:
     return allowance.reported or allowance.per_day is not None or allowance.tokens is not None
 
 
+def _read_standing(transaction: Transaction, allowance: Allowance, now: int) -> Standing:
+    # Every query is made before any is fetched, so that a remote store answers in one trip.
+    today, totals = now // DAY, None
+    if _counts_days(allowance):
+        totals = transaction.execute(_TOTALS[allowance.reported], (allowance.subject, today))
+    window = _read_window(transaction, allowance, now)
+    last_day, requests, tokens = today, 0, 0
+    for day, more_requests, more_tokens in totals.fetchall() if totals else ():
+        last_day = max(last_day, day)
+        requests += more_requests
+        tokens += more_tokens
+    return Standing(allowance, now, *window, requests, tokens, end_of_day(last_day))
+
+
 def _read_window(transaction: Transaction, allowance: Allowance, now: int) -> tuple[int, int, int]:
     subject, limit = allowance.subject, allowance.per_window
     if limit is None:
         return 0, 0, now
+    oldest = transaction.execute(_LIVE_HIT, (subject, now, 0))
     last_expiry, last_number = transaction.execute(_LAST_HIT, (subject,)).fetchone() or (now, 0)
-    if last_expiry <= now:
+    first = oldest.fetchone()
+    if last_expiry <= now or first is None:
         return 0, last_number, now
     stepped_back = last_expiry - allowance.window_seconds * SECOND - now
     if stepped_back > 0:
         # As if no time had passed: nothing is granted, and nobody waits for the clock to catch up.
         transaction.execute(_MOVE_HITS, (stepped_back, subject))
-    # Another host's pruning takes no lock, and may just have removed what we saw.
-    first = transaction.execute(_LIVE_HIT, (subject, now, 0)).fetchone() or (now, last_number + 1)
+        return _read_window(transaction, allowance, now)
     frees_at, used = first[0], last_number - first[1] + 1
     if used > limit:  # the limit was lowered
-        frees_at = (
-            transaction.execute(_LIVE_HIT, (subject, now, used - limit)).fetchone() or first
-        )[0]
+        # Another host's pruning takes no lock, and may just have removed what we saw.
+        blocking = transaction.execute(_LIVE_HIT, (subject, now, used - limit)).fetchone()
+        frees_at = (blocking or first)[0]
     return used, last_number, frees_at
-
-
-def _read_day(transaction: Transaction, allowance: Allowance, now: int) -> tuple[int, int, int]:
-    last_day, requests, tokens = now // DAY, 0, 0
-    if _counts_days(allowance):
-        totals = transaction.execute(_TOTALS[allowance.reported], (allowance.subject, last_day))
-        for day, more_requests, more_tokens in totals.fetchall():
-            last_day = max(last_day, day)
-            requests += more_requests
-            tokens += more_tokens
-    return requests, tokens, end_of_day(last_day)

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from doorkeep.access.database import Database, Transaction
+from doorkeep.access.database import Database, NoStore, Transaction
 from doorkeep.errors import DoorkeepError
 
 
@@ -20,11 +20,11 @@ def migrate(database: Database, *, create: bool) -> None:
         current = database.schema_version(transaction)
         if current > max(migrations):
             raise DoorkeepError(
-                f"The database has format {current}, and this doorkeep knows formats up to "
+                f"{database.name} has format {current}, and this doorkeep knows formats up to "
                 f"{max(migrations)}. Upgrade doorkeep."
             )
         if current == 0 and not create:
-            raise DoorkeepError("That database holds no doorkeep data. Check --db and --instance.")
+            raise NoStore(f"{database.name} holds no doorkeep data. Check what you named.")
         return [version for version in migrations if version > current]
 
     def apply(transaction: Transaction) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from doorkeep.access import allowances, applications, decisions, keys, ledger
+from doorkeep.access import allowances, applicants, applications, decisions, ledger
 from doorkeep.access.admission import (
     Caller,
     Verdict,
@@ -11,8 +11,8 @@ from doorkeep.access.admission import (
     turn_away,
     unauthorized,
 )
+from doorkeep.access.applicants import Applicant
 from doorkeep.access.applications import Application
-from doorkeep.access.clock import DAY
 from doorkeep.access.database import Database, Transaction
 from doorkeep.access.quota import Standing
 from doorkeep.config.service import Config
@@ -31,17 +31,15 @@ class SelfService:
         stored = allowances.of_peer_applications(self._config, peer)
         return Verdict(self._database.write(lambda each: charge_all(each, [posts], [stored])))
 
-    def apply(
-        self, peer: str, app_name: str, contact: str, purpose: str
-    ) -> tuple[Application, str]:
+    def apply(self, peer: str, applicant: Applicant) -> tuple[Application, str]:
         """The stored application and its key."""
 
         def work(transaction: Transaction) -> tuple[Application, str]:
             allowance = allowances.of_peer_applications(self._config, peer)
             if refusal := charge_all(transaction, [allowance]):
                 raise refusal
-            now = transaction.now()
-            application = decisions.draft(self._config.access, now, app_name, contact, purpose)
+            application = decisions.draft(self._config.access, transaction.now())
+            applicants.insert(transaction, application.request_id, applicant)
             return application, applications.insert(transaction, application, "applied")
 
         return self._database.write(work, durable=True)
@@ -53,11 +51,12 @@ class SelfService:
 
         return self._database.read(work)
 
-    def standing(self, key: str) -> tuple[Application, Standing]:
-        def work(transaction: Transaction) -> tuple[Application, Standing]:
+    def standing(self, key: str) -> tuple[Application, Applicant, Standing]:
+        def work(transaction: Transaction) -> tuple[Application, Applicant, Standing]:
             application = _existing(applications.find_by_key(transaction, key))
+            applicant = applicants.find(transaction, application.request_id)
             (standing,) = ledger.read_standings(transaction, [allowances.of_key(application)])
-            return application, standing
+            return application, applicant, standing
 
         return self._database.write(work)
 
@@ -81,12 +80,8 @@ class SelfService:
                 transaction, [allowances.of_rotations(self._config, request_id)]
             ):
                 raise spent
-            expires_at = transaction.now() + self._config.access.replaced_key_days * DAY
-            transaction.execute(
-                "INSERT INTO replaced_keys (key_digest, request_id, expires_at) VALUES (?, ?, ?)",
-                (keys.digest(key), request_id, expires_at),
-            )
-            return applications.replace_key(transaction, request_id, "rotated")
+            days = self._config.access.replaced_key_days
+            return applications.replace_key(transaction, request_id, "rotated", days)
 
         return self._database.write(work, durable=True)
 

@@ -3,13 +3,22 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from doorkeep.access.clock import Clock, system_clock
-from doorkeep.access.database import Database, StoreUnavailable, Transaction
+from doorkeep.access.database import (
+    BATCH_ROWS,
+    Batch,
+    Database,
+    NoStore,
+    StoreInUse,
+    StoreUnavailable,
+    Transaction,
+)
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import make_private_folder
 from doorkeep.waiting import blocking, pause
@@ -31,15 +40,40 @@ class _Connection(sqlite3.Connection):
     def lock(self, *subjects: str) -> None:
         """A write transaction already holds the whole file."""
 
+    def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
+        return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
+
+    def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:
+        self.execute(f"DELETE FROM {table}")
+        for rows in batches:
+            self.executemany(f"INSERT INTO {table} VALUES (?{', ?' * (len(rows[0]) - 1)})", rows)
+
+
+class _LogInUse(sqlite3.OperationalError):
+    """A checkpoint tells of a lock in its result, where other statements raise."""
+
+    sqlite_errorcode = sqlite3.SQLITE_BUSY
+
 
 class SqliteDatabase(Database):
     def __init__(
-        self, path: Path, *, create: bool, wait_seconds: float, clock: Clock = system_clock
+        self,
+        path: Path,
+        *,
+        create: bool,
+        wait_seconds: float,
+        clock: Clock = system_clock,
+        alone: bool = False,
     ) -> None:
         self.path = path
+        self.name = str(path)
+        self._alone = alone
+        self._presence: _Connection | None = None
         self._wait_seconds = wait_seconds
         self._clock = clock
         self._idle: dict[bool, list[_Connection]] = {False: [], True: []}
+        if alone:  # the one connection holds the whole file
+            self._idle[False] = self._idle[True]
         self._automatic_checkpoints = True
         self._identity = _open_file(path, create=create)
         self._replaced = False
@@ -73,6 +107,34 @@ class SqliteDatabase(Database):
     def use_write_ahead_log(self) -> None:
         """Kept in the file, so it is set only once the file is known to be ours."""
         self._patiently(_run_alone, "PRAGMA journal_mode = WAL", lambda _: None, True)
+        if not self._alone:
+            # Attached to the log until `close`, which is what keeps others from being `alone`.
+            self._patiently(_run_alone, "PRAGMA schema_version", lambda _: None, True)
+            self._presence = self._idle[True].pop()
+
+    def leave_write_ahead_log(self) -> None:
+        """For a backup: one file, which can also be read on a read-only disk."""
+        self._patiently(_run_alone, "PRAGMA journal_mode = DELETE", lambda _: None, True)
+
+    def copy_pages_to(self, target: "SqliteDatabase") -> None:
+        """Replace all that `target` holds by one consistent view of this, in one transaction."""
+
+        def copy(connection: _Connection) -> None:
+            connection.execute("PRAGMA schema_version").fetchall()  # takes the read lock
+            target._patiently(_run_alone, "SELECT 1", connection.backup, True)
+
+        self._patiently(_transact, "BEGIN", copy, False)
+
+    def scrub(self, table: str) -> None:
+        # secure_delete zeroes the pages that are freed, but not what a page split left behind.
+        def rewrite(transaction: Transaction) -> None:
+            transaction.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+            transaction.execute(f"DELETE FROM {table}")
+            transaction.execute(f"INSERT INTO {table} SELECT * FROM kept")
+            transaction.execute("DROP TABLE kept")
+
+        self.write(rewrite, durable=True)
+        self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _empty_log, True)
 
     def tidy(self) -> None:
         # Writes to a deleted or swapped file would succeed, unseen by the owner's commands.
@@ -80,9 +142,14 @@ class SqliteDatabase(Database):
         self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _restart_long_log, True)
         if self._automatic_checkpoints:  # from here on, they are made off the request path
             self._automatic_checkpoints = False
-            self.close()
+            self._close_idle()
 
     def close(self) -> None:
+        self._close_idle()
+        if self._presence:
+            self._presence.close()
+
+    def _close_idle(self) -> None:
         for connections in self._idle.values():
             with suppress(IndexError):
                 while True:
@@ -90,9 +157,9 @@ class SqliteDatabase(Database):
 
     def _patiently(
         self,
-        run: Callable[[_Connection, str, Callable[[Transaction], T]], T],
+        run: Callable[[_Connection, str, Callable[[_Connection], T]], T],
         opening: str,
-        work: Callable[[Transaction], T],
+        work: Callable[[_Connection], T],
         durable: bool,
     ) -> T:
         """SQLite's own busy handler would sleep on the event loop, so the waiting is done here."""
@@ -107,6 +174,8 @@ class SqliteDatabase(Database):
                 finally:
                     self._idle[durable].append(connection)
             except sqlite3.Error as error:
+                if self._alone and _is_busy(error):
+                    raise StoreInUse(self.path) from error
                 if not _is_busy(error) or time.monotonic() >= give_up_at:
                     raise StoreUnavailable(f"Cannot use {self.path}: {error}.") from error
             retries += 1
@@ -116,7 +185,7 @@ class SqliteDatabase(Database):
         try:
             return self._idle[durable].pop()
         except IndexError:
-            return self._connect(durable)
+            return self._connect(durable or self._alone)
 
     def _connect(self, durable: bool) -> _Connection:
         connection = sqlite3.connect(
@@ -129,10 +198,11 @@ class SqliteDatabase(Database):
         )
         connection.now = self._clock
         settings = {
+            "locking_mode": "EXCLUSIVE" if self._alone else "NORMAL",
             "page_size": _PAGE_BYTES,
             "synchronous": "FULL" if durable else "NORMAL",
             "fullfsync": "ON",  # macOS does not flush to the disk without it
-            "foreign_keys": "ON",
+            "temp_store": "MEMORY",
             "secure_delete": "ON",
             "journal_size_limit": _LARGEST_LOG_BYTES,
             "wal_autocheckpoint": 4000 if self._automatic_checkpoints else 0,
@@ -146,7 +216,7 @@ class SqliteDatabase(Database):
         return connection
 
 
-def _transact(connection: _Connection, begin: str, work: Callable[[Transaction], T]) -> T:
+def _transact(connection: _Connection, begin: str, work: Callable[[_Connection], T]) -> T:
     connection.execute(begin)
     try:
         result = work(connection)
@@ -157,7 +227,7 @@ def _transact(connection: _Connection, begin: str, work: Callable[[Transaction],
     return result
 
 
-def _run_alone(connection: _Connection, pragma: str, then: Callable[[Transaction], T]) -> T:
+def _run_alone(connection: _Connection, pragma: str, then: Callable[[_Connection], T]) -> T:
     connection.execute(pragma).fetchall()
     return then(connection)
 
@@ -166,11 +236,20 @@ def _restart_long_log(connection: Transaction) -> None:
     """Under constant writes the log never starts over by itself; this holds writers briefly."""
     _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
     if pages * _PAGE_BYTES > _LARGEST_LOG_BYTES / 2:
-        connection.execute("PRAGMA busy_timeout = 50")
-        try:
-            connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
-        finally:
-            connection.execute("PRAGMA busy_timeout = 0")
+        _checkpoint(connection, "RESTART")
+
+
+def _empty_log(connection: Transaction) -> None:
+    if not _checkpoint(connection, "TRUNCATE"):
+        raise _LogInUse("another program keeps reading its log. Run this again")
+
+
+def _checkpoint(connection: Transaction, mode: str) -> bool:
+    connection.execute("PRAGMA busy_timeout = 50")
+    try:
+        return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()[0][0]
+    finally:
+        connection.execute("PRAGMA busy_timeout = 0")
 
 
 def _is_busy(error: sqlite3.Error) -> bool:
@@ -195,7 +274,7 @@ def _open_file(path: Path, *, create: bool) -> tuple[int, int] | None:
         except OSError as error:
             raise DoorkeepError(f"Cannot create {path}: {error.strerror}.") from error
     if not path.is_file():
-        raise DoorkeepError(
+        raise NoStore(
             f"There is no database at {path}. Check --db and --instance; "
             "`doorkeep serve` prints the right command when it starts."
         )

@@ -1,5 +1,6 @@
 """Opening the store that a setting or flag names."""
 
+import re
 from pathlib import Path
 
 from doorkeep.access.clock import Clock, system_clock
@@ -7,6 +8,11 @@ from doorkeep.access.database import Database
 from doorkeep.access.migrate import migrate
 from doorkeep.access.sqlite import SqliteDatabase
 from doorkeep.config.secrets import is_reference, read_secret
+from doorkeep.errors import ConfigError, needs_extra
+
+_POSTGRES = ("postgresql://", "postgres://")
+# Taken for a file name, such text would quietly start an empty store and show its password.
+_MEANT_FOR_A_SERVER = re.compile(r"(?i)://|\b(postgres(ql)?|sqlite3?):|\b(dbname|password)\s*=")
 
 
 def open_store(
@@ -16,15 +22,37 @@ def open_store(
     create: bool,
     wait_seconds: float,
     clock: Clock = system_clock,
+    alone: bool = False,
 ) -> Database:
-    """A migrated database. `location` is a path, a URL, or a secret reference to either."""
+    """A migrated database. `location` is a path, a URL, or a secret reference to either.
+
+    `alone` raises `StoreInUse` if anyone else has the store open, and keeps others out.
+    """
     if is_reference(location):
         location = read_secret(location, instance, "access.database")
-    path = instance / Path(location).expanduser()
-    database = SqliteDatabase(path, create=create, wait_seconds=wait_seconds, clock=clock)
+    database: Database
+    if location.startswith(_POSTGRES):
+        with needs_extra("postgres", "A PostgreSQL store"):
+            from doorkeep.access.postgres.database import PostgresDatabase
+        # Hosts' clocks disagree, so the server's own takes the place of the system's.
+        own_clock = None if clock is system_clock else clock
+        database = PostgresDatabase(
+            location, wait_seconds=wait_seconds, clock=own_clock, alone=alone
+        )
+    elif _MEANT_FOR_A_SERVER.search(location):
+        raise ConfigError(
+            "The database must be an SQLite file's path, or a URL such as "
+            "postgresql://user:password@host/name. Check access.database and --db."
+        )
+    else:
+        path = instance / Path(location).expanduser()
+        database = SqliteDatabase(
+            path, create=create, wait_seconds=wait_seconds, clock=clock, alone=alone
+        )
     try:
         migrate(database, create=create)
-        database.use_write_ahead_log()
+        if isinstance(database, SqliteDatabase):
+            database.use_write_ahead_log()
     except BaseException:
         database.close()
         raise

@@ -1,11 +1,9 @@
 -- Times are microseconds since 1970 and days are whole days since then, both in UTC.
+-- One script serves both stores: for PostgreSQL, WITHOUT ROWID is left out and TEXT sorts by bytes.
 
 CREATE TABLE applications (
     request_id TEXT PRIMARY KEY,
     key_digest TEXT NOT NULL UNIQUE,
-    app_name   TEXT NOT NULL,
-    contact    TEXT NOT NULL,
-    purpose    TEXT NOT NULL,
     status     TEXT NOT NULL
                CHECK (status IN ('pending', 'approved', 'denied', 'revoked', 'expired')),
     rpm        BIGINT NOT NULL,
@@ -17,12 +15,21 @@ CREATE TABLE applications (
 );
 CREATE INDEX applications_by_status ON applications (status, last_day);
 
--- Secrets that were rotated away. They can still revoke their key.
+-- All that an applicant wrote. It stands apart, so that an erasure can rewrite the whole table.
+CREATE TABLE applicants (
+    request_id TEXT PRIMARY KEY,
+    app_name   TEXT NOT NULL,
+    contact    TEXT NOT NULL,
+    purpose    TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- Secrets that were replaced. They can revoke their key until expires_at, and are kept after
+-- that so that no backup brings one back.
 CREATE TABLE replaced_keys (
     key_digest TEXT PRIMARY KEY,
-    request_id TEXT NOT NULL REFERENCES applications,
+    request_id TEXT NOT NULL,
     expires_at BIGINT NOT NULL
-);
+) WITHOUT ROWID;
 
 -- Hits are numbered per subject, so the first and last in a window give its exact count.
 CREATE TABLE hits (
@@ -41,7 +48,7 @@ CREATE TABLE usage (
     tokens   BIGINT NOT NULL,
     PRIMARY KEY (subject, day, route)
 ) WITHOUT ROWID;
-CREATE INDEX usage_by_day ON usage (day);
+CREATE INDEX usage_by_day ON usage (day, subject, route);
 
 -- Daily totals that matter for one day only: of peers, rotations and route budgets.
 CREATE TABLE tallies (
@@ -53,16 +60,16 @@ CREATE TABLE tallies (
     PRIMARY KEY (subject, day, route)
 ) WITHOUT ROWID;
 
--- Holds nothing that an applicant wrote.
+-- Holds nothing that an applicant wrote, and outlives an application that a restore removes.
 CREATE TABLE changes (
-    request_id TEXT NOT NULL REFERENCES applications,
+    request_id TEXT NOT NULL,
     number     BIGINT NOT NULL,
     made_at    BIGINT NOT NULL,
     action     TEXT NOT NULL,
     detail     TEXT NOT NULL,
     PRIMARY KEY (request_id, number)
 ) WITHOUT ROWID;
-CREATE INDEX changes_by_time ON changes (made_at);
+CREATE INDEX changes_by_time ON changes (made_at, request_id, number);
 
 -- Every route name that has been served, so that a mistyped scope can be pointed out.
 CREATE TABLE routes (name TEXT PRIMARY KEY);

@@ -23,6 +23,7 @@ from doorkeep.webapp.peers import Peers
 from doorkeep.webapp.visit import Visit
 
 if TYPE_CHECKING:
+    from doorkeep.access.notifier import Notifier
     from doorkeep.models.classifier import Classifier
     from doorkeep.webapp.metrics import Metrics
 
@@ -53,6 +54,7 @@ class Service:
         self.token: str | None = None
         self.metrics_token: str | None = None
         self.metrics: Metrics | None = None
+        self.notifier: Notifier | None = None
         self.notices = Notices()
         self.peers = Peers(config.server.proxy_networks(), self.notices)
         self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
@@ -65,6 +67,7 @@ class Service:
         config = self.config
         with self._closed_on_failure():
             self._read_tokens()
+            self._start_notifier()
             self.database = open_store(
                 config.access.database,
                 Path(config.instance),
@@ -105,6 +108,13 @@ class Service:
         except BaseException:
             self.close()
             raise
+
+    def _start_notifier(self) -> None:
+        if self.config.access.notify_url:
+            from doorkeep.access.notifier import Notifier
+
+            self.notifier = Notifier(self.config, self.notices.now_and_then)
+            self._resources.callback(self.notifier.close)
 
     def _read_tokens(self) -> None:
         config = self.config

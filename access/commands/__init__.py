@@ -2,14 +2,14 @@
 
 import click
 
-from doorkeep.access.commands import deciding, listing
+from doorkeep.access.commands import deciding, history, keeping, listing, showing
 from doorkeep.access.commands.desk import DESK, Desk
 from doorkeep.config.instance import find_instance
 from doorkeep.terminal import PlainErrors, instance_option
 
 
 @click.group(cls=PlainErrors)
-@click.option("--db", metavar="PATH", help="The database.  [default: access.database]")
+@click.option("--db", metavar="PATH", help="A file, URL or secret.  [default: access.database]")
 @click.pass_context
 def access(context: click.Context, db: str | None) -> None:
     """Approve applications and manage keys. Changes hold from the next request on.
@@ -21,9 +21,18 @@ def access(context: click.Context, db: str | None) -> None:
 
 for _command in (
     listing.list_applications,
+    showing.show,
+    showing.review,
     deciding.approve,
     deciding.deny,
     deciding.revoke,
     deciding.issue,
+    deciding.reissue,
+    history.usage,
+    history.log,
+    keeping.backup,
+    keeping.restore,
+    keeping.forget,
+    keeping.copy_to,
 ):
     access.add_command(_command)

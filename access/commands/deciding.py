@@ -4,20 +4,24 @@ import json
 
 import click
 
-from doorkeep.access import decisions
+from doorkeep.access import applicants, decisions
 from doorkeep.access.applications import Application, Status
 from doorkeep.access.commands.desk import current_desk
 from doorkeep.access.commands.terms import warn_of_unknown_routes, with_terms
+from doorkeep.access.database import Database
 from doorkeep.access.decisions import Terms
 from doorkeep.terminal import printable
 
 _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
 
 
-def report(application: Application) -> None:
-    terms = f": {application.terms()}" if application.status == "approved" else ""
-    name = printable(application.app_name)
-    click.echo(f"{application.request_id} ({name}) is {application.status}{terms}.")
+def report(database: Database, decided: list[Application]) -> None:
+    ids = [application.request_id for application in decided]
+    names = database.read(lambda each: [applicants.find(each, id).app_name for id in ids])
+    for application, name in zip(decided, names, strict=True):
+        terms = f": {application.terms()}" if application.status == "approved" else ""
+        click.echo(f"{application.request_id} ({printable(name)}) is {application.status}{terms}.")
 
 
 @click.command()
@@ -29,8 +33,7 @@ def approve(ids: tuple[str, ...], terms: Terms) -> None:
     Options that are left out keep their values, and usage so far is kept.
     """
     database = current_desk().open()
-    for application in decisions.approve(database, ids, terms):
-        report(application)
+    report(database, decisions.approve(database, ids, terms))
     warn_of_unknown_routes(database, terms)
 
 
@@ -49,13 +52,13 @@ def revoke(ids: tuple[str, ...]) -> None:
 
 
 def _withdraw(ids: tuple[str, ...], status: Status) -> None:
-    for application in decisions.withdraw(current_desk().open(), ids, status):
-        report(application)
+    database = current_desk().open()
+    report(database, decisions.withdraw(database, ids, status))
 
 
 @click.command()
 @click.argument("app_name")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, as an application gets it.")
+@_json
 @with_terms
 def issue(app_name: str, as_json: bool, terms: Terms) -> None:
     """Make an approved key without an application. Creates the database if there is none."""
@@ -64,10 +67,29 @@ def issue(app_name: str, as_json: bool, terms: Terms) -> None:
     desk = current_desk()
     settings, database = desk.settings, desk.open(create=True)
     application, key = decisions.issue(database, settings, app_name.strip(), terms)
+    _hand_over(database, application, key, as_json)
+    warn_of_unknown_routes(database, terms)
+
+
+@click.command()
+@click.argument("id")
+@_json
+def reissue(id: str, as_json: bool) -> None:
+    """Replace a lost secret. Status, limits and usage stay as they are."""
+    desk = current_desk()
+    settings, database = desk.settings, desk.open()
+    _hand_over(database, *decisions.reissue(database, settings, id), as_json)
+    click.echo(
+        "A contact proves nothing: anyone can give any, or claim to have lost a key.\n"
+        "Hand this one over only to someone whom you know to be its holder.",
+        err=True,
+    )
+
+
+def _hand_over(database: Database, application: Application, key: str, as_json: bool) -> None:
     if as_json:
         reply = {"request_id": application.request_id, "api_key": key, "status": application.status}
         click.echo(json.dumps(reply))
     else:
-        report(application)
+        report(database, [application])
         click.echo(f"Its key is shown only this once:\n{key}")
-    warn_of_unknown_routes(database, terms)

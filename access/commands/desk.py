@@ -32,9 +32,18 @@ class Desk:
             self.settings.database if self.db_option is None else database_from_here(self.db_option)
         )
 
-    def open(self, *, create: bool = False) -> Database:
+    def open(self, *, create: bool = False, alone: bool = False) -> Database:
         """Closed when the command ends."""
-        store = open_store(self.location, self.instance, create=create, wait_seconds=_WAIT_SECONDS)
+        return self._open(self.location, create, alone)
+
+    def open_other(self, location: str) -> Database:
+        """A store to fill, for this command alone."""
+        return self._open(database_from_here(location), True, True)
+
+    def _open(self, location: str, create: bool, alone: bool) -> Database:
+        store = open_store(
+            location, self.instance, create=create, wait_seconds=_WAIT_SECONDS, alone=alone
+        )
         return click.get_current_context().with_resource(closing(store))
 
 

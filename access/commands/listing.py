@@ -1,29 +1,111 @@
-"""Looking at applications."""
+"""The table of applications."""
 
-import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import click
 
-from doorkeep.access import applications
-from doorkeep.access.applications import STATUSES, Status
+from doorkeep.access import applicants, applications
+from doorkeep.access.applicants import Applicant, folded
+from doorkeep.access.applications import STATUSES, Application, Status
+from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.desk import current_desk
-from doorkeep.terminal import printable
+from doorkeep.access.commands.exports import Format, cell, export, with_format
+from doorkeep.access.commands.layout import CUT, echo_lines, fitted, screen_width
+from doorkeep.access.database import Transaction
+
+FIELDS = (
+    "request_id",
+    "app_name",
+    "contact",
+    "purpose",
+    "status",
+    "rpm",
+    "daily",
+    "tokens",
+    "routes",
+    "expires",
+    "created",
+    "repeated_contact",
+)
+_LEGEND = {
+    "*": "* More than one application gives this contact. Nobody has checked any of them.",
+    "!": "! The contact has characters outside ASCII, which can pass for others.",
+    CUT: f"{CUT} marks a cut. The `show` command gives the whole text.",
+}
+
+
+def as_row(
+    application: Application, applicant: Applicant, now: int, repeated: bool, csv: bool = False
+) -> tuple[Any, ...]:
+    """The values of `FIELDS`."""
+    texts = applicant.app_name, applicant.contact, applicant.purpose
+    return (
+        application.request_id,
+        *(map(cell, texts) if csv else texts),
+        application.status_at(now),
+        application.rpm,
+        application.daily,
+        application.tokens,
+        cell(application.routes or "") if csv else application.route_names,
+        application.expires,
+        moment_text(application.created_at),
+        repeated,
+    )
+
+
+@dataclass
+class _Listing:
+    now: int
+    found: list[Application]
+    applicants: dict[str, Applicant]
+
+    def entries(self) -> Iterator[tuple[Application, Applicant, bool]]:
+        """With whether the contact is repeated, among applications of any status."""
+        counts = Counter(folded(each.contact) for each in self.applicants.values() if each.contact)
+        for application in self.found:
+            applicant = self.applicants[application.request_id]
+            yield application, applicant, counts.get(folded(applicant.contact), 0) > 1
 
 
 @click.command("list")
 @click.option("--status", type=click.Choice(STATUSES, case_sensitive=False))
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def list_applications(status: Status | None, as_json: bool) -> None:
-    """List applications, oldest first."""
-    now, found = (
-        current_desk()
-        .open()
-        .read(lambda transaction: (transaction.now(), applications.find_all(transaction, status)))
-    )
-    if as_json:
-        click.echo(json.dumps([application.as_json(now) for application in found]))
-        return
-    click.echo(f"{'ID':12}  {'STATUS':8}  {'APP':24}  CONTACT")
-    for each in found:
-        name, contact = printable(each.app_name), printable(each.contact)
-        click.echo(f"{each.request_id}  {each.status_at(now):8}  {name:24.24}  {contact:.30}")
+@with_format
+def list_applications(status: Status | None, output: Format) -> None:
+    """List applications, oldest first, and flag repeated contacts."""
+
+    def work(transaction: Transaction) -> _Listing:
+        found = applications.find_all(transaction, status)
+        everyone = applicants.find_all(transaction, purposes=output != "table")
+        return _Listing(transaction.now(), found, everyone)
+
+    listing = current_desk().open().read(work)
+    if output != "table":
+        now, csv = listing.now, output == "csv"
+        rows = [as_row(one, who, now, repeated, csv) for one, who, repeated in listing.entries()]
+        export(output, FIELDS, [rows])
+    elif listing.found:
+        echo_lines(_table(listing))
+    else:
+        click.echo(f"There are no {f'{status} ' if status else ''}applications.")
+
+
+def _table(listing: _Listing) -> Iterator[str]:
+    # The fixed columns and the gaps take 37 cells. The contact matters more than the name.
+    room = min(screen_width(), 160) - 37
+    name_width = room * 2 // 5 - 2
+    contact_width = room - name_width
+    yield f"{'ID':12} {'STATUS':8} {'APPLIED':10} {'APP':{name_width}}    CONTACT"
+    marks: set[str] = set()
+    for application, applicant, repeated in listing.entries():
+        name = fitted(applicant.app_name, name_width)
+        contact = fitted(applicant.contact, contact_width, keep_end=True).rstrip()
+        # The flags have their own column, where an applicant cannot write.
+        flags = f"{'*' if repeated else ' '}{' ' if applicant.contact.isascii() else '!'}"
+        marks.update(flags, CUT if CUT in name or CUT in contact else "")
+        status, day = application.status_at(listing.now), day_text(application.created_at // DAY)
+        yield f"{application.request_id} {status:8} {day} {name} {flags} {contact}".rstrip()
+    if notes := [note for mark, note in _LEGEND.items() if mark in marks]:
+        yield from ["", *notes]

@@ -75,7 +75,7 @@ def warn_of_unknown_routes(database: Database, terms: Terms) -> None:
 
 def _route_name(text: str) -> str:
     try:
-        return msgspec.convert(text, RouteName)  # type: ignore[no-any-return]
+        return str(msgspec.convert(text, RouteName))
     except msgspec.ValidationError:
         message = "give one route's name, such as predict for /v1/predict; repeat it for more."
         raise click.BadParameter(message, param_hint="--route") from None

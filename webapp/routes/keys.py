@@ -6,6 +6,7 @@ import msgspec
 from flask import Response
 from msgspec import Meta, Struct
 
+from doorkeep.access.applicants import Applicant
 from doorkeep.access.applications import Status
 from doorkeep.access.clock import seconds_until
 from doorkeep.access.quota import left
@@ -19,7 +20,7 @@ from doorkeep.webapp.visit import current_visit
 
 # Strangers can send this body, so it gets no more room than the longest fields need when escaped.
 _APPLICATION_BYTES = 32 * 1024
-_ONE_LINE = Meta(pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\Z")
+_ONE_LINE = Meta(pattern=r"^ *[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\Z")
 
 
 class AccessRequest(Struct, forbid_unknown_fields=True):
@@ -84,10 +85,11 @@ def applications(service: Service) -> Endpoint:
     def view() -> Response:
         visit = current_visit()
         form = read_json(visit, decoder, limit=_APPLICATION_BYTES)
-        application, key = service.self_service.apply(
-            visit.caller.peer, form.app_name.strip(), form.contact.strip(), form.purpose or ""
-        )
+        applicant = Applicant(form.app_name.strip(), form.contact.strip(), form.purpose or "")
+        application, key = service.self_service.apply(visit.caller.peer, applicant)
         visit.key_id = application.request_id
+        if service.notifier:
+            service.notifier.announce(application.request_id, applicant)
         return json_reply(NewKey(application.request_id, key, application.status), 201)
 
     operation = Operation(
@@ -107,12 +109,12 @@ def applications(service: Service) -> Endpoint:
 def me(service: Service) -> Endpoint:
     def view() -> Response:
         visit = current_visit()
-        own, standing = service.self_service.standing(visit.caller.key)
+        own, applicant, standing = service.self_service.standing(visit.caller.key)
         visit.key_id = own.request_id
         now = standing.now
         reply = Me(
             request_id=own.request_id,
-            app_name=own.app_name,
+            app_name=applicant.app_name,
             status=own.status_at(now),
             limits=KeyLimits(own.rpm, own.daily, own.tokens),
             remaining=KeyLimits(

@@ -1,0 +1,77 @@
+"""What applicants wrote about themselves. None of it is checked, and all of it is a stranger's."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from doorkeep.access.applications import log_change
+from doorkeep.access.database import Transaction
+
+FORGOTTEN = "forgotten"
+
+
+class Applicant(Struct, frozen=True, gc=False):
+    app_name: str
+    # Empty for a key that the owner issued, and after an erasure.
+    contact: str = ""
+    purpose: str = ""
+
+
+def insert(transaction: Transaction, request_id: str, applicant: Applicant) -> None:
+    transaction.execute(
+        "INSERT INTO applicants (request_id, app_name, contact, purpose) VALUES (?, ?, ?, ?)",
+        (request_id, applicant.app_name, applicant.contact, applicant.purpose),
+    )
+
+
+def find(transaction: Transaction, request_id: str) -> Applicant:
+    query = "SELECT app_name, contact, purpose FROM applicants WHERE request_id = ?"
+    return Applicant(*transaction.execute(query, (request_id,)).fetchone())
+
+
+def find_all(transaction: Transaction, *, purposes: bool) -> dict[str, Applicant]:
+    query = f"SELECT request_id, app_name, contact{', purpose' * purposes} FROM applicants"
+    return {row[0]: Applicant(*row[1:]) for row in transaction.execute(query).fetchall()}
+
+
+def app_names(transaction: Transaction, subjects: Iterable[str]) -> dict[str, str]:
+    """Empty for a subject that is no application. At most a batch of subjects at a time."""
+    names = dict.fromkeys(subjects, "")
+    marks = ", ".join("?" * len(names))
+    query = f"SELECT request_id, app_name FROM applicants WHERE request_id IN ({marks})"
+    return names | dict(transaction.execute(query, list(names)).fetchall())
+
+
+def folded(text: str) -> str:
+    """Contacts that differ only in letter case or character width are the same contact."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def sharing(transaction: Transaction, contact: str) -> list[str]:
+    """The IDs of all applications that give this contact."""
+    if not (wanted := folded(contact)):
+        return []
+    rows = transaction.execute("SELECT request_id, contact FROM applicants").fetchall()
+    return sorted(request_id for request_id, other in rows if folded(other) == wanted)
+
+
+def erase(transaction: Transaction, request_id: str) -> list[str]:
+    """Erase an application's contact wherever it was given. Returns those IDs, this one first."""
+    contact = find(transaction, request_id).contact
+    ids = sorted(sharing(transaction, contact), key=lambda each: each != request_id)
+    transaction.lock(*ids)
+    for each in ids:
+        blank(transaction, each)
+        log_change(transaction, each, FORGOTTEN)
+    return ids
+
+
+def blank(transaction: Transaction, request_id: str) -> None:
+    """People name themselves in free text too: the purpose goes, and a name with the contact."""
+    applicant = find(transaction, request_id)
+    telling = applicant.contact and folded(applicant.contact) in folded(applicant.app_name)
+    transaction.execute(
+        "UPDATE applicants SET app_name = ?, contact = '', purpose = '' WHERE request_id = ?",
+        ("(erased)" if telling else applicant.app_name, request_id),
+    )

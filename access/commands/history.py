@@ -1,0 +1,149 @@
+"""What has been used, and what has been changed."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import Any
+
+import click
+
+from doorkeep.access import applicants, reports
+from doorkeep.access.clock import DAY, day_text, moment_text
+from doorkeep.access.commands.desk import current_desk
+from doorkeep.access.commands.exports import Format, cell, export, with_format
+from doorkeep.access.commands.layout import echo_lines, fitted, hanging, screen_width, text_width
+from doorkeep.access.commands.terms import parse_day
+from doorkeep.access.database import Batch, Transaction
+
+TABLE_ROWS = 1000
+LOG_FIELDS = ("time", "request_id", "action", "detail")
+_USAGE_FIELDS = {"day": ["day"], "key": ["request_id", "app_name"], "route": ["route"]}
+
+_since = click.option(
+    "--since",
+    metavar="DATE",
+    callback=lambda _context, _option, text: None if text is None else parse_day(text, "--since"),
+    help="From this UTC day on, as YYYY-MM-DD.",
+)
+
+
+@click.command()
+@click.argument("id", required=False)
+@_since
+@click.option(
+    "--by",
+    multiple=True,
+    type=click.Choice(list(reports.DIMENSIONS)),
+    help="Add up, keeping only this apart; repeatable.",
+)
+@with_format
+def usage(id: str | None, since: int | None, by: Sequence[str], output: Format) -> None:
+    """Requests and tokens by day, key and route.
+
+    ID may also be `anonymous` or `token`. The table stops at 1,000 rows; JSON and CSV have all.
+    """
+    by = [name for name in reports.DIMENSIONS if name in by or not by]
+    fields = [*chain.from_iterable(_USAGE_FIELDS[name] for name in by), "requests", "tokens"]
+
+    def work(transaction: Transaction) -> None:
+        subject = None if id is None else reports.find_subject(transaction, id)
+        newest = TABLE_ROWS + 1 if output == "table" else None
+        batches = reports.usage(transaction, subject, since, by, newest)
+        rows = _named(transaction, batches, by, csv=output == "csv")
+        if output == "table":
+            echo_lines(_usage_table(fields, [*chain(*rows)]))
+        else:
+            export(output, fields, rows)
+
+    current_desk().open().read(work)
+
+
+def _named(
+    transaction: Transaction, batches: Iterator[Batch], by: Sequence[str], *, csv: bool
+) -> Iterator[Batch]:
+    """With dates for days, and each key's name after it. By column, which is far quicker."""
+    text = cache(cell) if csv else str
+    for rows in batches:
+        columns = iter(zip(*rows, strict=True))
+        shown: list[Any] = []
+        if "day" in by:
+            shown.append(map(day_text, next(columns)))
+        if "key" in by:
+            subjects = next(columns)
+            names = applicants.app_names(transaction, subjects)
+            if csv:
+                names = {subject: cell(name) for subject, name in names.items()}
+            shown += [subjects, map(names.__getitem__, subjects)]
+        if "route" in by:
+            shown.append(map(text, next(columns)))
+        yield list(zip(*shown, *columns, strict=True))
+
+
+def _usage_table(fields: list[str], rows: Batch) -> Iterator[str]:
+    if not rows:
+        yield "No usage is recorded."
+        return
+    complete, rows = len(rows) <= TABLE_ROWS, rows[:TABLE_ROWS]
+    if "day" in fields:
+        rows.reverse()
+    if complete:
+        sums = (sum(row[index] for row in rows) for index in (-2, -1))
+        rows.append(("Total", *[""] * (len(fields) - 3), *sums))
+    titles = [{"request_id": "ID", "app_name": "APP"}.get(name, name.upper()) for name in fields]
+    lines = [titles, *([*row[:-2], f"{row[-2]:,}", f"{row[-1]:,}"] for row in rows)]
+    widths = _widths(fields, lines)
+    for line in lines:
+        labels = map(fitted, line[:-2], widths)
+        yield "  ".join([*labels, *map(str.rjust, line[-2:], widths[-2:])])
+    if not complete:
+        yield _cut_note("latest" if "day" in fields else "largest")
+
+
+def _widths(fields: list[str], lines: list[list[str]]) -> list[int]:
+    """Names give way, the wider one first, until the table fits the screen."""
+    widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
+    names = [index for index, field in enumerate(fields) if field in ("app_name", "route")]
+    while names and sum(widths) + 2 * (len(widths) - 1) > screen_width():
+        widest = max(names, key=widths.__getitem__)
+        if widths[widest] <= 5:
+            break
+        widths[widest] -= 1
+    return widths
+
+
+@click.command()
+@click.argument("id", required=False)
+@_since
+@with_format
+def log(id: str | None, since: int | None, output: Format) -> None:
+    """Every change of status, limits or secret, oldest first.
+
+    The table has the latest 1,000; JSON and CSV have all.
+    """
+
+    def work(transaction: Transaction) -> None:
+        request_id = None if id is None else reports.find_subject(transaction, id)
+        find = partial(reports.changes, transaction, request_id, since and since * DAY)
+        if output != "table":
+            export(output, LOG_FIELDS, map(dated, find()))
+            return
+        rows = [*chain(*find(TABLE_ROWS + 1))]
+        echo_lines(log_table(rows[:TABLE_ROWS][::-1]) if rows else ["No changes are recorded."])
+        if len(rows) > TABLE_ROWS:
+            click.echo(_cut_note("latest"))
+
+    current_desk().open().read(work)
+
+
+def dated(changes: Batch) -> Batch:
+    return [(moment_text(made_at), id, action, detail) for made_at, id, action, detail in changes]
+
+
+def log_table(changes: Batch, *, with_ids: bool = True) -> Iterator[str]:
+    width = screen_width()
+    for time, id, action, detail in [("TIME", "ID", "ACTION", "DETAIL"), *dated(changes)]:
+        yield hanging(f"{time:21}{f'{id:13}' if with_ids else ''}{action:10}", detail, width)
+
+
+def _cut_note(which: str) -> str:
+    return f"\nThese are only the {which} {TABLE_ROWS:,} rows. Give an ID, or add --csv for all."

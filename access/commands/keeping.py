@@ -1,0 +1,93 @@
+"""The commands that look after the store as a whole."""
+
+from pathlib import Path
+
+import click
+
+from doorkeep.access import backups, decisions, transfer
+from doorkeep.access.commands.desk import current_desk
+from doorkeep.access.commands.layout import counted
+from doorkeep.access.database import NoStore, StoreUnavailable
+from doorkeep.access.reconcile import Reconciliation
+from doorkeep.access.sqlite import SqliteDatabase
+from doorkeep.errors import DoorkeepError
+
+_file = click.argument("file", type=click.Path(path_type=Path))
+
+
+@click.command()
+@_file
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def backup(file: Path, force: bool) -> None:
+    """Write a consistent copy that only you can read. The service may be running."""
+    database = current_desk().open()
+    backups.back_up(database, file, overwrite=force)
+    click.echo(f"Backed up {database.name} to {file}.")
+
+
+@click.command()
+@_file
+@click.option("--new", is_flag=True, help="Restore to where there is no database yet.")
+def restore(file: Path, new: bool) -> None:
+    """Go back to a backup. Stop the service first.
+
+    Keys that were stopped stay stopped, replaced secrets stay dead, erased contacts stay erased,
+    and usage and the log are kept. Other applications that came after the backup are removed.
+    """
+    with backups.checked_copy(file) as copy:
+        try:
+            database = current_desk().open(create=new, alone=True)
+            outcome = backups.restore(copy, database)
+        except NoStore as error:
+            raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
+        except StoreUnavailable as error:
+            mend = "If it is damaged, move it away, and restore with --new."
+            raise DoorkeepError(f"{error}\nNothing was changed. {mend}") from error
+    click.echo(f"Restored {counted(outcome.applications, 'application')} to {database.name}.")
+    _tell_what_differs(outcome)
+
+
+def _tell_what_differs(outcome: Reconciliation) -> None:
+    numbers = {f"Still {status}": count for status, count in outcome.kept_stopped.items()}
+    numbers["Secrets that stay replaced"] = outcome.kept_secrets
+    numbers["Contacts that stay erased"] = outcome.erased
+    numbers["Removed, as they are not in the backup"] = outcome.removed
+    for label, number in numbers.items():
+        if number:
+            click.echo(f"{label}: {number:,}")
+
+
+@click.command()
+@click.argument("id")
+def forget(id: str) -> None:
+    """Erase a contact for good, from every application that gave it.
+
+    Their purposes go too. Keys keep their status; use `revoke` to end one.
+    """
+    database = current_desk().open()
+    erased = decisions.forget(database, id)
+    if erased:
+        click.echo(f"Erased the contact and purpose of {', '.join(erased)}.")
+        server = "" if isinstance(database, SqliteDatabase) else " and PostgreSQL's own WAL"
+        click.echo(f"Earlier backups{server} still hold them.")
+    else:
+        click.echo("That application has no contact.")
+
+
+@click.command("copy-to")
+@click.argument("url")
+def copy_to(url: str) -> None:
+    """Copy everything to an empty store, and verify it. Stop the service first.
+
+    URL is a postgresql:// URL, an SQLite file's path, or a secret reference such as stored:db.
+    """
+    desk = current_desk()
+    source = desk.open(alone=True)
+    target = desk.open_other(url)
+    transfer.check_empty(target)
+    counts = transfer.copy_rows(source, target)
+    click.echo(
+        f"Copied {counted(counts['applications'], 'application')} to {target.name}, "
+        f"and verified all {counted(sum(counts.values()), 'row')}.\n"
+        "Now set access.database to the new store, and start the service."
+    )

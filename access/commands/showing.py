@@ -1,0 +1,150 @@
+"""One application in full, and the walk through those that are pending."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import click
+
+from doorkeep.access import allowances, applicants, applications, decisions, ledger, reports
+from doorkeep.access.applicants import Applicant
+from doorkeep.access.applications import Application
+from doorkeep.access.clock import day_text, moment_text
+from doorkeep.access.commands import history, listing
+from doorkeep.access.commands.deciding import report
+from doorkeep.access.commands.desk import current_desk
+from doorkeep.access.commands.exports import json_text
+from doorkeep.access.commands.layout import counted, echo_lines, hanging, screen_width
+from doorkeep.access.commands.terms import warn_of_unknown_routes, with_terms
+from doorkeep.access.database import Database, Transaction
+from doorkeep.access.decisions import Terms
+from doorkeep.access.quota import Standing, left
+
+_MOST_NAMESAKES = 10
+
+
+@dataclass(frozen=True)
+class _Dossier:
+    application: Application
+    applicant: Applicant
+    now: int
+    # The other applications that give the same contact.
+    namesakes: list[Application]
+
+    @classmethod
+    def read(cls, transaction: Transaction, id: str) -> "_Dossier":
+        application = applications.find_by_id(transaction, id)
+        applicant = applicants.find(transaction, application.request_id)
+        others = set(applicants.sharing(transaction, applicant.contact)) - {application.request_id}
+        namesakes = [applications.find_by_id(transaction, other) for other in sorted(others)]
+        return cls(application, applicant, transaction.now(), namesakes)
+
+    def fields(self) -> Iterator[tuple[str, str]]:
+        application, applicant = self.application, self.applicant
+        yield "ID", application.request_id
+        yield "Status", application.status_at(self.now)
+        yield "Applied", moment_text(application.created_at)
+        yield "App", applicant.app_name
+        yield "Contact", applicant.contact or "(none)"
+        if not applicant.contact.isascii():
+            yield "In ASCII", ascii(applicant.contact)[1:-1]
+        if self.namesakes:
+            shown = self.namesakes[:_MOST_NAMESAKES]
+            names = [f"{each.request_id} ({each.status_at(self.now)})" for each in shown]
+            more = len(self.namesakes) - len(shown)
+            yield "Also given by", ", ".join(names) + (f" and {more:,} more" if more else "")
+        if applicant.purpose:
+            yield "Purpose", applicant.purpose
+
+
+def _echo_fields(fields: Iterator[tuple[str, str]]) -> None:
+    echo_lines(hanging(f"{label:15}", text, screen_width()) for label, text in fields)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def show(id: str, as_json: bool) -> None:
+    """Show one application in full, with what it has used and its history."""
+    database = current_desk().open()
+    dossier = database.read(lambda transaction: _Dossier.read(transaction, id))
+    application, request_id = dossier.application, dossier.application.request_id
+    (standing,) = database.write(
+        lambda transaction: ledger.read_standings(transaction, [allowances.of_key(application)])
+    )
+    totals = database.read(lambda transaction: reports.total_usage(transaction, request_id))
+    log = database.read(lambda each: [*chain(*reports.changes(each, request_id, None))])
+    if as_json:
+        click.echo(json_text(_as_json(dossier, standing, totals, log)))
+        return
+    _echo_fields(chain(dossier.fields(), _use(application, standing, totals)))
+    click.echo()
+    echo_lines(history.log_table(log, with_ids=False))
+
+
+def _remaining(application: Application, standing: Standing) -> dict[str, int]:
+    return {
+        "rpm": left(application.rpm, standing.in_window),
+        "daily": left(application.daily, standing.requests_today),
+        "tokens": left(application.tokens, standing.tokens_today),
+    }
+
+
+def _use(
+    application: Application, standing: Standing, totals: tuple[int, int, int | None]
+) -> Iterator[tuple[str, str]]:
+    requests, tokens, last_day = totals
+    yield "Limits", application.terms()
+    remaining = "{rpm:,} this minute, {daily:,} today, {tokens:,} tokens today"
+    yield "Left", remaining.format(**_remaining(application, standing))
+    used = f"{counted(requests, 'request')} and {counted(tokens, 'token')}"
+    yield "Used in all", "nothing" if last_day is None else f"{used}, last on {day_text(last_day)}"
+
+
+def _as_json(
+    dossier: _Dossier, standing: Standing, totals: tuple[int, int, int | None], log: list[Any]
+) -> dict[str, Any]:
+    application = dossier.application
+    row = listing.as_row(application, dossier.applicant, dossier.now, bool(dossier.namesakes))
+    return {
+        **dict(zip(listing.FIELDS, row, strict=True)),
+        "same_contact": [each.request_id for each in dossier.namesakes],
+        "remaining": _remaining(application, standing),
+        "used": {"requests": totals[0], "tokens": totals[1]},
+        "log": [dict(zip(history.LOG_FIELDS, each, strict=True)) for each in history.dated(log)],
+    }
+
+
+@click.command()
+@with_terms
+def review(terms: Terms) -> None:
+    """Walk through the pending applications, oldest first.
+
+    The options apply to each one that you approve. Every answer takes effect at once.
+    """
+    database = current_desk().open()
+    pending = database.read(lambda transaction: applications.find_all(transaction, "pending"))
+    if not pending:
+        click.echo("There are no pending applications.")
+    warn_of_unknown_routes(database, terms)
+    for number, application in enumerate(pending, start=1):
+        if not _review_one(database, application.request_id, f"{number} of {len(pending)}", terms):
+            break
+
+
+def _review_one(database: Database, request_id: str, place: str, terms: Terms) -> bool:
+    """False to stop."""
+    dossier = database.read(lambda transaction: _Dossier.read(transaction, request_id))
+    if dossier.application.status != "pending":  # decided elsewhere in the meantime
+        return True
+    click.echo(f"\nApplication {place}")
+    _echo_fields(dossier.fields())
+    answers = click.Choice(["a", "approve", "d", "deny", "s", "skip", "q", "quit"], False)
+    question = "[a]pprove, [d]eny, [s]kip or [q]uit"
+    answer = click.prompt(question, default="s", type=answers, show_choices=False)[0]
+    if answer == "a":
+        report(database, decisions.approve(database, [request_id], terms))
+    elif answer == "d":
+        report(database, decisions.withdraw(database, [request_id], "denied"))
+    return bool(answer != "q")

@@ -1,0 +1,1 @@
+"""The PostgreSQL back end, for several hosts. Needs the `postgres` extra."""
