@@ -52,7 +52,7 @@ class Endpoint:
     def __init__(self, url: str, headers: Mapping[str, str], *, keep_alive: bool = True) -> None:
         closing = {} if keep_alive else {"Connection": "close"}
         headers = {"User-Agent": "doorkeep", **headers, **closing}
-        self.template = requests.Request("POST", url, headers).prepare()
+        self._request = requests.Request("POST", url, headers).prepare()
         self._keep_alive = keep_alive
         self._idle: deque[tuple[float, _Line]] = deque()
 
@@ -72,7 +72,7 @@ class Endpoint:
                 if time.monotonic() - idle_since < _REUSE_SECONDS:
                     return line
                 line.close()
-        return _Line()
+        return _Line(self._request.copy())
 
     def _take_back(self, line: "_Line") -> None:
         if self._keep_alive:
@@ -95,7 +95,6 @@ class Call:
         self._lock = threading.Lock()
         self._line: _Line | None = None
         self._response: requests.Response | None = None
-        self._handle: socket.socket | None = None
         self._working = False
         self._cancelled = False
         # Whether any of the request may have left. It cannot change once `cancel` has returned.
@@ -104,11 +103,8 @@ class Call:
     def send(self) -> requests.Response:
         """Wait for the status and headers. Read the body through this call, not the response."""
         with self._step():
-            request = self._endpoint.template.copy()
-            request.body = self._body
-            request.headers["Content-Length"] = str(len(self._body))
             self._line = self._endpoint._lend()
-            self._response = self._line.exchange(request, self)
+            self._response = self._line.exchange(self._body, self)
             return self._response
 
     def read_some(self) -> bytes:
@@ -131,9 +127,8 @@ class Call:
         """End the call at once, from any thread, without blocking. Harmless after its end."""
         with self._lock:
             self._cancelled = True
-            if self._handle:
-                with suppress(OSError):
-                    self._handle.shutdown(socket.SHUT_RDWR)
+            if self._line:
+                self._line.hang_up()
             if not self._working:
                 self._release(reusable=False)
 
@@ -169,9 +164,7 @@ class Call:
         return "tls" if isinstance(error, requests.exceptions.SSLError) else "unreachable"
 
     def _release(self, *, reusable: bool) -> None:
-        handle, line, self._handle, self._line = self._handle, self._line, None, None
-        if handle:
-            handle.close()
+        line, self._line = self._line, None
         if line and reusable:
             self._endpoint._take_back(line)
         elif line:
@@ -179,14 +172,12 @@ class Call:
                 self._response.close()
             line.close()
 
-    def _use(self, connected: socket.socket, *, sending: bool) -> None:
+    @contextmanager
+    def _unless_cancelled(self) -> Iterator[None]:
         with self._lock:
             if self._cancelled:
                 raise ConnectionAbortedError
-            connected.settimeout(_seconds_until(self._deadline))
-            # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
-            self._handle = self._handle or socket.socket(fileno=os.dup(connected.fileno()))
-            self.sent = sending
+            yield
 
 
 class _Line(HTTPAdapter):
@@ -194,19 +185,34 @@ class _Line(HTTPAdapter):
 
     call: Call
 
-    def __init__(self) -> None:
+    def __init__(self, request: requests.PreparedRequest) -> None:
         super().__init__(pool_connections=1, pool_maxsize=1, max_retries=0)
+        self._request = request
         self._verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
         self._pool: Any = None
+        self._handle: socket.socket | None = None
 
-    def exchange(self, request: requests.PreparedRequest, call: Call) -> requests.Response:
-        self.call = call
-        seconds = _seconds_until(call._deadline)
+    def exchange(self, body: bytes, call: Call) -> requests.Response:
+        seconds, request = _seconds_until(call._deadline), self._request
+        self.call, request.body = call, body
+        request.headers["Content-Length"] = str(len(body))
         try:
             timeout = (min(seconds, _CONNECT_SECONDS), seconds)
             return self.send(request, stream=True, timeout=timeout, verify=self._verify)
         finally:
             del self.call
+            request.body = None
+
+    def watch(self, connected: socket.socket) -> None:
+        # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
+        if self._handle:
+            self._handle.close()
+        self._handle = connected.dup()
+
+    def hang_up(self) -> None:
+        if self._handle:
+            with suppress(OSError):
+                self._handle.shutdown(socket.SHUT_RDWR)
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         if self._pool is None:
@@ -215,21 +221,30 @@ class _Line(HTTPAdapter):
             self._pool.ConnectionCls = partial(kind, line=self)
         return self._pool
 
+    def build_response(self, req: Any, resp: Any) -> requests.Response:
+        """Without the search for cookies and a charset, which is a tenth of a call's work."""
+        response = requests.Response()
+        response.status_code, response.headers, response.raw = resp.status, resp.headers, resp
+        return response
+
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.close()
+        for part in filter(None, (self._pool, self._handle)):
+            part.close()
 
 
 class _Connection(HTTPConnection):
-    """Shows the call its socket, which requests keeps to itself until the headers are in."""
+    """Shows the line its socket, which requests keeps to itself until the headers are in."""
 
     def __init__(self, *args: Any, line: _Line, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._line = line
 
     def _new_conn(self) -> socket.socket:
+        call = self._line.call
         self.sock = connected = super()._new_conn()
-        self._line.call._use(connected, sending=False)
+        with call._unless_cancelled():
+            self._line.watch(connected)
+        connected.settimeout(_seconds_until(call._deadline))
         return connected
 
     def request(self, *args: Any, **kwargs: Any) -> None:
@@ -238,7 +253,8 @@ class _Connection(HTTPConnection):
             self.connect()
         self.timeout = _seconds_until(call._deadline)
         self.response_class = partial(_TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
-        call._use(self.sock, sending=True)
+        with call._unless_cancelled():
+            call.sent = True
         super().request(*args, **kwargs)
 
 

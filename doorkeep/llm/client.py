@@ -121,6 +121,11 @@ class Completion:
                 texts.append(self._reply.read(event))
         self._exhausted = self._reply.ended or not piece
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether `next_text` would give None at once."""
+        return self._exhausted and self._reply.finish_reason is not None
+
     def cancel(self) -> None:
         """Hang up on the provider, from any thread, without blocking."""
         self._call.cancel()

@@ -69,7 +69,7 @@ class MeteredCall:
         self._await(self._completion.start)
 
     def next_text(self) -> str | None:
-        return self._await(self._completion.next_text)
+        return None if self._completion.is_complete else self._await(self._completion.next_text)
 
     def finish(self) -> Outcome:
         """Close a call whose answer is complete, at its real cost."""
