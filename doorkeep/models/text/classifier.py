@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from doorkeep.config.text import TextRoute
 from doorkeep.errors import Refusal
 from doorkeep.models.text.card import Card, read_card
-from doorkeep.models.text.loading import Loaded, Resources, load
+from doorkeep.models.text.loading import Loaded, Resources, load, return_freed_memory
 from doorkeep.models.text.mentions import find_mentions
 from doorkeep.models.text.runtime import Logits, choose_runtime
 from doorkeep.models.text.scheduler import Job, shared_scheduler
@@ -53,6 +53,7 @@ class TextClassifier:
     def close(self) -> None:
         """Jobs under way keep the weights until they end."""
         self.loaded = None
+        return_freed_memory()
 
 
 class _Document:

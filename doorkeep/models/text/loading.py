@@ -1,6 +1,8 @@
 """Loading a model: the slow part, and the only one that imports a runtime."""
 
+import ctypes
 import logging
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +42,12 @@ def cores_per_worker(workers: int) -> int:
     return max(1, int(cpu_count(only_physical_cores=True)) // workers)
 
 
+def return_freed_memory() -> None:
+    """glibc keeps what loading, or an old model, has freed: up to the size of the weights."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 def load(card: Card, resources: Resources) -> Loaded:
     began, route = time.monotonic(), card.route
     log.info("Loading %s from %s", route.path, card.source.name)
@@ -55,6 +63,7 @@ def load(card: Card, resources: Resources) -> Loaded:
     base = fingerprint(fetch_weights(card.base)) if card.base else ""
     runtime = _start(card, choice, tokenizer, base or weights, resources)
     _try_out(card, runtime, tokenizer)
+    return_freed_memory()
     # Whatever can change an answer changes the fingerprint.
     settings = (
         card.scorer,

@@ -58,7 +58,7 @@ class Scorer:
         if not np.isfinite(exact).all():
             raise FloatingPointError("the model's output is not finite")
         if self.activation == "sigmoid":
-            return np.asarray(np.exp(-np.logaddexp(0, -exact)))
+            return np.asarray(np.exp(-np.logaddexp(0, -exact)), np.float64)
         powers: Scores = np.exp(exact - exact.max(axis=1, keepdims=True))
         return powers / powers.sum(axis=1, keepdims=True)
 

@@ -112,7 +112,7 @@ class Encoder:
     def _dense(
         self, rows: str, module: str, *, inputs: int | None = None, any_width: bool = False
     ) -> tuple[str, Floats]:
-        """The product, and the bias, which the next operation adds at no cost."""
+        """The product, and the bias, which is left for the next step to add."""
         bias = self._weights.read(f"{module}.bias", None if any_width else self._width)
         weight = self._weights.read(f"{module}.weight", len(bias), inputs or self._width)
         if self._int8:
@@ -127,14 +127,20 @@ class Encoder:
                 return self._graph.op("Relu", self._graph.op("Add", rows, bias))
         return self._graph.op("FastGelu", rows, bias)
 
-    def _add_and_normalize(self, rows: str, residual: str, module: str, *bias: Floats) -> str:
+    def _add_and_normalize(
+        self, rows: str, residual: str, module: str, bias: Floats | None = None
+    ) -> str:
+        graph = self._graph
         scale = self._weights.read(f"{module}.weight", self._width)
         shift = self._weights.read(f"{module}.bias", self._width)
-        normalized = self._graph.op(
-            "SkipLayerNormalization",
-            rows,
-            residual,
-            *map(self._graph.constant, (scale, shift, *bias)),
+        total = graph.op("Add", rows, residual)
+        if bias is not None:
+            total = graph.op("Add", total, graph.constant(bias))
+        normalized = graph.op(
+            "LayerNormalization",
+            total,
+            graph.constant(scale),
+            graph.constant(shift),
             epsilon=self._architecture.layer_norm_eps,
         )
         self._normalized.add(normalized)

@@ -14,7 +14,6 @@ _RUNTIME_OPERATORS = (
     "FastGelu",
     "MatMulIntegerToFloat",
     "MultiHeadAttention",
-    "SkipLayerNormalization",
 )
 _RUNTIME_DOMAIN = "com.microsoft"
 # ONNX Runtime maps a tensor that starts on a page, and reads only the rows that are used.

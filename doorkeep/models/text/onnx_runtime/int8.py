@@ -20,8 +20,8 @@ from doorkeep.models.text.onnx_runtime.graph import Graph
 from doorkeep.models.text.onnx_runtime.session import open_session
 from doorkeep.models.text.onnx_runtime.weights import Floats
 
-_CHANNELS_PER_OUTLIER = 24
-_ROTATED_TOGETHER = 32
+_CHANNELS_PER_OUTLIER = 48
+_ROTATED_TOGETHER = 64
 _STEP = np.float32(1 / 127)
 _ZERO = np.uint8(128)
 

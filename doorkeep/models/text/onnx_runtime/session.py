@@ -8,6 +8,8 @@ from doorkeep.errors import DoorkeepError
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _FATAL_ONLY = 4
+# The fused operator is not vectorized, and takes several times as long as its parts.
+_SLOWER = ["SkipLayerNormFusion"]
 
 
 class UnusableGraph(DoorkeepError):
@@ -27,6 +29,8 @@ def open_session(
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    # It would keep a memory plan for every shape of batch that it ever saw.
+    options.enable_mem_pattern = False
     # Its errors reach us as exceptions, and its own log could quote token IDs.
     options.log_severity_level = _FATAL_ONLY
     # Threads may spin between the steps of one run, and sleep as soon as it ends.
@@ -36,9 +40,11 @@ def open_session(
     # Without use_tf32, a GPU multiplies "fp32" with ten bits of precision.
     providers = [(_CUDA, {"use_tf32": 0})] if device == "cuda" else [_CPU]
     try:
-        session = onnxruntime.InferenceSession(path, options, providers, enable_fallback=0)
+        session = onnxruntime.InferenceSession(
+            path, options, providers, enable_fallback=0, disabled_optimizers=_SLOWER
+        )
     except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise UnusableGraph(f"ONNX Runtime cannot load {path} on {device}: {error}") from error
+        raise UnusableGraph(f"ONNX Runtime cannot load {path!s} on {device}: {error}") from error
     if device == "cuda" and session.get_providers()[0] != _CUDA:
         raise DoorkeepError(
             'device = "cuda", but ONNX Runtime could not start on a GPU. Check the driver, CUDA '

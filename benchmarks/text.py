@@ -1,0 +1,191 @@
+"""A text route, through gunicorn with keys on, against the transformers pipeline.
+
+    python -m benchmarks.text MODEL_FOLDER GOEMOTIONS_FOLDER
+
+benchmarks/tune_emotions.py makes a suitable model. The texts are GoEmotions' dev.tsv, and a
+document is its comments in a row. Needs the `adapters` extra and wrk.
+"""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+
+import click
+import msgspec
+import requests
+
+from benchmarks import harness
+from benchmarks.text_pipeline import Pipeline
+from doorkeep.models.text.loading import cores_per_worker
+
+PATH = "/v1/emotions"
+SENTENCE = "Thank you so much, that really made my day"
+CALLERS = 16
+# A token for each word: 126 in the first window, and 63 more in each of the other 127.
+LONGEST_DOCUMENT = {"text": " ".join("a" * (126 + 127 * 63)), "overlap": 63}
+IRIS_ROW = {"inputs": [[6.7, 3.0, 5.2, 2.3]]}
+
+
+class Ours:
+    def __init__(self, server, key):
+        self.server, self.key = server, key
+        self.start_seconds, self.memory_mb = server.start_seconds, server.memory_mb
+        self._session = requests.Session()
+        self._session.trust_env = False
+        self._session.headers["Authorization"] = f"Bearer {key}"
+
+    def post(self, body, path=PATH):
+        reply = self._session.post(self.server.url + path, json=body, timeout=300)
+        reply.raise_for_status()
+        return reply.json()
+
+    def seconds(self, body, path=PATH):
+        began = time.perf_counter()
+        self.post(body, path)
+        return time.perf_counter() - began
+
+    def rate(self, seconds):
+        body = json.dumps({"text": SENTENCE}).encode()
+        request = harness.Request(self.server.url + PATH, body, self.key)
+        load = harness.run_load(request, connections=CALLERS, seconds=seconds)
+        if load.failures:
+            raise SystemExit(f"{load.failures} of {load.requests} requests failed")
+        return load.rate
+
+
+@contextmanager
+def serving(model, precision, name=None, **more_tables):
+    """The first start prepares the graph, and the second is the one that is measured."""
+    instance = harness.scratch(f"text-{name or precision}")
+    route = {"path": PATH, "model": str(model), "precision": precision}
+    (instance / "doorkeep.toml").write_bytes(msgspec.toml.encode({"text": [route], **more_tables}))
+    key = harness.issue_key(instance)
+    with harness.doorkeep_server(instance) as server:
+        first_start = server.start_seconds
+    with harness.doorkeep_server(instance) as server:
+        ours = Ours(server, key)
+        ours.first_start_seconds = first_start
+        yield ours
+
+
+def one_round(pipeline, servers, document, windows, seconds):
+    """Seconds for a sentence, for a window, and for a sentence under load: the pipeline's first."""
+    body = {"text": SENTENCE}
+    sentence = [median(pipeline.seconds([SENTENCE]) for _ in range(30))]
+    sentence += [median(ours.seconds(body) for _ in range(30)) for ours in servers]
+    window = [min(pipeline.seconds(windows, batch) for batch in (1, 4)) / len(windows)]
+    window += [ours.seconds({"text": document}) / len(windows) for ours in servers]
+    many = [SENTENCE] * 4 * CALLERS
+    one_by_one, batched = (pipeline.seconds(many, batch) / len(many) for batch in (1, CALLERS))
+    loaded = [1 / ours.rate(seconds) for ours in servers]
+    return sentence, window, [one_by_one, *loaded], [batched, *loaded]
+
+
+def report_speed(pipeline, servers, comments, rounds, seconds):
+    document = " ".join(comments)[:5000]
+    windows = servers[0].post({"text": document})["windows"]
+    document, windows = document[: windows[-2]["end"]], [each["text"] for each in windows[:-1]]
+    assert len(servers[0].post({"text": document})["windows"]) == len(windows)
+    measured = [one_round(pipeline, servers, document, windows, seconds) for _ in range(rounds)]
+    names = [
+        "One sentence",
+        f"A full window, in a document of {len(windows)}",
+        f"A sentence among {CALLERS} callers; the pipeline takes one at a time",
+        f"The same; the pipeline is handed batches of {CALLERS}",
+    ]
+    rows = []
+    for name, figures in zip(names, zip(*measured, strict=True), strict=True):
+        theirs, *ours = map(median, zip(*figures, strict=True))
+        cells = (f"{each * 1000:.1f} ({theirs / each:.2f}x)" for each in ours)
+        rows.append([name, f"{theirs * 1000:.1f}", *cells])
+    harness.print_table("Milliseconds for each text", ["", "pipeline", "fp32", "int8"], rows)
+
+
+def report_footprint(pipeline, servers):
+    theirs = pipeline.memory_mb()
+    memory = (f"{ours.memory_mb():.0f} ({ours.memory_mb() / theirs:.0%})" for ours in servers)
+    rows = [
+        ["Resident MB after the runs, all processes", f"{theirs:.0f}", *memory],
+        ["Seconds to start", *(f"{each.start_seconds:.1f}" for each in (pipeline, *servers))],
+        ["The first time, preparing", "", *(f"{s.first_start_seconds:.1f}" for s in servers)],
+    ]
+    harness.print_table("Memory and start", ["", "pipeline", "fp32", "int8"], rows)
+
+
+def report_mixed_load(model):
+    iris = harness.scratch("text-iris") / "iris.safetensors"
+    command = [harness.DOORKEEP, "--instance", iris.parent, "train", "iris", "--out", iris]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    classifier = [{"path": "/predict", "checkpoint": str(iris)}]
+    with (
+        serving(model, "fp32", "mixed", classifier=classifier) as ours,
+        ThreadPoolExecutor() as pool,
+    ):
+        running = pool.submit(Ours(ours.server, ours.key).post, LONGEST_DOCUMENT)
+        waits = {"Classifier call": [], "Short text": []}
+        while not running.done():
+            waits["Short text"].append(ours.seconds({"text": SENTENCE}))
+            for _ in range(3):
+                time.sleep(0.04)
+                waits["Classifier call"].append(ours.seconds(IRIS_ROW, "/predict"))
+    harness.print_table(
+        f"Milliseconds while a document of {len(running.result()['windows'])} windows runs",
+        ["", "calls", "median", "slowest"],
+        [[n, len(w), f"{median(w) * 1000:.0f}", f"{max(w) * 1000:.0f}"] for n, w in waits.items()],
+    )
+
+
+def report_agreement(pipeline, servers, comments, count):
+    """Comments from the end of the file, which the model's threshold was not chosen on."""
+    comments = comments[::-1]
+    samples = {
+        "comments": comments[:count],
+        "windows of documents": [" ".join(comments[n : n + 60]) for n in range(0, 2 * count, 60)],
+    }
+    rows = []
+    for name, texts in samples.items():
+        exact, rounded = (
+            [w for t in texts for w in s.post({"text": t})["windows"]] for s in servers
+        )
+        reference = pipeline.scores([window["text"] for window in exact])
+        same = sum(
+            set(a["labels"]) == set(b["labels"]) for a, b in zip(exact, rounded, strict=True)
+        )
+        errors = (f"{largest_error(windows, reference):.1e}" for windows in (exact, rounded))
+        rows.append([f"{len(exact)} {name}", *errors, f"{same / len(exact):.1%}"])
+    header = ["", "fp32, largest error", "int8, largest error", "int8, same labels as fp32"]
+    harness.print_table("Agreement with the pipeline", header, rows)
+
+
+def largest_error(windows, reference):
+    pairs = zip(windows, reference, strict=True)
+    return max(abs(w["scores"][label] - score) for w, row in pairs for label, score in row.items())
+
+
+@click.command(help=__doc__)
+@click.argument("model", type=click.Path(exists=True, resolve_path=True, path_type=Path))
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option("--rounds", default=5, show_default=True, help="0 leaves out the timings.")
+@click.option("--seconds", default=5, show_default=True, help="Of each run with many callers.")
+@click.option("--agreement", default=2000, show_default=True, help="Comments to compare, or 0.")
+def main(model, data, rounds, seconds, agreement):
+    lines = (data / "dev.tsv").read_text(encoding="utf-8").splitlines()
+    comments = [line.partition("\t")[0] for line in lines]
+    with ExitStack() as stack:
+        servers = [stack.enter_context(serving(model, each)) for each in ("fp32", "int8")]
+        pipeline = stack.enter_context(Pipeline(model, cores_per_worker(1)))
+        if rounds:
+            report_speed(pipeline, servers, comments, rounds, seconds)
+        if agreement:
+            report_agreement(pipeline, servers, comments, agreement)
+        report_footprint(pipeline, servers)
+    if rounds:
+        report_mixed_load(model)
+
+
+if __name__ == "__main__":
+    main()
