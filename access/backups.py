@@ -1,15 +1,16 @@
 """Backups. Whatever the store, a backup is an SQLite file that doorkeep can also open as it is."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from doorkeep.access import transfer
+from doorkeep.access import seal, transfer
 from doorkeep.access.database import Database, StoreUnavailable, Transaction
 from doorkeep.access.migrate import migrate
 from doorkeep.access.reconcile import Reconciliation, reconcile
-from doorkeep.access.sqlite import SqliteDatabase
+from doorkeep.access.sqlite import SqliteDatabase, is_damage
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import written_atomically
 
@@ -21,19 +22,20 @@ def back_up(database: Database, path: Path, *, overwrite: bool) -> None:
         own = database.path.resolve()
         if str(path.resolve()) in (str(own), f"{own}-wal", f"{own}-shm"):
             raise DoorkeepError(f"{path} is the database itself. Choose another name.")
-    with (
-        written_atomically(path, overwrite=overwrite, mode=0o600) as draft,
-        _blank(draft) as copy,
-    ):
-        transfer.overwrite(database, copy)
-        copy.leave_write_ahead_log()
+    with written_atomically(path, overwrite=overwrite, mode=0o600) as draft:
+        with _blank(draft) as copy:
+            transfer.overwrite(database, copy)
+            copy.leave_write_ahead_log()
+        seal.seal(draft)
 
 
 @contextmanager
 def checked_copy(path: Path) -> Iterator[SqliteDatabase]:
     """A private copy of a backup in today's format, or an error if it is damaged or foreign."""
-    if not path.is_file():
-        raise DoorkeepError(f"There is no file at {path}. Name one that `backup` wrote.")
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        raise DoorkeepError(f"There is no file to read at {path}. Name one that `backup` wrote.")
+    if seal.is_broken(path):
+        raise _unusable(path)
     with (
         tempfile.TemporaryDirectory(prefix="doorkeep-") as folder,
         _blank(Path(folder, "copy")) as copy,
@@ -46,7 +48,10 @@ def checked_copy(path: Path) -> Iterator[SqliteDatabase]:
             migrate(copy, create=False)
             sound = copy.read(lambda each: _definitions(each) >= expected and _is_sound(each))
         except StoreUnavailable as error:
-            raise _unusable(path, f" ({error.__cause__})") from error
+            # Any other failure, such as a full disk, is not the file's fault.
+            if not is_damage(error):
+                raise
+            raise _unusable(path) from error
         if not sound:
             raise _unusable(path)
         yield copy
@@ -78,7 +83,7 @@ def _is_sound(transaction: Transaction) -> bool:
     return transaction.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
 
 
-def _unusable(path: Path, reason: str = "") -> DoorkeepError:
+def _unusable(path: Path) -> DoorkeepError:
     return DoorkeepError(
-        f"{path} is damaged or is no backup{reason}. Nothing was changed. Try another backup."
+        f"{path} is damaged or is no backup. Nothing was changed. Try another backup."
     )

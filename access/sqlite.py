@@ -90,7 +90,7 @@ class SqliteDatabase(Database):
         (owner,) = transaction.execute("PRAGMA application_id").fetchone()
         (tables,) = transaction.execute("SELECT count(*) FROM sqlite_master").fetchone()
         if tables and owner != APPLICATION_ID:
-            raise DoorkeepError(f"{self.path} is another program's database. Check the path.")
+            raise DoorkeepError(f"{self.name} is another program's database. Check the path.")
         return int(transaction.execute("PRAGMA user_version").fetchone()[0])
 
     def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
@@ -252,8 +252,20 @@ def _checkpoint(connection: Transaction, mode: str) -> bool:
         connection.execute("PRAGMA busy_timeout = 0")
 
 
+def is_damage(error: StoreUnavailable) -> bool:
+    """Whether the file's content is at fault, rather than a lock, a permission or the disk."""
+    cause = error.__cause__
+    # Python reports text that is not UTF-8 with no code.
+    faults = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(cause, sqlite3.Error) and _code(cause) in faults
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
 def _is_busy(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return _code(error) == sqlite3.SQLITE_BUSY
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

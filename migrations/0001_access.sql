@@ -1,5 +1,6 @@
 -- Times are microseconds since 1970 and days are whole days since then, both in UTC.
--- One script serves both stores: for PostgreSQL, WITHOUT ROWID is left out and TEXT sorts by bytes.
+-- One script serves both stores. PostgreSQL leaves out WITHOUT ROWID, sorts text by its bytes,
+-- and also runs the comments that are addressed to it.
 
 CREATE TABLE applications (
     request_id TEXT PRIMARY KEY,
@@ -22,6 +23,9 @@ CREATE TABLE applicants (
     contact    TEXT NOT NULL,
     purpose    TEXT NOT NULL
 ) WITHOUT ROWID;
+-- The planner's samples would outlast an erasure.
+-- PostgreSQL: ALTER TABLE applicants ALTER app_name SET STATISTICS 0,
+-- PostgreSQL:     ALTER contact SET STATISTICS 0, ALTER purpose SET STATISTICS 0;
 
 -- Secrets that were replaced. They can revoke their key until expires_at, and are kept after
 -- that so that no backup brings one back.

@@ -9,7 +9,7 @@ from doorkeep.access.commands.desk import current_desk
 from doorkeep.access.commands.layout import counted
 from doorkeep.access.database import NoStore, StoreUnavailable
 from doorkeep.access.reconcile import Reconciliation
-from doorkeep.access.sqlite import SqliteDatabase
+from doorkeep.access.sqlite import SqliteDatabase, is_damage
 from doorkeep.errors import DoorkeepError
 
 _file = click.argument("file", type=click.Path(path_type=Path))
@@ -41,7 +41,9 @@ def restore(file: Path, new: bool) -> None:
         except NoStore as error:
             raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
         except StoreUnavailable as error:
-            mend = "If it is damaged, move it away, and restore with --new."
+            if not is_damage(error):
+                raise
+            mend = "To give up what it knows, move it away with its -wal file, and add --new."
             raise DoorkeepError(f"{error}\nNothing was changed. {mend}") from error
     click.echo(f"Restored {counted(outcome.applications, 'application')} to {database.name}.")
     _tell_what_differs(outcome)

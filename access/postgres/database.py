@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -31,6 +32,11 @@ _OLDER_SNAPSHOTS = """
 
 # They warn of each lost connection. The owner is told once, through StoreUnavailable.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+
+def _in_our_dialect(migration: str) -> str:
+    migration = migration.replace(" WITHOUT ROWID", "").replace("-- PostgreSQL:", "")
+    return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', migration)
 
 
 class PostgresDatabase(Database):
@@ -84,9 +90,7 @@ class PostgresDatabase(Database):
         if not transaction.execute(query, (SCHEMA,)).fetchone():
             transaction.execute(f"CREATE SCHEMA {SCHEMA}")
         transaction.execute("CREATE TABLE IF NOT EXISTS doorkeep_format (version BIGINT NOT NULL)")
-        transaction.execute(
-            sql.replace(" WITHOUT ROWID", "").replace(" TEXT ", ' TEXT COLLATE "C" ')
-        )
+        transaction.execute(_in_our_dialect(sql))
         transaction.execute("INSERT INTO doorkeep_format VALUES (?)", (version,))
 
     def scrub(self, table: str) -> None:
@@ -98,15 +102,14 @@ class PostgresDatabase(Database):
                     raise psycopg.OperationalError("a long transaction is open. Run this again")
                 time.sleep(0.02)
             connection.deadline = math.inf
-            # The planner's statistics hold samples of each column.
-            connection.execute(f"VACUUM (FULL, ANALYZE) {table}".encode())
+            connection.execute(f"VACUUM FULL {table}".encode())
 
     def tidy(self) -> None:
         """After a restart of the server, this restores the connection that shows we are here."""
         self.read(lambda transaction: transaction.now())
 
     def close(self) -> None:
-        self._pool.close(timeout=0)
+        self._pool.close(timeout=1)
 
     def _run(self, begin: str, work: Callable[[Transaction], T]) -> T:
         deadline = time.monotonic() + self._wait_seconds

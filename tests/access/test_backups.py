@@ -1,0 +1,239 @@
+"""backup, restore and copy-to."""
+
+import sqlite3
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from doorkeep.access import transfer
+from doorkeep.access.sqlite import _Connection
+from tests.access.door import Door, contents
+
+
+def fill(door):
+    """Some rows in every table."""
+    id, key = door.apply("Ünïcode 漢字 \\N", "a\tb@example.com", "Two\nlines, 'quoted' ? %s $1")
+    door.owner("approve", id, "--route", "generate", "--expires", "2999-01-01")
+    door.call(key, "generate", 30, budget=100)
+    door.store.write(lambda each: each.execute("INSERT INTO routes VALUES ('generate')"))
+    door.apply(), door.grant()
+    key = door.self_service.rotate(key)
+    assert all(contents(door.store).values())
+    return key
+
+
+def contents_at(folder, location):
+    with closing(Door(folder, str(location))) as door:
+        return contents(door.store)
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "backup.sqlite3"
+
+
+def test_a_backup_is_one_private_file_with_everything_in_it(door, file):
+    fill(door)
+    door.owner("backup", file)
+    assert [each.name for each in file.parent.glob("*backup*")] == [file.name]
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert "add --force" in door.error("backup", file)
+    door.grant()
+    door.owner("backup", file, "--force")
+    assert contents_at(file.parent / "other", file) == contents(door.store)
+
+
+def test_a_backup_is_consistent_while_calls_are_being_counted(door, file):
+    _, key = door.grant(rpm=10**6, daily=10**6)
+    door.call(key)
+    done = threading.Event()
+
+    def keep_calling():
+        while not done.wait(0.001):
+            assert door.call(key) == "ok"
+
+    with ThreadPoolExecutor(1) as thread:
+        calls = thread.submit(keep_calling)
+        try:
+            door.owner("backup", file)
+        finally:
+            done.set()
+        calls.result()
+    saved = contents_at(file.parent / "other", file)
+    assert len(saved["hits"]) == saved["usage"][0][3]
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal"])
+def test_a_backup_never_replaces_the_database(sqlite_door, suffix):
+    assert "itself" in sqlite_door.error("backup", f"{sqlite_door.database}{suffix}", "--force")
+
+
+def test_restoring_undoes_grants_and_nothing_that_stopped_a_key(door, file):
+    ids, keys = {}, {}
+    for name in ("revoked", "denied", "rotated", "reissued", "raised"):
+        ids[name], keys[name] = door.grant(rpm=2)
+    ids["approved"], keys["approved"] = door.apply()
+    door.call(keys["raised"])
+    door.owner("backup", file)
+    saved = file.read_bytes()
+    door.call(keys["raised"])
+    door.owner("revoke", ids["revoked"])
+    door.owner("deny", ids["denied"])
+    door.owner("approve", ids["raised"], ids["approved"], "--rpm", "99")
+    keys["new rotated"] = door.self_service.rotate(keys["rotated"])
+    keys["new reissued"] = door.json("reissue", ids["reissued"])["api_key"]
+    (_, keys["newer"]), (newer, keys["newer revoked"]) = door.grant(), door.grant()
+    door.owner("revoke", newer)
+    log = door.json("log")
+
+    output = door.while_stopped("restore", file)
+
+    assert {name: door.call(key) for name, key in keys.items()} == {
+        **{"revoked": "key_revoked", "denied": "key_denied", "newer revoked": "key_revoked"},
+        **{"rotated": "unauthorized", "reissued": "unauthorized", "newer": "unauthorized"},
+        **{"new rotated": "ok", "new reissued": "ok"},
+        **{"approved": "key_pending", "raised": "rate_limited"},
+    }
+    assert door.json("show", ids["raised"])["used"]["requests"] == 2
+    assert [entry for entry in door.json("log") if entry in log] == log
+    assert "Still revoked: 1\n" in output
+    assert "Secrets that stay replaced: 2\nRemoved, as they are not in the backup: 1\n" in output
+    assert file.read_bytes() == saved
+
+
+def test_restoring_keeps_an_expiry(sqlite_door, file):
+    id, key = sqlite_door.grant()
+    sqlite_door.owner("backup", file)
+    sqlite_door.store.write(lambda each: each.execute("UPDATE applications SET last_day = 1"))
+    sqlite_door.while_stopped("restore", file)
+    assert sqlite_door.call(key) == "key_expired"
+    assert sqlite_door.json("log", id)[-1]["action"] == "restored"
+
+
+def test_going_back_and_forth_revives_no_secret_and_no_contact(door, file):
+    door.owner("backup", blank := file.with_name("blank"))
+    id, leaked = door.apply(contact="ann@example.com")
+    door.owner("approve", id)
+    door.owner("backup", file)
+    door.self_service.rotate(leaked)
+    door.owner("forget", id)
+    door.while_stopped("restore", blank)
+    assert door.json("list") == []
+    assert "Contacts that stay erased: 1" in door.while_stopped("restore", file)
+    assert door.call(leaked) == "unauthorized"
+    assert door.json("show", id)["contact"] == ""
+    stored = b"".join(each.read_bytes() for each in file.parent.rglob("access.sqlite3*"))
+    assert b"ann@example.com" not in stored
+    assert door.call(door.json("reissue", id)["api_key"]) == "ok"
+
+
+def test_restore_and_copy_to_wait_for_the_service_to_stop(door, file):
+    door.owner("backup", file)
+    _, key = door.grant()
+    for command in (["restore", file], ["copy-to", file.with_name("copy")]):
+        assert "is in use. Stop every doorkeep service" in door.error(*command)
+    assert door.call(key) == "ok"
+
+
+def test_a_lost_store_is_restored_only_when_asked_to_be_new(sqlite_door, location, file):
+    fill(sqlite_door)
+    sqlite_door.owner("backup", file)
+    assert "restore with --new" in sqlite_door.error("--db", location, "restore", file)
+    sqlite_door.owner("--db", location, "restore", file, "--new")
+    assert contents_at(file.parent / "other", location) == contents(sqlite_door.store)
+
+
+def test_a_backup_that_was_used_as_a_database_can_still_be_restored(sqlite_door, file):
+    id, key = sqlite_door.apply()
+    sqlite_door.owner("backup", file)
+    sqlite_door.owner("--db", file, "approve", id)
+    sqlite_door.while_stopped("restore", file)
+    assert sqlite_door.call(key) == "ok"
+
+
+def test_a_damaged_store_is_not_overwritten_unasked(sqlite_door, file):
+    sqlite_door.owner("backup", file)
+    sqlite_door.close()
+    sqlite_door.database.write_bytes(b"rubbish" * 500)
+    assert "move it away" in sqlite_door.error("restore", file)
+    assert sqlite_door.database.read_bytes() == b"rubbish" * 500
+
+
+def run_sql(sql):
+    def alter(file):
+        with closing(sqlite3.connect(file)) as connection:
+            connection.executescript(sql)
+
+    return alter
+
+
+def edit(change):
+    return lambda file: file.write_bytes(change(file.read_bytes()))
+
+
+def unsealed(change):
+    """As a copy that was made with other tools."""
+    return edit(lambda data: change(data[:-512]))
+
+
+DAMAGE = {
+    "missing": (lambda file: file.unlink(), "There is no file"),
+    "empty": (edit(lambda data: b""), "holds no doorkeep data"),
+    "text": (edit(lambda data: b"a,b\n1,2\n" * 128), "is no backup"),
+    "cut in half": (edit(lambda data: data[:8192]), "damaged"),
+    "cut by a little": (unsealed(lambda data: data[:-9]), "damaged"),
+    "one letter changed": (edit(lambda data: data.replace(b"team@", b"tram@")), "damaged"),
+    "zeros": (unsealed(lambda data: data[:-2048] + bytes(1024) + data[-1024:]), "damaged"),
+    "an index astray": (
+        unsealed(lambda data: b"revoked".join(data.rsplit(b"pending", 1))),
+        "damaged",
+    ),
+    "bad text": (unsealed(lambda data: data.replace(b"team@", b"te\xffm@")), "damaged"),
+    "a table gone": (run_sql("DROP TABLE tallies"), "damaged"),
+    "foreign": (run_sql("PRAGMA application_id = 7"), "another program's"),
+    "newer": (run_sql("PRAGMA user_version = 99"), "Upgrade doorkeep"),
+}
+
+
+@pytest.mark.parametrize(("damage", "reason"), DAMAGE.values(), ids=DAMAGE)
+def test_a_bad_backup_is_refused_by_name_and_changes_nothing(sqlite_door, file, damage, reason):
+    fill(sqlite_door)
+    sqlite_door.owner("backup", file)
+    sqlite_door.close()
+    before = sqlite_door.database.read_bytes()
+    damage(file)
+    message = sqlite_door.error("restore", file)
+    assert str(file) in message
+    assert reason in message
+    assert "m@example" not in message
+    assert sqlite_door.database.read_bytes() == before
+
+
+def test_copy_to_moves_every_key_and_count_there_and_back(sqlite_door, location, file):
+    key = fill(sqlite_door)
+    everything = contents(sqlite_door.store)
+    assert "Copied 3 applications" in sqlite_door.while_stopped("copy-to", location)
+    sqlite_door.owner("--db", location, "copy-to", file)
+    assert contents_at(file.parent / "back", file) == everything
+    with closing(Door(file.parent / "moved", location)) as moved:
+        assert moved.call(key, "generate", 71, budget=100) == "token_budget_exceeded"
+        assert moved.admit(key, "generate").standings[0].in_window == 2
+    sqlite_door.close()
+    assert "already holds keys" in sqlite_door.error("copy-to", location)
+
+
+def test_a_copy_that_reads_back_differently_is_not_kept(sqlite_door, file, monkeypatch):
+    fill(sqlite_door)
+    sqlite_door.close()
+    honest = _Connection.replace_rows
+
+    def lossy(connection, table, batches):
+        honest(connection, table, batches)
+        connection.execute("UPDATE usage SET tokens = 0")
+
+    monkeypatch.setattr(_Connection, "replace_rows", lossy)
+    assert "usage read back differently" in sqlite_door.error("copy-to", file)
+    assert contents_at(file.parent / "copy", file) == {table: [] for table in transfer.TABLES}

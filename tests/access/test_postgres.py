@@ -1,0 +1,213 @@
+"""What only the PostgreSQL store has to get right."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+
+import psycopg
+import pytest
+
+from doorkeep.access import decisions
+from doorkeep.access.admission import Admissions
+from doorkeep.access.clock import DAY, SECOND
+from doorkeep.access.database import StoreUnavailable
+from doorkeep.access.postgres.connection import Connection
+from doorkeep.access.store import open_store
+from tests.access.door import Door, at_once
+from tests.support.instance import Instance
+from tests.support.postgres import PASSWORD
+from tests.support.server import eventually
+from tests.upstream import refusing_url
+
+
+@pytest.fixture
+def location(postgres_url):
+    return postgres_url
+
+
+def reopen(door, wait_seconds):
+    """As a service opens it: on the server's clock."""
+    door.close()
+    door.store = open_store(door.location, door.folder, create=False, wait_seconds=wait_seconds)
+    door.admissions = Admissions(door.store, door.config)
+
+
+def recovers(door, key):
+    def attempt():
+        with suppress(StoreUnavailable):
+            return door.call(key)
+
+    return eventually(attempt) == "ok"
+
+
+@contextmanager
+def locked(door, subject):
+    """Another host is in the middle of a transaction on `subject`."""
+    holding, done = threading.Event(), threading.Event()
+
+    def hold(transaction):
+        transaction.lock(subject)
+        transaction.execute(
+            "UPDATE usage SET tokens = 0 WHERE subject = ? RETURNING 1", (subject,)
+        ).fetchall()
+        holding.set()
+        done.wait()
+
+    other = open_store(door.location, door.folder, create=False, wait_seconds=60)
+    with closing(other), ThreadPoolExecutor(1) as thread:
+        thread.submit(other.write, hold)
+        try:
+            assert holding.wait(60)
+            yield
+        finally:
+            done.set()
+
+
+def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(door):
+    (id, held), (_, free) = door.grant(), door.grant()
+    door.call(held)
+    with locked(door, id):
+        assert door.call(free) == "ok"
+        reopen(door, 0.5)
+        with pytest.raises(StoreUnavailable):
+            door.call(held)
+    assert recovers(door, held)
+
+
+def test_time_comes_from_the_server_whatever_the_hosts_clock_says(door, monkeypatch):
+    _, key = door.grant(rpm=1)
+    reopen(door, 60)
+    real = time.time_ns()
+    assert door.call(key) == "ok"
+    monkeypatch.setattr(time, "time_ns", lambda: real + 3 * DAY * 1000)
+    verdict = door.admit(key)
+    assert verdict.refusal.code == "rate_limited"
+    assert 0 <= verdict.standings[0].now - real // 1000 < 60 * SECOND
+
+
+def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(door, cluster):
+    _, key = door.grant()
+    reopen(door, 0.5)
+    assert recovers(door, key)
+    with cluster.hanging():
+        for reason in ("did not answer in time", "in time|no connection"):
+            with pytest.raises(StoreUnavailable, match=reason):
+                door.call(key)
+    assert recovers(door, key)
+
+
+def test_connections_that_broke_while_idle_cost_no_request(door, cluster):
+    _, key = door.grant(rpm=100)
+    at_once(20, lambda _: door.call(key))
+    cluster.administer(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'owner'"
+    )
+    assert door.call(key) == "ok"
+    assert door.rows("SELECT requests FROM usage") == [(21,)]
+
+
+def test_a_deadlock_is_tried_again(door, cluster):
+    name = door.location.rpartition("/")[2]
+    cluster.administer(f"ALTER DATABASE {name} SET deadlock_timeout = '20ms'")
+    reopen(door, 60)
+    both_hold_one, attempts = threading.Barrier(2), []
+
+    def crosswise(number):
+        def work(transaction):
+            attempts.append(number)
+            transaction.lock("ab"[number])
+            if attempts.count(number) == 1:
+                both_hold_one.wait(60)
+            transaction.lock("ba"[number])
+            transaction.execute("INSERT INTO routes VALUES (?)", (str(number),))
+
+        door.store.write(work)
+
+    at_once(2, crosswise)
+    assert len(attempts) > 2
+    assert door.rows("SELECT name FROM routes ORDER BY name") == [("0",), ("1",)]
+
+
+def test_commits_wait_for_the_disk_even_where_the_server_says_they_need_not(cluster, tmp_path):
+    url = cluster.new_database()
+    cluster.administer(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
+    with closing(Door(tmp_path / "instance", url)) as door:
+        assert door.rows("SHOW synchronous_commit") == [("on",)]
+
+
+def test_an_admission_takes_four_round_trips(door, monkeypatch):
+    _, key = door.grant()
+    door.call(key)
+    trips, wait = [], Connection.wait
+
+    def counting(connection, generator, *arguments):
+        awaited = generator.__name__ == "_fetch_gen" and connection._pipeline.result_queue
+        trips.extend([generator] if awaited or generator.__name__ == "_exit_gen" else [])
+        return wait(connection, generator, *arguments)
+
+    monkeypatch.setattr(Connection, "wait", counting)
+    assert door.call(key) == "ok"
+    assert 1 <= len(trips) <= 4
+
+
+def test_after_forget_the_contact_is_in_no_table_or_index_file(door, cluster):
+    name = door.location.rpartition("/")[2]
+    ids = [door.apply(contact=f"person{number}@example.com")[0] for number in range(3)]
+    cluster.administer("ANALYZE doorkeep.applicants", name)
+    decisions.forget(door.store, ids[1])
+    cluster.administer("CHECKPOINT")
+    paths = cluster.administer(
+        "SELECT pg_relation_filepath(oid) FROM pg_class "
+        "WHERE relnamespace = 'doorkeep'::regnamespace OR relname = 'pg_statistic'",
+        name,
+    )
+    stored = b"".join((cluster.data / path).read_bytes() for (path,) in paths)
+    assert b"person0@example.com" in stored
+    assert b"person1@example.com" not in stored
+
+
+@pytest.mark.parametrize(
+    ("password", "reason"),
+    [
+        ("hunter2", "password authentication failed"),
+        ("hun@ter2", "malformed"),
+        ("hun/ter2", "malformed"),
+        ("hun%ter2", "malformed"),
+        ("hun%ffter2", "malformed"),
+        ("hun/x?ter2", "malformed"),
+    ],
+)
+def test_no_message_shows_any_of_a_password(location, tmp_path, password, reason):
+    url = location.replace(PASSWORD, password)
+    result = Instance(tmp_path).run("access", "--db", url, "list")
+    assert reason in result.stderr
+    assert "hun" not in result.output
+    assert "ter2" not in result.output
+
+
+def test_a_server_that_is_down_or_holds_nothing_is_a_plain_error(location, tmp_path):
+    with refusing_url() as url:
+        down = Instance(tmp_path).run("access", "--db", url.replace("http", "postgres"), "list")
+    assert "Connection refused" in down.stderr
+    for _ in range(2):
+        blank = Instance(tmp_path).run("access", "--db", location, "list")
+        assert "holds no doorkeep data" in blank.stderr
+        assert PASSWORD not in blank.output
+
+
+def test_other_tables_in_the_database_are_no_obstacle_but_others_in_the_schema_are(
+    cluster, tmp_path
+):
+    url, instance = cluster.new_database(), Instance(tmp_path)
+    with psycopg.connect(url, autocommit=True) as other:
+        other.execute("CREATE TABLE applications (a int); CREATE SCHEMA doorkeep")
+        other.execute("CREATE TABLE doorkeep.things (a int)")
+        assert "another program's" in instance.run("access", "--db", url, "issue", "A").stderr
+        other.execute("DROP TABLE doorkeep.things")
+    assert "is approved" in instance.owner("--db", url, "issue", "A")
+
+
+def test_a_database_that_cannot_hold_all_text_is_refused(cluster, tmp_path):
+    url = cluster.new_database("TEMPLATE template0 ENCODING LATIN1")
+    assert "--encoding UTF8" in Instance(tmp_path).run("access", "--db", url, "issue", "A").stderr
