@@ -32,16 +32,21 @@ class Request:
     url: str
     body: bytes | None = None
     key: str | None = None
+    # For HTTPS: the certificate to trust.
+    authority: Path | None = None
+    keep_alive: bool = True
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        closing = {} if self.keep_alive else {"Connection": "close"}
+        return {"Authorization": f"Bearer {self.key}", **closing} if self.key else closing
 
     def send(self, timeout: float = 60) -> requests.Response:
         method = "GET" if self.body is None else "POST"
         headers = {"Content-Type": "application/json", **self.headers}
         with requests.Session() as session:
             session.trust_env = False
+            session.verify = str(self.authority) if self.authority else True
             return session.request(
                 method, self.url, data=self.body, headers=headers, timeout=timeout
             )
@@ -117,9 +122,10 @@ def running(
     log: Path,
     ready: Request | str,
     env: Mapping[str, str] | None = None,
+    authority: Path | None = None,
 ) -> Iterator[Server]:
     """Run a server in its log's folder. It has started when `ready`, or that path, gets a 200."""
-    url = f"http://127.0.0.1:{port}"
+    url = f"{'https' if authority else 'http'}://127.0.0.1:{port}"
     began = time.perf_counter()
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -132,7 +138,7 @@ def running(
             start_new_session=True,
         )
     try:
-        probe = Request(url + ready) if isinstance(ready, str) else ready
+        probe = Request(url + ready, authority=authority) if isinstance(ready, str) else ready
         while not _answers(probe):
             if process.poll() is not None or time.perf_counter() - began > _START_SECONDS:
                 raise SystemExit(f"The server did not start. See {log}")
@@ -143,11 +149,12 @@ def running(
 
 
 @contextmanager
-def doorkeep_server(instance: Path, *flags: str) -> Iterator[Server]:
+def doorkeep_server(instance: Path, *flags: str, authority: Path | None = None) -> Iterator[Server]:
     """`doorkeep serve` with these flags and the instance's settings, logging to a file."""
     port = free_port()
     command = [DOORKEEP, "--instance", instance, "serve", "--port", str(port), *flags]
-    with running(command, port=port, log=instance / "server.log", ready="/ready") as server:
+    log = instance / "server.log"
+    with running(command, port=port, log=log, ready="/ready", authority=authority) as server:
         yield server
 
 

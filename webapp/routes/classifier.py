@@ -12,11 +12,11 @@ from doorkeep.config.service import ClassifierRoute, Limits
 from doorkeep.errors import ConfigError, DoorkeepError, Refusal
 from doorkeep.models.checkpoint import describe_classifier, load_classifier
 from doorkeep.models.classifier import Classifier, ClassifierInfo, Label, Overflow
-from doorkeep.validation import explain
 from doorkeep.waiting import Gate, in_thread, time_left, wait_for
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.routes.examples import check_example
 from doorkeep.webapp.routes.rows import RowsBody
 from doorkeep.webapp.service import Service
 from doorkeep.webapp.visit import current_visit
@@ -47,7 +47,7 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
         self._max_rows = _rows_that_fit(settings, self._info, service.config.limits)
         self._body = RowsBody(self._info, self._max_rows, self.schema_name)
         self._headers = {"X-Model-Fingerprint": self._info.fingerprint}
-        self._check_example()
+        check_example(settings, self._body.type)
 
     @property
     def loaded(self) -> bool:
@@ -116,14 +116,6 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
             return self._predict_proba(rows)
         finally:
             PROCESS_LOCK.leave()
-
-    def _check_example(self) -> None:
-        try:
-            if self.settings.example is not None:
-                msgspec.convert(self.settings.example, self._body.type)
-        except msgspec.ValidationError as error:
-            problem = explain(error, self._body.type, "it")
-            raise ConfigError(f"The example of {self.settings.path} is wrong: {problem}.") from None
 
 
 def _rows_that_fit(settings: ClassifierRoute, info: ClassifierInfo, limits: Limits) -> int:
