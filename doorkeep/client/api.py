@@ -90,9 +90,16 @@ class Client:
         self,
         path: str,
         rows: Sequence[Sequence[float] | Mapping[str, float] | msgspec.Raw] | _Array,
+        *,
+        meanwhile: Callable[[], None] | None = None,
     ) -> Predictions:
-        """Classify rows in one request: lists of numbers, dicts by feature name, or an array."""
-        reply, headers = self._transport.call(path, Predictions, self.key, {"inputs": rows})
+        """Classify rows in one request: lists of numbers, dicts by feature name, or an array.
+
+        `meanwhile` is called once, when the request has been sent: time to prepare the next one.
+        """
+        reply, headers = self._transport.call(
+            path, Predictions, self.key, {"inputs": rows}, meanwhile
+        )
         return replace(reply, fingerprint=headers.get(_FINGERPRINT))
 
     def text(

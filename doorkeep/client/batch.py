@@ -1,8 +1,7 @@
 """Scoring a whole table through one route."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -65,9 +64,9 @@ class Scoring:
         with self.output as output:
             rows = output.rows_to_score(overwrite=overwrite)
             self.resumed_rows = output.rows
-            with closing(_read_ahead(self._scorer.batches(rows))) as batches:
-                for batch in batches:
-                    output.write(self._scorer.score(batch))
+            batches = _ReadAhead(self._scorer.batches(rows))
+            while batch := batches.take():
+                output.write(self._scorer.score(batch, batches.prepare))
             if not output.rows:
                 raise self.table.error("there are no rows below the header.")
             output.finish()
@@ -104,13 +103,26 @@ def _decimal_mark_for_output(table: Table) -> str:
     return mark or ("," if table.delimiter == ";" else ".")
 
 
-def _read_ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
-    """Parse the next batch while the service works on this one.
+class _ReadAhead:
+    """Lets the next batch be parsed while the service works on this one.
 
-    Requests stay one at a time: with two under way, a failure of the first would waste the second.
+    A thread would contend for the GIL with the sending. Two requests at once would waste the second
+    whenever the first failed.
     """
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while batch := coming.result():
-            coming = reader.submit(next, batches, None)
-            yield batch
+
+    def __init__(self, batches: Iterator[Batch]) -> None:
+        self._batches = batches
+        self._ready: Batch | DoorkeepError | None = None
+
+    def prepare(self) -> None:
+        try:
+            self._ready = self._ready or next(self._batches, None)
+        except DoorkeepError as error:  # kept until the rows that are under way are written
+            self._ready = error
+
+    def take(self) -> Batch | None:
+        self.prepare()
+        ready, self._ready = self._ready, None
+        if isinstance(ready, DoorkeepError):
+            raise ready
+        return ready

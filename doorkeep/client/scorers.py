@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,10 +68,10 @@ class ClassifierScorer:
         if batch.results:
             yield batch
 
-    def score(self, batch: Batch) -> list[Result]:
+    def score(self, batch: Batch, meanwhile: Callable[[], None]) -> list[Result]:
         while batch.sent:
             try:
-                reply = self._client.predict(self.model.path, batch.inputs)
+                reply = self._client.predict(self.model.path, batch.inputs, meanwhile=meanwhile)
             except InvalidRequest as error:
                 self._drop_refused_row(batch, error)
                 continue
@@ -138,7 +138,7 @@ class TextScorer:
             cells = [row.cells[column] for column in self.columns]
             yield Batch([result], [], []) if blank else Batch([result], [result], [cells])
 
-    def score(self, batch: Batch) -> list[Result]:
+    def score(self, batch: Batch, meanwhile: Callable[[], None]) -> list[Result]:
         for result, (text, *target) in zip(batch.sent, batch.inputs, strict=True):
             try:
                 reply = self._client.text(

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,6 +24,22 @@ class _Problem(msgspec.Struct):
 
 class _Envelope(msgspec.Struct):
     error: _Problem
+
+
+class _Body:
+    """requests resumes the iteration once the content is sent, and before it awaits the reply."""
+
+    def __init__(self, content: bytes, once_sent: Callable[[], None] | None) -> None:
+        self._content, self._once_sent = content, once_sent
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._content
+        once_sent, self._once_sent = self._once_sent, None
+        if once_sent:
+            once_sent()
 
 
 class Transport:
@@ -52,13 +68,22 @@ class Transport:
         self._session.close()
 
     def call(
-        self, path: str, reply_type: type[T], key: str | None, body: Any = None
+        self,
+        path: str,
+        reply_type: type[T],
+        key: str | None,
+        body: Any = None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> tuple[T, Mapping[str, str]]:
         """POST `body`, or GET if it is None. Gives the reply and its headers."""
         if not re.fullmatch(r"(/[A-Za-z0-9_-]+)+", path):
             raise errors.ClientError(f"{path!r} is not a route's path, such as /predict.")
         headers = _headers(key, has_body=body is not None)
-        content = None if body is None else msgspec.json.encode(body, enc_hook=_from_numpy)
+        content = (
+            None
+            if body is None
+            else _Body(msgspec.json.encode(body, enc_hook=_from_numpy), meanwhile)
+        )
         waited = retries = 0
         while (response := self._send(path, headers, content)).status_code >= 300:
             error = _refusal(response)
@@ -69,7 +94,7 @@ class Transport:
             self._sleep(error.retry_after or 0)
         return _decode(response, reply_type), response.headers
 
-    def _send(self, path: str, headers: dict[str, str], content: bytes | None) -> requests.Response:
+    def _send(self, path: str, headers: dict[str, str], content: _Body | None) -> requests.Response:
         try:
             return self._session.request(
                 "GET" if content is None else "POST",

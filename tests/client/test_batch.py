@@ -110,9 +110,9 @@ def test_a_last_row_of_totals_gets_a_note(caller):
 def test_progress_shows_the_rows_done_and_their_share(caller, monkeypatch):
     real, calls = Client.predict, iter([0, 0.05])
 
-    def slow(*arguments):
+    def slow(*arguments, **options):
         time.sleep(next(calls, 0))
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(Client, "predict", slow)
     monkeypatch.setattr("doorkeep.cli.progress._SECONDS_BETWEEN_LOG_LINES", 0.001)
@@ -183,10 +183,10 @@ def test_a_run_that_was_killed_while_writing_goes_on(caller, unfinished):
 def test_ctrl_c_keeps_the_finished_rows(caller, monkeypatch):
     real, calls = Client.predict, iter([False, True])
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         if next(calls, False):
             raise KeyboardInterrupt
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(Client, "predict", interrupted)
     result = caller.predict()
@@ -214,7 +214,9 @@ def test_results_of_another_input_or_model_are_never_mixed_in(caller, unfinished
 
 def test_a_model_that_is_replaced_during_a_run_stops_it(caller, monkeypatch):
     real = Client.predict
-    monkeypatch.setattr(Client, "predict", lambda self, _, rows: real(self, "/unnamed", rows))
+    monkeypatch.setattr(
+        Client, "predict", lambda self, _, rows, **_options: real(self, "/unnamed", rows)
+    )
     assert "was replaced" in caller.predict().stderr
 
 

@@ -69,6 +69,19 @@ def test_a_redirect_or_another_services_reply_is_an_error(stand_in, body, status
     assert len(stand_in.received) == 1
 
 
+def test_meanwhile_runs_once_when_the_whole_request_has_arrived(stand_in):
+    refuse(stand_in, 429, 1)
+    seen = []
+
+    def meanwhile():
+        stand_in.await_calls()
+        seen.append(stand_in.received[0].json)
+
+    Client(stand_in.url, sleep=lambda _: None).predict("/p", [[1]], meanwhile=meanwhile)
+    assert seen == [{"inputs": [[1]]}]
+    assert [call.json for call in stand_in.received] == seen * 2
+
+
 def test_no_answer_is_one_plain_error(stand_in):
     with refusing_url() as url, pytest.raises(ConnectionFailed, match="Connection refused"):
         Client(url).models()
