@@ -11,16 +11,16 @@ import msgspec
 from flask import Response
 
 from doorkeep.config.text import SMALLEST_WINDOW, TextRoute, is_hub_name
-from doorkeep.errors import ConfigError, DoorkeepError, Refusal
+from doorkeep.errors import DoorkeepError, Refusal
 from doorkeep.models.text.classifier import Query, TextClassifier
 from doorkeep.models.text.loading import cores_per_worker
 from doorkeep.models.text.scoring import Reading
 from doorkeep.models.text.source import NotDownloaded
-from doorkeep.validation import explain
 from doorkeep.waiting import deadline_paused, in_thread, wait_for
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.routes.examples import check_example
 from doorkeep.webapp.routes.text_body import example_body, text_body
 from doorkeep.webapp.service import Service
 from doorkeep.webapp.visit import current_visit
@@ -129,12 +129,7 @@ class TextModel(ModelRoute[TextRoute]):
         route = self.settings
         max_window = classifier.card.max_window if classifier else None
         body = text_body(self.schema_name("Request"), route, max_window)
-        try:
-            if route.example is not None:
-                msgspec.convert(route.example, body)
-        except msgspec.ValidationError as error:
-            problem = explain(error, body, "it")
-            raise ConfigError(f"The example of {route.path} is wrong: {problem}.") from None
+        check_example(route, body)
         self._decoder = msgspec.json.Decoder(body)
         self._fingerprint = (
             classifier.loaded.fingerprint if classifier and classifier.loaded else None

@@ -116,7 +116,7 @@ def _start(
             case "exported":
                 from doorkeep.models.text.onnx_runtime.exported import ExportedGraph
 
-                return ExportedGraph(choice.files[0], card.route.device, threads)
+                return ExportedGraph(choice.files, card.route.device, threads)
             case "transformers":
                 from doorkeep.models.text.torch_runtime.classifier import TorchClassifier
 

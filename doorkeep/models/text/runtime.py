@@ -59,13 +59,17 @@ def choose_runtime(card: Card) -> Choice:
 
 
 def fetch_weights(source: Source) -> list[Path]:
-    source.fetch("model*.safetensors")
-    if not (files := weight_files(source.folder)):
+    if not (files := _safetensors(source)):
         raise DoorkeepError(
             f"{source.name} has no {WEIGHTS}. A pytorch_model.bin is a pickle, which can run code, "
             "and is never read: load a trusted one in transformers and call save_pretrained."
         )
     return [*files, source.folder / "config.json"]
+
+
+def _safetensors(source: Source) -> list[Path]:
+    source.fetch(*[path.name for path in weight_files(source.folder)] or [WEIGHTS])
+    return weight_files(source.folder)
 
 
 def _adapter(card: Card) -> Choice:
@@ -87,10 +91,8 @@ def _whole_model(card: Card) -> Choice:
         raise DoorkeepError(f"{source.name} has no {route.onnx_file}. Check the route's onnx_file.")
     obstacle = architecture.beyond_our_graph()
     if route.runtime != "torch":
-        if obstacle is None and not unsupported(architecture):
-            source.fetch("model*.safetensors")
-            if weight_files(source.folder):
-                return Choice("graph", fetch_weights(source))
+        if obstacle is None and not unsupported(architecture) and _safetensors(source):
+            return Choice("graph", fetch_weights(source))
         if exported := _exported(source, *_EXPORTS):
             return exported
     require_stock_classifier(architecture, source.folder)
@@ -100,9 +102,9 @@ def _whole_model(card: Card) -> Choice:
 
 def _exported(source: Source, *names: str) -> Choice | None:
     for name in names:
-        source.fetch(name, f"{name}?data")
-        path = source.folder / name
-        if path.is_file():
-            tensors = [path.with_name(path.name + ending) for ending in ("_data", ".data")]
-            return Choice("exported", [path, *filter(Path.exists, tensors)])
+        with_tensors = [name, f"{name}_data", f"{name}.data"]
+        source.fetch(*with_tensors)
+        if (source.folder / name).is_file():
+            paths = (source.folder / each for each in with_tensors)
+            return Choice("exported", list(filter(Path.exists, paths)))
     return None

@@ -64,8 +64,10 @@ class Job(Generic[T]):
             self.result.set_running_or_notify_cancel()
             self.started.set_result(None)
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: BaseException) -> None:
         self.start()
+        if not isinstance(error, Exception):  # A panic in a Rust library fails one request too.
+            error = RuntimeError(type(error).__name__).with_traceback(error.__traceback__)
         self.result.set_exception(error)
 
 
@@ -109,7 +111,7 @@ class Scheduler:
         for job in (job for job in arrivals if job not in slow[1:]):
             try:
                 job.inputs.extend(job.work.cut())
-            except Exception as error:
+            except BaseException as error:
                 job.fail(error)
                 continue
             is_short = len(job.inputs) == 1 or job.tokens_left <= job.batch_tokens
@@ -152,7 +154,7 @@ def _run(batch: dict[Job[Any], int]) -> None:
     first, *others = batch
     try:
         rows = iter(first.runtime.logits([ids for share in shares.values() for ids in share]))
-    except Exception as error:
+    except BaseException as error:
         if not others:
             first.fail(error)
             return

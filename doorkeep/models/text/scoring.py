@@ -59,8 +59,8 @@ class Scorer:
             raise FloatingPointError("the model's output is not finite")
         if self.activation == "sigmoid":
             return np.asarray(np.exp(-np.logaddexp(0, -exact)), np.float64)
-        powers: Scores = np.exp(exact - exact.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
+        powers = np.exp(exact - exact.max(axis=1, keepdims=True))
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True), np.float64)
 
     def chosen(self, scores: Scores) -> list[str]:
         """The labels that any of these windows earns, the highest score first."""

@@ -26,10 +26,11 @@ class Source:
     folder: Path
     on_hub: bool = False
 
-    def fetch(self, *patterns: str) -> None:
+    def fetch(self, *files: str) -> None:
         """Add files to a Hub model's folder, from the commit that its configuration came from."""
-        if self.on_hub:
-            _download(self.name, self.folder.name, patterns)
+        if self.on_hub and not all((self.folder / file).exists() for file in files):
+            log.info("Fetching %s of %s", files[0], self.name)
+            _download(self.name, self.folder.name, files)
 
 
 def locate(model: str, revision: str | None, home: Path, *, online: bool) -> Source:

@@ -193,3 +193,12 @@ def test_a_real_decoder_at_its_pinned_revision_agrees(load, tmp_path):
     score = write_adapter(tmp_path / "adapter", base, tokenizer=tokenizer, lora_alpha=1)
     edit_json(tmp_path / "adapter" / "classifier_config.json", base=SMOLLM, revision=SMOLLM_COMMIT)
     assert_agrees(load(tmp_path / "adapter"), score)
+
+
+def test_an_adapter_does_not_see_its_files_being_replaced(load, tmp_path, base):
+    write_adapter(tmp_path / "adapter", base)
+    model = load(tmp_path / "adapter", precision="bf16")
+    before = model.scores("my hand")
+    for path in tmp_path.rglob("*.safetensors"):
+        tiny.overwrite_in_place(path)
+    assert model.scores("my hand") == before

@@ -167,3 +167,10 @@ def add_head_as_a_shard(folder, family, width):
     with safe_open(body, "numpy") as file:
         index = dict.fromkeys(file.keys(), body.name) | dict.fromkeys(head, "head.safetensors")
     tiny.write_json(folder / "model.safetensors.index.json", {"metadata": {}, "weight_map": index})
+
+
+def test_torch_does_not_see_its_files_being_replaced(load, tmp_path):
+    model = load(tiny.write_model(tmp_path / "model"), runtime="torch")
+    before = model.scores("my hand")
+    tiny.overwrite_in_place(tmp_path / "model" / "model.safetensors")
+    assert model.scores("my hand") == before

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from safetensors.numpy import save_file
@@ -185,6 +186,14 @@ def test_a_folder_that_holds_an_export_is_served_from_it(load, tmp_path, file):
 def test_an_export_that_does_not_fit_stops_the_start(load, tmp_path, export, complaint):
     with pytest.raises(DoorkeepError, match=complaint):
         load(tiny.write_keyword_model(tmp_path / "model", **export))
+
+
+def test_an_export_does_not_see_its_tensor_file_being_replaced(load, tmp_path):
+    path = tiny.write_keyword_model(tmp_path / "model") / "model.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="model.onnx.data")
+    model = load(path.parent)
+    tiny.overwrite_in_place(path.with_name("model.onnx.data"))
+    assert model.read("thanks").labels == ["gratitude"]
 
 
 def test_cuda_never_falls_back_to_the_cpu(load, folder, monkeypatch):

@@ -29,6 +29,8 @@ class Work:
         self.inputs, self.fails_in = inputs, fails_in
 
     def cut(self):
+        if self.fails_in == "panic":
+            raise type("poisoned", (BaseException,), {})
         if self.fails_in == "cut":
             raise RuntimeError("poisoned")
         return self.inputs
@@ -97,7 +99,9 @@ def test_a_cancelled_job_gets_no_further_turn(submit, runtime):
     assert runtime.passes == [[10], [2], [3]]
 
 
-@pytest.mark.parametrize(("mark", "fails_in"), [(9, "cut"), (POISON, None), (9, "finish")])
+@pytest.mark.parametrize(
+    ("mark", "fails_in"), [(9, "cut"), (9, "panic"), (POISON, None), (9, "finish")]
+)
 def test_a_bad_request_never_fails_its_batch_mates(submit, runtime, mark, fails_in):
     first, before, bad, after = submit(0), submit(1), submit(mark, fails_in=fails_in), submit(2)
     assert results(runtime, first, before, after) == [[0], [1], [2]]

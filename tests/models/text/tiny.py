@@ -170,3 +170,8 @@ def prose(words, seed=0):
     """Sentences with none of the keyword model's words."""
     plain = [word for word in WORDS if word not in ("cold", "thanks", "warm")]
     return " ".join(np.random.default_rng(seed).choice(plain, words))
+
+
+def overwrite_in_place(path):
+    """As `cp` does when an owner puts a new version there before a reload."""
+    path.write_bytes(bytes(path.stat().st_size))

@@ -21,8 +21,9 @@ _ALREADY_SCORED = re.compile("prob|score|sigmoid|softmax", re.IGNORECASE)
 
 
 class ExportedGraph:
-    def __init__(self, path: Path, device: str, threads: int) -> None:
-        self._session = open_session(path, device, threads)
+    def __init__(self, files: Sequence[Path], device: str, threads: int) -> None:
+        path, *tensors = files
+        self._session = open_session(path, device, threads, copied=tensors)
         inputs = self._session.get_inputs()
         self._types = {each.name: _TYPES.get(each.type, np.int64) for each in inputs}
         outputs = [each.name for each in self._session.get_outputs()]

@@ -1,7 +1,9 @@
 """Opening an ONNX Runtime session on the device that was asked for, and on no other."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from doorkeep.errors import DoorkeepError
@@ -25,8 +27,14 @@ def require_device(device: str) -> None:
 
 
 def open_session(
-    path: Path | bytes, device: str, threads: int, *, unsigned_weights: bool = False
+    path: Path | bytes,
+    device: str,
+    threads: int,
+    *,
+    unsigned_weights: bool = False,
+    copied: Sequence[Path] = (),
 ) -> onnxruntime.InferenceSession:
+    """`copied` are tensor files not to be left mapped, as their owner may overwrite them."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # It would keep a memory plan for every shape of batch that it ever saw.
@@ -40,6 +48,9 @@ def open_session(
     # Without use_tf32, a GPU multiplies "fp32" with ten bits of precision.
     providers = [(_CUDA, {"use_tf32": 0})] if device == "cuda" else [_CPU]
     try:
+        if contents := [np.memmap(file, mode="r") for file in copied]:
+            names, sizes = [file.name for file in copied], list(map(len, contents))
+            options.add_external_initializers_from_files_in_memory(names, contents, sizes)
         session = onnxruntime.InferenceSession(
             path, options, providers, enable_fallback=0, disabled_optimizers=_SLOWER
         )

@@ -53,7 +53,10 @@ def load_model(auto_class: Any, folder: Path, route: TextRoute) -> tuple[Any, se
                 ignore_mismatched_sizes=True,  # so that they are named in the report
                 **_LOCAL_DATA_ONLY,
             )
-        model.to(route.device).eval()
+        model.eval()
+        for tensor in [*model.parameters(), *model.buffers()]:
+            # They are mapped from their file, which the owner may overwrite before a reload.
+            tensor.data = tensor.data.to(route.device, copy=True)
     except Exception as error:  # transformers raises many kinds.
         raise DoorkeepError(f"transformers cannot load {folder}: {error}") from error
     if random := sorted([*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])]):

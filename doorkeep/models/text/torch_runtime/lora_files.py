@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import peft
-from safetensors.torch import load_file
+from safetensors.torch import load
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.adapter_config import ADAPTER_CONFIG, ADAPTER_WEIGHTS, HEAD_WEIGHTS
@@ -52,7 +52,7 @@ def read_head(folder: Path, labels: int, width: int) -> tuple[Any, Any]:
 
 def _tensors(path: Path) -> dict[str, Any]:
     with reading(path):
-        return load_file(path)
+        return load(path.read_bytes())  # not mapped: the owner may overwrite the file
 
 
 def _bare(name: str) -> str:
