@@ -1,8 +1,9 @@
 """The /docs page and its files. The page itself is drawn in the browser, from the API."""
 
 import hashlib
+from collections import defaultdict
 from importlib.resources import files
-from importlib.resources.abc import Traversable
+from itertools import starmap
 from pathlib import PurePath
 
 from flask import Response, render_template, request
@@ -27,9 +28,16 @@ _HEADERS = {
 
 
 def endpoints(service: Service) -> list[Endpoint]:
-    static = files("doorkeep.webapp").joinpath("static").iterdir()
-    served = [file for file in static if PurePath(file.name).suffix in _MEDIA_TYPES]
-    return [_page(service), *map(_static_file, served)]
+    return [_page(service), *starmap(_static_file, _contents().items())]
+
+
+def _contents() -> dict[str, bytes]:
+    """The style sheets become one, since every GET counts against the visitor's limit."""
+    contents: defaultdict[str, bytes] = defaultdict(bytes)
+    for file in sorted(files("doorkeep.webapp").joinpath("static").iterdir(), key=str):
+        if (suffix := PurePath(file.name).suffix) in _MEDIA_TYPES:
+            contents["page.css" if suffix == ".css" else file.name] += file.read_bytes()
+    return contents
 
 
 def _page(service: Service) -> Endpoint:
@@ -44,9 +52,8 @@ def _page(service: Service) -> Endpoint:
     return Endpoint("/docs", "GET", "/docs", view, None, takes_query=True)
 
 
-def _static_file(file: Traversable) -> Endpoint:
-    content = file.read_bytes()
-    media_type, tag = _MEDIA_TYPES[PurePath(file.name).suffix], hashlib.sha256(content).hexdigest()
+def _static_file(name: str, content: bytes) -> Endpoint:
+    media_type, tag = _MEDIA_TYPES[PurePath(name).suffix], hashlib.sha256(content).hexdigest()
     headers = {**_HEADERS, "Cache-Control": "no-cache", "ETag": f'"{tag}"'}
 
     def view() -> Response:
@@ -54,4 +61,4 @@ def _static_file(file: Traversable) -> Endpoint:
             return Response(status=304, headers=headers)
         return Response(content, mimetype=media_type, headers=headers)
 
-    return Endpoint("/docs/*", "GET", f"/docs/{file.name}", view, None)
+    return Endpoint("/docs/*", "GET", f"/docs/{name}", view, None)

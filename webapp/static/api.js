@@ -3,11 +3,11 @@
 /** Without the last slash, and with any path prefix that a proxy adds. */
 export const BASE = new URL("..", import.meta.url).href.replace(/\/$/, "");
 
-/** Anything that the visitor should be told in a sentence. */
+/** Anything that the visitor should be told in a sentence. `control` is the field at fault. */
 export class Problem extends Error {
-  constructor(message, { code, wait, requestId } = {}) {
+  constructor(message, { code, wait, requestId, control } = {}) {
     super(message);
-    Object.assign(this, { code, wait, requestId });
+    Object.assign(this, { code, wait, requestId, control });
   }
 }
 

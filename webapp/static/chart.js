@@ -25,7 +25,11 @@ export function chart(characters, windows, colourOf, onPick) {
   function series(label, isFaint) {
     const point = (position, { scores }) => `${x(position)},${100 - 100 * scores[label]}`;
     const dot = (each) => point(middle(each), each);
-    const line = (run) => [point(run[0].start, run[0]), run.map(dot), point(run.at(-1).end, run.at(-1))];
+    const line = (run) => [
+      point(run[0].start, run[0]),
+      run.map(dot),
+      point(run.at(-1).end, run.at(-1)),
+    ];
     const dots = windows.length <= MOST_DOTS ? windows.map((each) => `M${dot(each)}h0`) : [];
     return svg(
       "g.series",
@@ -49,7 +53,12 @@ export function chart(characters, windows, colourOf, onPick) {
     svg("path.grid", { d: "M0,0H100M0,50H100M0,100H100" }),
     lines,
   );
-  const axis = (name, marks) => h(`div.${name}`, { "aria-hidden": "true" }, marks.map((each) => h("span", {}, each)));
+  const axis = (name, marks) =>
+    h(
+      `div.${name}`,
+      { "aria-hidden": "true" },
+      marks.map((each) => h("span", {}, each)),
+    );
   const element = h(
     "div.chart",
     {},
@@ -60,7 +69,10 @@ export function chart(characters, windows, colourOf, onPick) {
 
   function paint(labels, followed) {
     plot.setAttribute("aria-label", `Scores along the text for ${labels.join(", ")}`);
-    fill(lines, labels.toReversed().map((label) => series(label, followed !== null && label !== followed)));
+    fill(
+      lines,
+      labels.toReversed().map((label) => series(label, followed !== null && label !== followed)),
+    );
   }
   function mark(picked) {
     const { start, end } = windows[picked];

@@ -9,7 +9,8 @@ const isAbsent = (value) => value === undefined || value === null || value === f
 /** Replaces the children. Lists are flattened, and null or false is left out. */
 export function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Infinity)) if (!isAbsent(child)) element.append(child);
+  for (const child of children.flat(Infinity))
+    if (!isAbsent(child) && child !== "") element.append(child);
   return element;
 }
 
@@ -40,6 +41,9 @@ export function svg(selector, attributes = {}, ...children) {
 /** Text from elsewhere, kept from reordering its neighbours if it runs right to left. */
 export const foreign = (text) => h("bdi", {}, String(text));
 
+/** The text, with what the pattern's one group captures wrapped in such elements. */
+export const marked = (text, pattern, selector) =>
+  text.split(pattern).map((part, index) => (index % 2 ? h(selector, {}, part) : part));
+
 /** Prose in which `backticks` mark code. */
-export const prose = (text) =>
-  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+export const prose = (text) => text && marked(text, /`([^`]+)`/, "code");

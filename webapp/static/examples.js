@@ -1,7 +1,7 @@
 // The panel that shows a request in each language. All panels follow one choice of language.
 
 import { BASE } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fill, h, marked } from "./dom.js";
 import { jsonOf } from "./schema.js";
 import { change, session, watch } from "./session.js";
 import { LANGUAGES } from "./snippets.js";
@@ -9,15 +9,13 @@ import { copyButton, tabs } from "./widgets.js";
 
 const STRING = /("(?:[^"\\\n]|\\.)*"|'[^'"\n]*')/;
 
-const coloured = (code) =>
-  code.split(STRING).map((part, index) => (index % 2 ? h("span.string", {}, part) : part));
-
 function secretFor(security) {
   const schemes = security.map((choice) => Object.keys(choice)[0]);
   if (schemes.includes("metricsToken")) return { variable: "DOORKEEP_METRICS_TOKEN" };
   // An empty choice stands for calling without credentials.
   if (!schemes.length || (schemes.includes(undefined) && !session.key)) return undefined;
-  return session.keyInExamples ? { value: session.key } : { variable: "DOORKEEP_KEY" };
+  const source = session.keyInExamples ? { value: session.key } : { variable: "DOORKEEP_KEY" };
+  return { ...source, isUnusual: /[^\w.~+/=-]/.test(session.key) };
 }
 
 /** `show(body)` puts another request body in place of the description's own. */
@@ -39,9 +37,12 @@ export function examples(method, path, operation) {
     const repliesInJson = Boolean(jsonOf(success)) && !body?.stream;
     const text = write({ method, url: BASE + path, body, secret, repliesInJson });
     // Drawing the same text again would drop the reader's selection.
-    if (text !== code.textContent) fill(code, coloured(text));
+    if (text !== code.textContent) fill(code, marked(text, STRING, "span.string"));
     const first = [needs, secret?.variable && setUp(secret.variable)].filter(Boolean);
-    fill(steps, first.map((step, index) => [index ? " and " : "First ", h("code", {}, step)]));
+    fill(
+      steps,
+      first.map((step, index) => [index ? " and " : "First ", h("code", {}, step)]),
+    );
     reveal.checked = session.keyInExamples;
     offer.hidden = !session.key || !secret || secret.variable === "DOORKEEP_METRICS_TOKEN";
     foot.hidden = offer.hidden && !first.length;

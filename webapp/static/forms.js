@@ -19,12 +19,12 @@ export function field(label, control, hint) {
   return h("div.field", {}, h("label", { for: control.id }, label), control, help);
 }
 
-/** Points at the control, and gives the problem to throw. */
-export function mistake(control, message) {
+export const mistake = (control, message) => new Problem(message, { control });
+
+function pointAt(control) {
   control.setAttribute("aria-invalid", "true");
   control.closest("details")?.setAttribute("open", "");
   control.focus();
-  return new Problem(message);
 }
 
 export function required(control, message) {
@@ -34,7 +34,9 @@ export function required(control, message) {
 
 /** The key or token in a field. */
 export function credential(control, noun) {
-  const value = required(control, `Paste the ${noun} first.`).trim().replace(/^Bearer +/i, "");
+  const value = required(control, `Paste the ${noun} first.`)
+    .trim()
+    .replace(/^Bearer +/i, "");
   if (/^[!-~]+$/.test(value)) return value;
   throw mistake(control, `That is not a ${noun}: it has a space or an unusual character in it.`);
 }
@@ -46,12 +48,15 @@ export function form(action, ...children) {
     event.preventDefault();
     if (element.hasAttribute("data-busy")) return;
     element.toggleAttribute("data-busy", true);
-    element.querySelectorAll("[aria-invalid]").forEach((each) => each.removeAttribute("aria-invalid"));
+    element
+      .querySelectorAll("[aria-invalid]")
+      .forEach((each) => each.removeAttribute("aria-invalid"));
     fill(problems);
     try {
       await action();
     } catch (error) {
       fill(problems, notice(error));
+      if (error.control) pointAt(error.control);
     } finally {
       element.toggleAttribute("data-busy", false);
     }

@@ -25,13 +25,20 @@ export function longText(label, { schema }, example, rows) {
   tell();
   function read() {
     if (length() <= most) return required(control, `Write a ${label.toLowerCase()} first.`);
-    throw mistake(control, `That is ${count(length())} characters, and the limit is ${count(most)}.`);
+    throw mistake(
+      control,
+      `That is ${count(length())} characters, and the limit is ${count(most)}.`,
+    );
   }
   return { element: field(label, control, counter), read };
 }
 
 function choice(label, schema, example) {
-  const control = h("select", {}, schema.enum.map((value) => h("option", {}, value)));
+  const control = h(
+    "select",
+    {},
+    schema.enum.map((value) => h("option", {}, value)),
+  );
   control.value = example ?? schema.default ?? schema.enum[0];
   const read = () => (control.value === schema.default ? undefined : control.value);
   return { element: field(label, control), read };
@@ -62,5 +69,12 @@ export function settings(fields, example) {
     const values = controls.map((control) => [control.name, control.read()]);
     return Object.fromEntries(values.filter(([, value]) => value !== undefined));
   }
-  return { element: h("div.fields.narrow", {}, controls.map((each) => each.element)), read };
+  return {
+    element: h(
+      "div.fields.narrow",
+      {},
+      controls.map((each) => each.element),
+    ),
+    read,
+  };
 }

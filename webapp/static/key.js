@@ -2,10 +2,20 @@
 
 import { call } from "./api.js";
 import { fill, h } from "./dom.js";
-import { actions, button, credential, field, form, input, required, submit, textarea } from "./forms.js";
-import { holdKey, refreshStanding, session, watch } from "./session.js";
+import {
+  actions,
+  button,
+  credential,
+  field,
+  form,
+  input,
+  required,
+  submit,
+  textarea,
+} from "./forms.js";
+import { IN_MEMORY, holdKey, refreshStanding, session, watch } from "./session.js";
 import { standingCard } from "./standing.js";
-import { copyButton } from "./widgets.js";
+import { confirmed, copyButton } from "./widgets.js";
 
 function applicationCard(onKey) {
   const [name, contact] = [input(), input({ autocomplete: "email" })];
@@ -49,26 +59,21 @@ function pasteCard({ takesApplications }, onHeld) {
   const [heading, text] = takesApplications
     ? ["Already have a key?", "Paste it to see its status and what is left."]
     : ["Paste your key", "This service is not taking applications. Ask its owner for a key."];
-  const hint = "It stays in this tab's memory, and is gone when you close or reload it.";
   return h(
     "div.card",
     {},
     h("h3", {}, heading),
     h("p.muted", {}, text),
-    form(use, field("API key", pasted, hint), actions(h("button", { type: "submit" }, "Use this key"))),
+    form(
+      use,
+      field("API key", pasted, IN_MEMORY),
+      actions(h("button", { type: "submit" }, "Use this key")),
+    ),
   );
 }
 
-const warnBeforeLeaving = (event) => event.preventDefault();
-
-function newKeyCard(key, onSaved) {
+function newKeyCard(key, onCopied, onSaved) {
   const secret = h("code", {}, key);
-  const relax = () => removeEventListener("beforeunload", warnBeforeLeaving);
-  addEventListener("beforeunload", warnBeforeLeaving);
-  function saved() {
-    relax();
-    onSaved();
-  }
   return h(
     "div.card.new-key",
     { role: "group", "aria-labelledby": "new-key", "aria-describedby": "new-key-warning" },
@@ -79,25 +84,36 @@ function newKeyCard(key, onSaved) {
       "It is shown only this once, and nobody can look it up later, not even the owner. " +
         "Keep it secret: whoever has it can use your allowance.",
     ),
-    h("div.secret", { oncopy: relax }, secret, copyButton(secret, "Copy key", relax)),
-    actions(button("I have saved it", saved)),
+    h("div.secret", { oncopy: onCopied }, secret, copyButton(secret, "Copy key", onCopied)),
+    actions(button("I have saved it", onSaved)),
   );
 }
 
 export function keySection(service) {
   const showing = h("div");
+  let isOnlyCopy = false;
+  addEventListener("beforeunload", (event) => isOnlyCopy && event.preventDefault());
+
   function stopShowing() {
+    isOnlyCopy = false;
     fill(showing);
     standing.focus();
   }
   async function onKey(key) {
-    fill(showing, newKeyCard(key, stopShowing)).querySelector("button").focus();
+    isOnlyCopy = true;
+    fill(
+      showing,
+      newKeyCard(key, () => (isOnlyCopy = false), stopShowing),
+    );
     holdKey(key);
+    showing.querySelector("button").focus();
     await refreshStanding();
   }
-  function forget() {
-    removeEventListener("beforeunload", warnBeforeLeaving);
-    fill(showing);
+  async function forget() {
+    const effect = "You have not copied it, and it cannot be shown again.";
+    if (isOnlyCopy && !(await confirmed("Remove this key from the page?", effect, "Remove")))
+      return;
+    stopShowing();
     holdKey("");
     ways.querySelector("[type=password]").focus();
   }

@@ -23,16 +23,29 @@ function answerView() {
     if (isAtEnd) box.scrollTop = box.scrollHeight;
   }
   function end(ending, usage) {
-    const tokens = (name, number) => `${name} tokens: ${number == null ? "not reported" : count(number)}`;
-    const parts = [ending, tokens("Input", usage?.prompt_tokens), tokens("Output", usage?.completion_tokens)];
+    const tokens = (name, number) =>
+      `${name} tokens: ${number == null ? "not reported" : count(number)}`;
+    const parts = [
+      ending,
+      tokens("Input", usage?.prompt_tokens),
+      tokens("Output", usage?.completion_tokens),
+    ];
     box.removeAttribute("data-streaming");
-    fill(tally, parts.map((part) => h("span", {}, part)));
+    fill(
+      tally,
+      parts.map((part) => h("span", {}, part)),
+    );
   }
   return { parts: [h("h4", {}, "Answer"), box, tally], add, end };
 }
 
 export function bench(model, { fields, example }) {
-  const prompt = longText("Prompt", fields.find(({ name }) => name === "prompt"), example.prompt ?? "", 6);
+  const prompt = longText(
+    "Prompt",
+    fields.find(({ name }) => name === "prompt"),
+    example.prompt ?? "",
+    6,
+  );
   const sampling = settings(fields, example);
   let stopper;
   const stop = button("Stop", () => stopper.abort());
@@ -55,7 +68,12 @@ export function bench(model, { fields, example }) {
   }
   async function run({ prompt: content, ...options }, { post, show }) {
     const streamed = { stream: true, stream_options: { include_usage: true } };
-    const body = { model: model.id, messages: [{ role: "user", content }], ...options, ...streamed };
+    const body = {
+      model: model.id,
+      messages: [{ role: "user", content }],
+      ...options,
+      ...streamed,
+    };
     stopper = new AbortController();
     stop.hidden = false;
     try {

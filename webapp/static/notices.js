@@ -6,7 +6,7 @@ import { duration, sentence } from "./wording.js";
 
 const FOR_PEOPLE = new Map(
   Object.entries({
-    unauthorized: "The service does not recognise that. Check that all of it was pasted.",
+    unauthorized: "That key or token was not recognised. Check that all of it was pasted.",
     key_pending: "Your key is still waiting for the owner's approval.",
     route_not_allowed: "Your key may not use this model. Ask the owner to add it.",
     origin_rejected:
@@ -35,9 +35,10 @@ export function notice(error) {
     return notice(new Problem("Something went wrong in this page. Reload it and try again."));
   }
   const own = error.wait ? error.message.replace(/; try again.*$/, "") : error.message;
+  const willPass = error.wait || ["key_pending", "key_missing"].includes(error.code);
   return h(
     "p.notice",
-    { "data-tone": error.wait || error.code === "key_pending" ? "warn" : "bad" },
+    { "data-tone": willPass ? "warn" : "bad", "data-code": error.code },
     prose(FOR_PEOPLE.get(error.code) ?? sentence(own)),
     error.wait && [" ", countdown(error.wait)],
     error.requestId && h("small", {}, "Request ID ", h("code", {}, error.requestId)),

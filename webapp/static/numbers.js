@@ -27,7 +27,9 @@ export function readNumber(typed) {
 
 /** A comma parts values only where nothing else does, since it may be a decimal comma. */
 function cellsOf(text) {
-  const lines = text.replace(/[[\]()]/g, "").split(/[\r\n]+/).filter((line) => line.trim());
+  // Only a tuple loses its parentheses: around one number, they are an accountant's minus.
+  const bare = text.replace(/[[\]]/g, "").replace(/^\s*\(([^(),]*, [^()]*)\)\s*$/, "$1");
+  const lines = bare.split(/[\r\n]+/).filter((line) => line.trim());
   const rows = lines.map((line) => line.replace(/^ +|,? *$/g, ""));
   const separator = [/\t/, /;/, /, +/, / +/].find((each) => rows.some((row) => each.test(row)));
   const isColumn = rows.length > 1 && rows.every(isOneNumber);
@@ -63,11 +65,15 @@ export function readRow(text, width, features) {
   const values = json && valuesOf(json, features).map((value) => JSON.stringify(value));
   const cells = (values ?? cellsOf(text)).map(tidy);
   if (cells.length !== width) {
-    throw new Problem(`That row has ${plural(cells.length, "value")}, and the model takes ${width}.`);
+    throw new Problem(
+      `That row has ${plural(cells.length, "value")}, and the model takes ${width}.`,
+    );
   }
   if (!cells.some(hasDecimalComma)) return cells;
   if (cells.some((cell) => cell.includes("."))) {
-    throw new Problem("That row has both points and commas in its numbers. Use decimal points only.");
+    throw new Problem(
+      "That row has both points and commas in its numbers. Use decimal points only.",
+    );
   }
   return cells.map((cell) => cell.replace(",", "."));
 }

@@ -7,7 +7,7 @@ import { keySection } from "./key.js";
 import { notice } from "./notices.js";
 import { playground } from "./playground.js";
 import { reference } from "./reference.js";
-import { holdKey, session, watch } from "./session.js";
+import { IN_MEMORY, holdKey, session, watch } from "./session.js";
 import { statusBadge } from "./standing.js";
 import { copyButton } from "./widgets.js";
 
@@ -21,10 +21,10 @@ async function describe(key) {
 }
 
 function lede({ mode, takesApplications }) {
-  if (mode === "token") return "Try a model here, then call it from your own code.";
-  if (mode === "anonymous") return "Try a model here, with no key, then call it from your own code.";
-  const first = takesApplications ? "Request a key" : "Paste your key";
-  return `${first}, try a model here, then call it from your own code.`;
+  const tryIt = "a model here, then call it from your own code.";
+  if (session.key) return `Try ${tryIt}`;
+  if (mode === "anonymous") return `You need no key. Try ${tryIt}`;
+  return `${takesApplications ? "Request a key" : "Paste your key"}, try ${tryIt}`;
 }
 
 function masthead(service, parts) {
@@ -34,18 +34,23 @@ function masthead(service, parts) {
     "header.masthead",
     {},
     h("a.brand", { href: "#top" }, icon(), h("span", {}, foreign(service.spec.info.title))),
-    h("nav", { "aria-label": "Sections" }, parts.map(([id, name]) => h("a", { href: `#${id}` }, name))),
+    h(
+      "nav",
+      { "aria-label": "Sections" },
+      parts.map(([id, name]) => h("a", { href: `#${id}` }, name)),
+    ),
     service.mode === "token" ? button("Lock", () => location.reload()) : badge,
   );
 }
 
 function introduction(service) {
-  const address = h("code", {}, BASE);
+  const [address, invitation] = [h("code", {}, BASE), h("p")];
+  watch(() => fill(invitation, lede(service)));
   return h(
     "div.introduction",
     {},
     h("h1", { tabindex: "-1" }, foreign(service.spec.info.title)),
-    h("p", {}, lede(service)),
+    invitation,
     h("div.address", {}, h("span", {}, "Base URL"), address, copyButton(address)),
   );
 }
@@ -87,8 +92,7 @@ function askForToken() {
     await show(service);
     document.querySelector("h1").focus({ preventScroll: true });
   }
-  const hint = "It stays in this tab's memory, and is gone when you close or reload it.";
-  const gate = form(unlock, field("Service token", token, hint), actions(submit("Unlock")));
+  const gate = form(unlock, field("Service token", token, IN_MEMORY), actions(submit("Unlock")));
   const card = h("div.card", {}, icon(), h("h1", {}, "This service is private"), gate);
   fill(document.querySelector("main"), card);
   token.focus();

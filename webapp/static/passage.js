@@ -13,6 +13,12 @@ function stretchesOf(length, windows) {
   });
 }
 
+/** A window may begin with the space before its first word, which would look like a slip. */
+function trimmed(characters, { start, end }) {
+  const word = characters.slice(start, end).findIndex((character) => character.trim());
+  return { start: start + Math.max(word, 0), end };
+}
+
 /** Of the labels that these windows earned, the one with the highest score. */
 function strongest(windows, followed) {
   const earned = windows.flatMap(({ labels, scores }) =>
@@ -24,31 +30,54 @@ function strongest(windows, followed) {
 
 /** `characters` are code points, which is what `start` and `end` count. */
 export function passage(characters, windows, colourOf, onPick) {
-  const stretches = stretchesOf(characters.length, windows);
+  const stretches = stretchesOf(
+    characters.length,
+    windows.map((each) => trimmed(characters, each)),
+  );
   const spans = stretches.map(({ start, end, over }) => {
     const onclick = over.length > 0 && (() => onPick(over.at(-1)));
-    return h("span", { onclick, "data-unscored": !over.length }, characters.slice(start, end).join(""));
+    return h(
+      "span",
+      { onclick, "data-unscored": !over.length },
+      characters.slice(start, end).join(""),
+    );
   });
-  const attributes = { dir: "auto", tabindex: "0", role: "group", "aria-label": "Highlighted text" };
+  const attributes = {
+    dir: "auto",
+    tabindex: "0",
+    role: "group",
+    "aria-label": "Highlighted text",
+  };
   const element = h("div.passage", attributes, spans);
 
   function paint(followed) {
-    const labels = stretches.map(({ over }) => strongest(over.map((at) => windows[at]), followed));
+    const labels = stretches.map(({ over }) =>
+      strongest(
+        over.map((at) => windows[at]),
+        followed,
+      ),
+    );
+    let previous;
     labels.forEach((label, index) => {
       const span = spans[index];
+      const startsRun = label !== previous;
+      if (span.textContent.trim()) previous = label;
       for (const name of ["data-label", "data-tag"]) span.removeAttribute(name);
       if (label === undefined) return;
       span.dataset.label = label;
       span.style.setProperty("--colour", colourOf(label));
       // Each run is named where it starts, so that colour is not the only sign.
-      if (label !== labels[index - 1]) span.dataset.tag = label;
+      if (startsRun) span.dataset.tag = label;
     });
   }
   function mark(picked) {
-    spans.forEach((span, at) => span.toggleAttribute("data-picked", stretches[at].over.includes(picked)));
+    spans.forEach((span, at) =>
+      span.toggleAttribute("data-picked", stretches[at].over.includes(picked)),
+    );
   }
   function scrollToMark() {
-    element.scrollTop = element.querySelector("[data-picked]").offsetTop - 48;
+    const { offsetTop } = element.querySelector("[data-picked]");
+    element.scrollTop = offsetTop - element.clientHeight / 4;
   }
   return { element, paint, mark, scrollToMark };
 }

@@ -5,66 +5,84 @@
 // `run(body, { post, show })`, which returns a remark for screen readers.
 
 import { Problem, send } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { examples } from "./examples.js";
 import { actions, form, submit } from "./forms.js";
+import { resultPane } from "./result.js";
 import { fieldsOf, jsonOf } from "./schema.js";
-import { refreshStanding, session } from "./session.js";
+import { refreshStanding, session, watch } from "./session.js";
 import { disclosure, tabs } from "./widgets.js";
 import { count } from "./wording.js";
 
 const KINDS = { classifier: "Classifier", text: "Text", llm: "Language model" };
+const NO_KEY = "This needs a key. Add yours under “Your key”, above.";
 
 function callsLeft(response) {
   const left = (policy) => response.headers.get("RateLimit")?.match(`"${policy}";r=(\\d+)`)?.[1];
-  const spans = [["minute", "this minute"], ["day", "today"]].filter(([policy]) => left(policy));
+  const spans = [
+    ["minute", "this minute"],
+    ["day", "today"],
+  ].filter(([policy]) => left(policy));
   const figures = spans.map(([policy, when]) => `${count(Number(left(policy)))} ${when}`);
   return figures.length > 0 && `Requests left: ${figures.join(", ")}`;
+}
+
+/** A notice that the key is missing or pending goes once that is no longer so. */
+function dropOutdatedNotices(element) {
+  watch(() => {
+    const outdated = [
+      session.key && "key_missing",
+      session.me?.status === "approved" && "key_pending",
+    ];
+    for (const code of outdated.filter(Boolean))
+      element.querySelector(`[data-code=${code}]`)?.remove();
+  });
 }
 
 function workbench({ spec, mode }, model, kind) {
   const operation = spec.paths[model.path].post;
   const { schema, example = {} } = jsonOf(operation.requestBody);
   const bench = kind.bench(model, { fields: fieldsOf(spec, schema), example });
-  const awaiting = () => h("p.placeholder", {}, bench.promise);
-  const [output, footnote] = [h("div.output", {}, awaiting()), h("p.hint")];
-  const remark = h("p.unseen", { role: "status" });
+  const result = resultPane(bench.promise);
   const code = examples("POST", model.path, operation);
 
   async function post(path, body, signal) {
     const response = await send(path, { key: session.key, body, signal });
-    fill(footnote, callsLeft(response));
+    result.note(callsLeft(response));
     return response;
   }
-  async function run() {
+  function readAndShowAsCode() {
     const body = bench.read();
     code.show(body);
-    if (mode === "keys" && !session.key) {
-      throw new Problem("This needs a key. Add yours under “Your key”, above.");
-    }
-    // An earlier result must never pass for that of this input.
-    const earlier = output.firstChild;
-    result.toggleAttribute("data-stale", true);
-    [footnote, remark].forEach((each) => fill(each));
-    const show = (...content) => {
-      result.toggleAttribute("data-stale", false);
-      fill(output, content);
-      if (output.getBoundingClientRect().top > innerHeight * 0.8) output.scrollIntoView({ block: "nearest" });
-    };
+    return body;
+  }
+  async function run() {
+    const body = readAndShowAsCode();
+    if (mode === "keys" && !session.key) throw new Problem(NO_KEY, { code: "key_missing" });
     try {
-      fill(remark, await bench.run(body, { post, show }));
+      return await bench.run(body, { post, show: result.show });
     } finally {
-      if (output.firstChild === earlier) show(awaiting());
       if (mode !== "token") refreshStanding();
     }
   }
-  const result = h("div.result", { role: "group", "aria-label": "Result" }, output, footnote, remark);
   const route = h("a", { href: `#${operation.operationId}` }, h("code", {}, `POST ${model.path}`));
+  const controls = actions(submit(bench.verb), bench.stop, route);
+  const inputs = form(() => result.replaceBy(run), bench.inputs, controls);
+  inputs.addEventListener("focusout", () => {
+    try {
+      readAndShowAsCode();
+    } catch (error) {
+      // A half-filled form is nobody's mistake until it is sent.
+      if (!(error instanceof Problem)) throw error;
+    }
+  });
+  dropOutdatedNotices(inputs);
   return h(
     "div.card.flush",
-    { "data-kind": model.kind },
-    h("div.bench", {}, form(run, bench.inputs, actions(submit(bench.verb), bench.stop, route)), result),
+    {},
+    h("div.bench", {}, inputs, result.element),
     disclosure("This request as code", () => code.element),
+    result.json,
   );
 }
 
@@ -79,7 +97,11 @@ export async function playground(service) {
     benches.forEach((bench, at) => (bench.hidden = at !== index));
     mark(index);
   }
-  const labels = models.map(({ id, kind }) => [h("strong", {}, id), " ", h("small", {}, KINDS[kind])]);
+  const labels = models.map(({ id, kind }) => [
+    h("strong", {}, id),
+    " ",
+    h("small", {}, KINDS[kind]),
+  ]);
   const { list, mark } = tabs("Model", labels, panel, choose);
   list.classList.add("models");
   choose(0);

@@ -22,7 +22,11 @@ function windowPicker(windows, colourOf, onSlide) {
     fill(caption, place, h("span.muted", {}, `characters ${count(start)} to ${count(end)}`));
     slider.value = picked + 1;
     slider.setAttribute("aria-valuetext", `${place}: ${labels.join(", ") || "no label"}`);
-    const scored = Object.entries(own).map(([label, score]) => ({ label, score, colour: colourOf(label) }));
+    const scored = Object.entries(own).map(([label, score]) => ({
+      label,
+      score,
+      colour: colourOf(label),
+    }));
     fill(scores, bars(scored, MOST_BARS_IN_VIEW));
   }
   return { element: h("div.window", {}, caption, windows.length > 1 && slider, scores), mark };
@@ -31,7 +35,11 @@ function windowPicker(windows, colourOf, onSlide) {
 function facts({ tokens, windows, window_size: size, overlap }) {
   const shape = `${plural(windows.length, "window")} of up to ${count(size)}`;
   const parts = [plural(tokens, "token"), shape, `Overlap ${count(overlap)}`];
-  return h("p.facts", {}, parts.map((part) => h("span", {}, part)));
+  return h(
+    "p.facts",
+    {},
+    parts.map((part) => h("span", {}, part)),
+  );
 }
 
 export function readingView(text, reading) {
@@ -74,7 +82,12 @@ export function readingView(text, reading) {
   function chip(label, figure) {
     const onclick = () => follow(label === followed ? null : label);
     const attributes = { type: "button", onclick, "data-below": !earned.includes(label) };
-    const element = h("button.chip", attributes, foreign(label), figure && [" ", h("small", {}, figure)]);
+    const element = h(
+      "button.chip",
+      attributes,
+      foreign(label),
+      figure && [" ", h("small", {}, figure)],
+    );
     chips.push({ element, label });
     dress(chips.at(-1));
     return element;
@@ -82,7 +95,8 @@ export function readingView(text, reading) {
 
   const withScore = (label) => chip(label, percent(summary.max[label]));
   const runnersUp = charted.filter((label) => !earned.includes(label));
-  const rows = () => ranked.map((each) => [chip(each), percent(summary.max[each]), percent(summary.mean[each])]);
+  const rows = () =>
+    ranked.map((each) => [chip(each), percent(summary.max[each]), percent(summary.mean[each])]);
   const view = [
     h(
       "div.chips",
@@ -95,7 +109,11 @@ export function readingView(text, reading) {
     picker.element,
     disclosure(`All ${plural(ranked.length, "label")}, over the whole text`, () => [
       table(["Label", "Highest", "Mean"], rows()),
-      h("p.hint", {}, "Thresholds suit short passages: for a long text these are a guide, not a verdict."),
+      h(
+        "p.hint",
+        {},
+        "Thresholds suit short passages: for a long text these are a guide, not a verdict.",
+      ),
     ]),
     facts(reading),
   ];

@@ -4,43 +4,64 @@ import { BASE } from "./api.js";
 import { h, prose } from "./dom.js";
 import { examples } from "./examples.js";
 import { boundsOf, choicesOf, fieldsOf, jsonOf, typeName } from "./schema.js";
-import { disclosure } from "./widgets.js";
+import { disclosure, folded } from "./widgets.js";
 import { plural, sentence } from "./wording.js";
 
 const GROUPS = ["Models", "Keys", "Service"];
 const LONGEST_DESCRIPTION = 600;
+const MOST_FIELDS_IN_VIEW = 10;
 
-function nestedFields(spec, choices) {
+function nestedFields(spec, choices, inRequest) {
   const inner = (each) => (each.items ? choicesOf(spec, each.items).flatMap(inner) : [each]);
   const object = choices.flatMap(inner).find((each) => each.properties);
   if (!object) return null;
   const size = plural(Object.keys(object.properties).length, "field");
-  return disclosure(size, () => fieldList(spec, object));
+  return disclosure(size, () => fieldList(spec, object, inRequest));
 }
 
-function fieldList(spec, object, { inRequest = false } = {}) {
-  const items = fieldsOf(spec, object).map(({ name, choices, schema, required }) => {
-    const hasDefault = inRequest && (schema.default ?? null) !== null;
-    const notes = [
-      schema.description || boundsOf(schema),
-      schema.description && /^\D*$/.test(schema.description) && boundsOf(schema),
-      hasDefault && `default \`${JSON.stringify(schema.default)}\``,
-    ];
-    return h(
-      "li",
+function fieldItem(spec, { name, choices, schema, required }, inRequest) {
+  const { description = "", default: fallback = null } = schema;
+  const notes = [
+    description,
+    // A description with figures in it has given the bounds already.
+    !/\d/.test(description) && boundsOf(schema),
+    inRequest && fallback !== null && `default \`${JSON.stringify(fallback)}\``,
+  ];
+  const isJustOptional = (each) => inRequest && each.type === "null" && choices.length > 1;
+  return h(
+    "li",
+    {},
+    h("code.name", {}, name),
+    h(
+      "span.type",
       {},
-      h("code.name", {}, name),
-      h("span.type", {}, typeName(spec, choices)),
-      inRequest && required && h("span.required", {}, "required"),
-      h("p.muted", {}, prose(notes.filter(Boolean).map(sentence).join(" "))),
-      nestedFields(spec, choices),
+      typeName(
+        spec,
+        choices.filter((each) => !isJustOptional(each)),
+      ),
+    ),
+    inRequest && required && h("span.required", {}, "required"),
+    h("p.muted", {}, prose(notes.filter(Boolean).map(sentence).join(" "))),
+    nestedFields(spec, choices, inRequest),
+  );
+}
+
+function fieldList(spec, object, inRequest = false) {
+  const list = (fields) =>
+    h(
+      "ul.schema",
+      {},
+      fields.map((each) => fieldItem(spec, each, inRequest)),
     );
-  });
-  return items.length ? h("ul.schema", {}, items) : null;
+  return folded(fieldsOf(spec, object), MOST_FIELDS_IN_VIEW, list);
 }
 
 const pairs = (entries) =>
-  h("dl.pairs", {}, entries.map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)]));
+  h(
+    "dl.pairs",
+    {},
+    entries.map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)]),
+  );
 
 function reply(spec, status, { content = {}, headers = {} }) {
   const forms = Object.entries(content).map(([media, { schema }]) => {
@@ -57,7 +78,7 @@ function credentials(spec, security) {
   if (!names.length) return h("p.muted", {}, "Needs no key.");
   const opening = names.length < security.length ? "May carry" : "Needs";
   const { description } = spec.components.securitySchemes[names[0]];
-  return h("p.muted", {}, prose(`${opening} \`Authorization: Bearer …\`. ${description}`));
+  return h("p.muted", {}, prose(`${opening} an \`Authorization: Bearer\` header. ${description}`));
 }
 
 function details(spec, { method, path, operation }) {
@@ -72,7 +93,7 @@ function details(spec, { method, path, operation }) {
     h(isLong ? "p.long" : "p", { tabindex: isLong && "0" }, prose(description)),
     credentials(spec, security),
     requestBody && h("h4", {}, "Request body"),
-    requestBody && fieldList(spec, jsonOf(requestBody).schema, { inRequest: true }),
+    requestBody && fieldList(spec, jsonOf(requestBody).schema, true),
     reply(spec, status, success),
     disclosure("Error codes", () => pairs(codes)),
   );
@@ -103,7 +124,9 @@ export function reference({ spec }) {
     return members.length > 0 && [h("h3.group", {}, tag), h("div.card.flush", {}, entries)];
   });
   const isPublic = !spec.paths["/openapi.json"].get.security.length;
-  const source = isPublic ? h("a", { href: `${BASE}/openapi.json` }, "openapi.json") : "openapi.json";
+  const source = isPublic
+    ? h("a", { href: `${BASE}/openapi.json` }, "openapi.json")
+    : "openapi.json";
   const conventions =
     "Requests and replies are JSON. An error has a `code` and a `message`, and `Retry-After` " +
     "gives the seconds to wait where waiting helps. All of this is drawn from ";

@@ -1,6 +1,6 @@
 // Reading the OpenAPI description.
 
-import { count } from "./wording.js";
+import { count, plural } from "./wording.js";
 
 export const jsonOf = (holder) => holder?.content?.["application/json"];
 
@@ -23,18 +23,22 @@ export function fieldsOf(spec, object) {
   });
 }
 
-function range(least, most, unit = "") {
-  if (least === undefined && most === undefined) return "";
-  if (least === most) return `exactly ${count(most)}${unit}`;
-  if (most === undefined) return `at least ${count(least)}${unit}`;
-  if (least === undefined) return `at most ${count(most)}${unit}`;
-  return `${count(least)} to ${count(most)}${unit}`;
+function range(least, most, unit) {
+  const amount = (number) => (unit ? plural(number, unit) : count(number));
+  // Larger numbers have been rounded on their way here.
+  const [hasLeast, hasMost] = [least, most].map(
+    (each) => Math.abs(each) <= Number.MAX_SAFE_INTEGER,
+  );
+  if (!hasMost) return hasLeast ? `at least ${amount(least)}` : "";
+  if (unit && most === 0) return "must be empty";
+  if (!hasLeast) return `at most ${amount(most)}`;
+  return least === most ? `exactly ${amount(most)}` : `${count(least)} to ${amount(most)}`;
 }
 
 export const boundsOf = (schema) =>
   range(schema.minimum, schema.maximum) ||
-  range(schema.minLength, schema.maxLength, " characters") ||
-  range(schema.minItems, schema.maxItems, " items");
+  range(schema.minLength, schema.maxLength, "character") ||
+  range(schema.minItems, schema.maxItems, "item");
 
 export function typeName(spec, choices) {
   const names = choices.flatMap((schema) => {

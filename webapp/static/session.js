@@ -2,6 +2,8 @@
 
 import { call } from "./api.js";
 
+export const IN_MEMORY = "It stays in this tab's memory, and is gone when you close or reload it.";
+
 export const session = {
   /** The key, or the service token. */
   key: "",

@@ -1,7 +1,8 @@
 // One request as curl, Python and PowerShell, quoted so that it runs as pasted.
 //
 // A request is { method, url, body, secret, repliesInJson }. Its `secret` is absent,
-// { variable } to read it from the environment, or { value }.
+// { variable } to read it from the environment, or { value }. It `isUnusual` if it has more than
+// the characters that bearer tokens commonly have.
 
 const WIDTH = 60;
 // Characters that are invisible, reorder a line, or do not survive a clipboard or a terminal.
@@ -16,7 +17,11 @@ const escaped = (character) =>
 
 const jsonAtom = (unsafe) => (value) => JSON.stringify(value).replace(unsafe, escaped);
 
-const PYTHON_WORDS = new Map([[true, "True"], [false, "False"], [null, "None"]]);
+const PYTHON_WORDS = new Map([
+  [true, "True"],
+  [false, "False"],
+  [null, "None"],
+]);
 const pythonAtom = (value) => PYTHON_WORDS.get(value) ?? jsonAtom(FRAGILE)(value);
 
 function wrapped(items) {
@@ -89,6 +94,8 @@ function powershell({ method, url, body, secret, repliesInJson }) {
     bearer && `  Headers = @{ Authorization = ${bearer} }`,
     body && "  ContentType = 'application/json'\n  Body = $body",
     "}",
+    // From version 6 on, PowerShell refuses some such headers unless told otherwise.
+    secret?.isUnusual && "if ($IsCoreCLR) { $request.SkipHeaderValidation = $true }",
     `Invoke-RestMethod @request${repliesInJson ? " | ConvertTo-Json -Depth 10" : ""}`,
   ];
   return lines.filter(Boolean).join("\n");

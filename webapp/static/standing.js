@@ -27,7 +27,13 @@ function allowance(name, left, limit, renewal) {
     "div.allowance",
     {},
     h("dt", {}, name),
-    h("dd", {}, h("strong", {}, count(left)), ` of ${count(limit)} left`, bar(limit && left / limit)),
+    h(
+      "dd",
+      {},
+      h("strong", {}, count(left)),
+      ` of ${count(limit)} left`,
+      bar(limit && left / limit),
+    ),
     h("dd.hint", {}, left < limit && renewal),
   );
 }
@@ -88,11 +94,16 @@ export function standingCard(onKey, onForget) {
   // One form, so that all three report their problems in one place.
   let chosen;
   const choice = (label, action) =>
-    h("button", { type: "submit", onclick: () => (chosen = action) }, label);
+    h("button.quiet", { type: "submit", onclick: () => (chosen = action) }, label);
   const [replacing, revoking] = [choice("Replace…", replace), choice("Revoke…", revoke)];
   const controls = form(
     () => chosen(),
-    actions(choice("Refresh", refreshStanding), replacing, revoking, button("Forget here", onForget)),
+    actions(
+      choice("Refresh", refreshStanding),
+      replacing,
+      revoking,
+      button("Remove from page", onForget, ".quiet"),
+    ),
   );
   const card = h(
     "div.card.key-standing",

@@ -19,13 +19,14 @@ export function bench(model, { fields, example }) {
   });
   async function run(body, { post, show }) {
     const reading = await bodyOf(await post(model.path, body));
-    show(readingView(body.text, reading));
+    show(readingView(body.text, reading), reading);
     return `Labels: ${reading.labels.join(", ") || "none"}.`;
   }
   return {
     inputs: [
       text.element,
-      target && field("Target", target, "Only windows that mention this word or phrase are scored."),
+      target &&
+        field("Target", target, "Only windows that mention this word or phrase are scored."),
       h("details", {}, h("summary", {}, "Window settings"), windowing.element),
     ],
     verb: "Analyse",

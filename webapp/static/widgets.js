@@ -2,6 +2,7 @@
 
 import { fill, h, newId } from "./dom.js";
 import { actions, button } from "./forms.js";
+import { count } from "./wording.js";
 
 /** The WAI-ARIA pattern: one tab stop, and arrow keys between the tabs. */
 export function tabs(name, labels, panel, onChoose) {
@@ -37,12 +38,37 @@ export function disclosure(summary, content) {
   return element;
 }
 
+/** Draws the first `most` items with `list`, and the rest behind a disclosure. */
+export function folded(items, most, list) {
+  if (items.length <= most + 1) return items.length > 0 && list(items);
+  const rest = items.slice(most);
+  return [list(items.slice(0, most)), disclosure(`${count(rest.length)} more`, () => list(rest))];
+}
+
 export const table = (headings, rows) =>
   h(
     "table",
     {},
-    h("thead", {}, h("tr", {}, headings.map((each) => h("th", { scope: "col" }, each)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))))),
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        headings.map((each) => h("th", { scope: "col" }, each)),
+      ),
+    ),
+    h(
+      "tbody",
+      {},
+      rows.map((row) =>
+        h(
+          "tr",
+          {},
+          row.map((cell) => h("td", {}, cell)),
+        ),
+      ),
+    ),
   );
 
 /** A picture of a share whose figure stands next to it. */

@@ -1,0 +1,105 @@
+"""The reference, and examples that run as pasted."""
+
+import ast
+import json
+import re
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from tests.page.lab import AWKWARD, CLASSES, FEATURES, PIXELS
+from tests.page.shells import LANGUAGES, output_of, run_example
+
+FINITE = st.floats(-1e15, 1e15)
+VALUES = st.recursive(
+    st.none() | st.booleans() | FINITE | st.text(),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
+    max_leaves=8,
+)
+BODIES = st.dictionaries(st.text(), VALUES | st.lists(FINITE, max_size=40), min_size=1, max_size=3)
+
+
+def open_all(tab):
+    tab.find(".operation").evaluate_all("all => all.forEach((each) => (each.open = true))")
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_every_example_in_the_reference_works_as_pasted(tab, lab, key, provider, language):
+    open_all(tab)
+    paths = lab.get("/openapi.json").json()["paths"]
+    expect(tab.find(".operation .examples")).to_have_count(len(paths))
+    tab.page.get_by_role("tab", name=language).first.click()
+    shown = tab.find(".operation > summary code").all_text_contents()
+    examples = dict(zip(shown, tab.find(".operation pre").all_text_contents(), strict=True))
+    assert examples.keys() == paths.keys()
+    assert key not in "".join(examples.values())
+
+    ending = [examples.pop(path) for path in ("/v1/me/rotate", "/v1/me/revoke")]
+    replies = {path: run_example(language, text, key) for path, text in examples.items()}
+    assert [path for path, reply in replies.items() if "error" in reply] == []
+    assert replies["/predict"]["labels"] == ["setosa"]
+    assert replies["/odd"]["labels"][0] in CLASSES
+    assert replies["/v1/emotions"]["windows"][0]["text"] == AWKWARD
+    assert provider.received[0].json["messages"] == [{"role": "user", "content": AWKWARD}]
+    assert [run_example(language, text, key)["status"] for text in ending] == [
+        "approved",
+        "revoked",
+    ]
+
+
+def test_the_playgrounds_code_follows_the_form_and_holds_the_key_only_on_request(tab, key):
+    tab.choose("emotions").field("Text").fill("My friend's thanks")
+    tab.unfold("This request as code")
+    panel = tab.find(".examples")
+    expect(panel).to_contain_text("My friend's thanks")
+    expect(panel).not_to_contain_text(key)
+    tab.field("Put my key in the examples").check()
+    assert run_example("curl", tab.example(panel, "curl"))["labels"] == ["gratitude"]
+    tab.button("Remove from page").click()
+    expect(panel).not_to_contain_text(key)
+
+
+def test_the_reference_gives_real_bounds_and_every_nested_field(tab):
+    open_all(tab)
+    text = tab.find("[id='post.v1.emotions']")
+    expect(text).to_contain_text("textstringrequired1 to 20,000 characters.")
+    expect(text).to_contain_text("16 to 258. Default 128.")
+    while tab.page.evaluate(
+        """async () => {
+            const closed = [...document.querySelectorAll("#reference details:not([open])")];
+            await Promise.all(closed.map((each) => new Promise((resolve) => {
+                each.addEventListener("toggle", resolve);
+                each.open = true;
+            })));
+            return closed.length;
+        }"""
+    ):
+        pass
+    names = tab.find("[id='post.v1.emotions'] .schema .schema .name").all_text_contents()
+    assert names == ["start", "end", "text", "scores", "labels", "max", "mean"]
+    expect(tab.find("[id='post.odd']")).to_contain_text(", ".join(FEATURES))
+    expect(tab.find("[id='post.wide']")).to_contain_text(f"{PIXELS} finite numbers")
+    expect(text).to_contain_text("429rate_limited, daily_quota_exceeded")
+    assert not re.search(r"undefined|NaN|\[object", tab.find("#reference").inner_text())
+
+
+def written(call, language, body):
+    request = {"method": "POST", "url": "http://127.0.0.1/x", "body": body}
+    return call("snippets.js", f"LANGUAGES.{language}.write", request)
+
+
+@settings(max_examples=25)
+@given(body=BODIES)
+@example(body={"text": AWKWARD, "__proto__": "\U000e0041"})
+@example(body={"inputs": [[1 / 3] * 10_000]})
+def test_any_body_survives_each_languages_quoting(call, body):
+    curl, python, powershell = (written(call, language, body) for language in range(3))
+    # A program, not a function, so that the limit on an argument's length applies.
+    stand_in = 'curl() { if [ "${@: -1}" = @- ]; then cat; else env printf %s "${@: -1}"; fi; }\n'
+    assert json.loads(output_of("curl", stand_in + curl)) == body
+    (argument,) = [node for node in ast.walk(ast.parse(python)) if isinstance(node, ast.keyword)]
+    assert json.loads(json.dumps(ast.literal_eval(argument.value))) == body
+    assert powershell.isascii()
+    assert json.loads(re.match(r"(?s)\$body = @'\n(.*?)\n'@", powershell)[1]) == body

@@ -1,0 +1,74 @@
+"""The page without keys, behind a token, over TLS and behind a proxy."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.launch.test_behind_nginx import NGINX, proxy  # noqa: F401
+from tests.page.shells import LANGUAGES, run_example
+from tests.support.raw import add_tls
+
+# A token may hold anything that shells treat specially.
+TOKEN = "it's-$HOME-`id`-\\-\"-!!-" + "t" * 16
+
+
+def test_anonymous_callers_need_no_key_and_closed_applications_have_no_form(visit, make_server):
+    server = make_server(access={"allow_anonymous": True, "applications": False}).start()
+    tab = visit(server.url, "/docs?from=mail#post.predict")
+    operation = tab.find("[id='post.predict'] .examples")
+    expect(operation).to_be_in_viewport()
+    expect(tab.find("section h2")).to_have_text(["Playground", "Your key", "Reference"])
+    expect(tab.find("#key")).to_contain_text("not taking applications")
+    expect(tab.button("Request a key")).to_have_count(0)
+    tab.run("Predict")
+    expect(tab.find(".result")).to_contain_text("Requests left: 9 this minute")
+    example = tab.example(operation, "curl")
+    assert "Authorization" not in example
+    assert run_example("curl", example)["labels"] == ["setosa"]
+    tab.use_key(server.key())
+    expect(operation).to_contain_text("Bearer $DOORKEEP_KEY")
+
+
+def test_behind_a_token_the_page_tells_and_asks_nothing_until_it_has_it(visit, make_server):
+    server = make_server(title="Quiet lab", access={"token": "env:TOKEN"})
+    tab = visit(server.start(env={"TOKEN": TOKEN}).url)
+    tab.expect_failed_call(401)
+    expect(tab.field("Service token")).to_be_focused()
+    assert "Quiet lab" not in tab.page.content()
+    assert not any(request.resource_type == "fetch" for request in tab.requests)
+    tab.page.keyboard.type("wrong\n")
+    expect(tab.alert).to_contain_text("not recognised")
+    tab.field("Service token").fill(TOKEN)
+    tab.page.keyboard.press("Enter")
+    expect(tab.page).to_have_title("Quiet lab")
+    expect(tab.find("section h2")).to_have_text(["Playground", "Reference"])
+    tab.run("Predict")
+    expect(tab.find(".verdict")).to_have_text("setosa")
+
+    tab.unfold("This request as code")
+    panel = tab.find(".examples")
+    expect(panel).not_to_contain_text("t" * 16)
+    tab.field("Put my token in the examples").check()
+    for language in LANGUAGES:
+        assert run_example(language, tab.example(panel, language))["labels"] == ["setosa"]
+    tab.button("Lock").click()
+    expect(tab.field("Service token")).to_have_value("")
+
+
+def apply_and_predict(visit, url, server):
+    tab = visit(url, ignore_https_errors=True)
+    expect(tab.find(".address code")).to_have_text(url)
+    tab.apply()
+    server.owner("approve", tab.find(".key-standing .facts code").inner_text())
+    _, reply = tab.run("Predict")
+    assert reply.request.header_value("Origin") == url
+    expect(tab.find(".verdict")).to_have_text("setosa")
+
+
+def test_the_journey_works_over_tls(visit, make_server):
+    server = add_tls(make_server()).start()
+    apply_and_predict(visit, server.url, server)
+
+
+@pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
+def test_the_journey_works_behind_the_manuals_nginx(visit, proxy):  # noqa: F811
+    apply_and_predict(visit, proxy.url.replace("127.0.0.1", "api.lab.example"), proxy.backend)
