@@ -1,7 +1,7 @@
 """What applicants wrote about themselves. None of it is checked, and all of it is a stranger's."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -31,8 +31,9 @@ def find(transaction: Transaction, request_id: str) -> Applicant:
 
 
 def find_all(transaction: Transaction, *, purposes: bool) -> dict[str, Applicant]:
-    query = f"SELECT request_id, app_name, contact{', purpose' * purposes} FROM applicants"
-    return {row[0]: Applicant(*row[1:]) for row in transaction.execute(query).fetchall()}
+    purpose = "purpose" if purposes else "''"
+    rows = transaction.execute(f"SELECT request_id, app_name, contact, {purpose} FROM applicants")
+    return {id: Applicant(name, contact, purpose) for id, name, contact, purpose in rows.fetchall()}
 
 
 def app_names(transaction: Transaction, subjects: Iterable[str]) -> dict[str, str]:
@@ -45,7 +46,18 @@ def app_names(transaction: Transaction, subjects: Iterable[str]) -> dict[str, st
 
 def folded(text: str) -> str:
     """Contacts that differ only in letter case or character width are the same contact."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def with_repeated_contacts(everyone: Mapping[str, Applicant]) -> set[str]:
+    """The IDs of those whose contact another application gives too."""
+    first_to_give: dict[str, str] = {}
+    repeated: set[str] = set()
+    for request_id, applicant in everyone.items():
+        first = first_to_give.setdefault(folded(applicant.contact), request_id)
+        if first != request_id and applicant.contact:
+            repeated.update((first, request_id))
+    return repeated
 
 
 def sharing(transaction: Transaction, contact: str) -> list[str]:

@@ -30,10 +30,12 @@ def usage(
     With `newest`, only that many: the latest days first, or else the heaviest use. Without it they
     come in the order in which they are stored, which needs no sorting.
     """
-    columns = [DIMENSIONS[name] for name in by]
+    summed = len(by) < len(DIMENSIONS)
+    # For sums, one pass over the table is far quicker than following the index on days.
+    column_of = {**DIMENSIONS, "day": "day + 0"} if summed else DIMENSIONS
+    columns = [column_of[name] for name in by]
+    stored = ", ".join(column_of[name] for name in ("key", "day", "route") if name in by)
     where, values = _where({"subject = ?": subject, "day >= ?": since_day})
-    stored = ", ".join(sorted(columns, key=["subject", "day", "route"].index))
-    summed = len(columns) < len(DIMENSIONS)
     query = f"SELECT {', '.join(columns)}, {_SUMS if summed else 'requests, tokens'} FROM usage"
     query += f" {where} GROUP BY {stored}" if summed else f" {where}"
     if newest is None:

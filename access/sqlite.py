@@ -41,6 +41,7 @@ class _Connection(sqlite3.Connection):
         """A write transaction already holds the whole file."""
 
     def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
+        self.execute("PRAGMA cache_size = -65536")  # KiB. Only the owner's commands get here.
         return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
 
     def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:

@@ -13,7 +13,7 @@ TABLES = {
     "applicants": "request_id",
     "replaced_keys": "key_digest",
     "usage": "subject, day, route",
-    "changes": "request_id, number",
+    "changes": "made_at, request_id, number",
     "hits": "subject, expires_at, number",
     "tallies": "subject, day, route",
     "routes": "name",

@@ -71,9 +71,9 @@ CREATE TABLE changes (
     made_at    BIGINT NOT NULL,
     action     TEXT NOT NULL,
     detail     TEXT NOT NULL,
-    PRIMARY KEY (request_id, number)
+    PRIMARY KEY (made_at, request_id, number)
 ) WITHOUT ROWID;
-CREATE INDEX changes_by_time ON changes (made_at, request_id, number);
+CREATE UNIQUE INDEX changes_by_application ON changes (request_id, number);
 
 -- Every route name that has been served, so that a mistyped scope can be pointed out.
 CREATE TABLE routes (name TEXT PRIMARY KEY);

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from itertools import starmap
 from typing import Any, Literal
 
 import click
@@ -44,8 +45,8 @@ def json_text(value: object) -> str:
 
 def cell(text: str) -> str:
     """A stranger's text for a CSV file, which a spreadsheet will not run as a formula."""
-    if text[:1].isalnum() and ";" not in text:
-        return printable(text)
+    if not text or (text[0].isalnum() and ";" not in text and text.isprintable()):
+        return text
     return _FORMULA.sub("'", printable(text))
 
 
@@ -60,7 +61,7 @@ def export(output: Format, fields: Sequence[str], batches: Iterable[list[Any]]) 
     separator = ""
     click.echo("[", nl=False)
     for rows in filter(None, batches):
-        text = json_text([record(*row) for row in rows])
+        text = json_text([*starmap(record, rows)])
         click.echo(f"{separator}{text[1:-1]}".encode(), nl=False)
         separator = ","
     click.echo("]")

@@ -22,14 +22,17 @@ def text_width(text: str) -> int:
 
 def fitted(text: str, width: int, *, keep_end: bool = False) -> str:
     """Exactly `width` cells. A cut is always marked; `keep_end` makes it nearer to the start."""
-    if len(text) <= width and text.isascii() and text.isprintable():
-        return text.ljust(width)
     text = printable(text)
-    if (length := cell_len(text)) <= width:
+    plain = text.isascii()
+    if (length := len(text) if plain else cell_len(text)) <= width:
         return text + " " * (width - length)
     tail = width * 2 // 3 if keep_end else 0
-    end = set_cell_size(text[::-1], tail)[::-1]
-    return set_cell_size(text, width - tail - 1) + CUT + end
+    if plain:
+        return text[: width - tail - 1] + CUT + text[length - tail :]
+    end = text[max(len(text) - tail, 0) :]
+    while cell_len(end) > tail:
+        end = end[1:]
+    return set_cell_size(text, width - cell_len(end) - 1) + CUT + end
 
 
 def wrapped(text: str, width: int) -> list[str]:

@@ -1,6 +1,5 @@
 """The table of applications."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import click
 
 from doorkeep.access import applicants, applications
-from doorkeep.access.applicants import Applicant, folded
+from doorkeep.access.applicants import Applicant
 from doorkeep.access.applications import STATUSES, Application, Status
 from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.desk import current_desk
@@ -30,6 +29,7 @@ FIELDS = (
     "created",
     "repeated_contact",
 )
+_FLAGS = (("  ", " !"), ("* ", "*!"))
 _LEGEND = {
     "*": "* More than one application gives this contact. Nobody has checked any of them.",
     "!": "! The contact has characters outside ASCII, which can pass for others.",
@@ -41,10 +41,12 @@ def as_row(
     application: Application, applicant: Applicant, now: int, repeated: bool, csv: bool = False
 ) -> tuple[Any, ...]:
     """The values of `FIELDS`."""
-    texts = applicant.app_name, applicant.contact, applicant.purpose
+    text = cell if csv else str
     return (
         application.request_id,
-        *(map(cell, texts) if csv else texts),
+        text(applicant.app_name),
+        text(applicant.contact),
+        text(applicant.purpose),
         application.status_at(now),
         application.rpm,
         application.daily,
@@ -64,10 +66,10 @@ class _Listing:
 
     def entries(self) -> Iterator[tuple[Application, Applicant, bool]]:
         """With whether the contact is repeated, among applications of any status."""
-        counts = Counter(folded(each.contact) for each in self.applicants.values() if each.contact)
-        for application in self.found:
-            applicant = self.applicants[application.request_id]
-            yield application, applicant, counts.get(folded(applicant.contact), 0) > 1
+        repeated = applicants.with_repeated_contacts(self.applicants)
+        ids = [application.request_id for application in self.found]
+        people = map(self.applicants.__getitem__, ids)
+        return zip(self.found, people, map(repeated.__contains__, ids), strict=True)
 
 
 @click.command("list")
@@ -98,14 +100,15 @@ def _table(listing: _Listing) -> Iterator[str]:
     name_width = room * 2 // 5 - 2
     contact_width = room - name_width
     yield f"{'ID':12} {'STATUS':8} {'APPLIED':10} {'APP':{name_width}}    CONTACT"
-    marks: set[str] = set()
+    any_cut, seen_flags = False, set()
     for application, applicant, repeated in listing.entries():
         name = fitted(applicant.app_name, name_width)
-        contact = fitted(applicant.contact, contact_width, keep_end=True).rstrip()
+        contact = fitted(applicant.contact, contact_width, keep_end=True)
+        any_cut = any_cut or CUT in name or CUT in contact
         # The flags have their own column, where an applicant cannot write.
-        flags = f"{'*' if repeated else ' '}{' ' if applicant.contact.isascii() else '!'}"
-        marks.update(flags, CUT if CUT in name or CUT in contact else "")
+        seen_flags.add(flags := _FLAGS[repeated][not applicant.contact.isascii()])
         status, day = application.status_at(listing.now), day_text(application.created_at // DAY)
-        yield f"{application.request_id} {status:8} {day} {name} {flags} {contact}".rstrip()
+        yield f"{application.request_id} {status.ljust(8)} {day} {name} {flags} {contact}".rstrip()
+    marks = "".join(seen_flags) + CUT * any_cut
     if notes := [note for mark, note in _LEGEND.items() if mark in marks]:
         yield from ["", *notes]

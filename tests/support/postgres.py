@@ -16,7 +16,7 @@ import psutil
 import psycopg
 
 PASSWORD = "s3cret-of-the-test-cluster"
-MISSING = "PostgreSQL is not installed: run .ci/install-postgres"
+MISSING = "PostgreSQL is not installed: apt install postgresql, or brew install postgresql"
 
 
 def find_binaries():

@@ -1,0 +1,116 @@
+"""One worker against two, and SQLite against PostgreSQL, with keys and durable quotas on.
+
+PostgreSQL runs as a throw-away cluster on this machine, and shares its cores with the workers and
+the load. Calls for one key are counted one after another, so the load is also spread over several.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+import click
+
+from benchmarks import harness
+from benchmarks.classifiers import WORKLOADS, fit
+from benchmarks.harness import Request, Server
+from doorkeep.models.checkpoint import save_classifier
+from doorkeep.models.importing import from_sklearn
+from tests.support.postgres import running_cluster
+
+CONNECTIONS = 16
+KEYS = (1, 4)
+STORES = ("sqlite", "postgres")
+
+Setup = tuple[str, int]
+
+
+@click.command(help=__doc__)
+@click.option("--store", multiple=True, type=click.Choice(STORES), help="Repeatable.")
+@click.option("--rounds", type=click.IntRange(1, 99), default=3, show_default=True)
+@click.option("--seconds", type=click.IntRange(1, 600), default=3, show_default=True)
+def main(store: Sequence[str], rounds: int, seconds: int) -> None:
+    setups = list(product(store or STORES, (1, 2)))
+    cells = list(product(("S", "L"), KEYS))
+    flags, bodies = prepare_models(harness.scratch("scaling/models"))
+    runs: dict[tuple[Setup, tuple[str, int]], list[tuple[float, float]]] = defaultdict(list)
+    with ExitStack() as stack:
+        cluster = stack.enter_context(running_cluster()) if ("postgres", 1) in setups else None
+        services = {}
+        for name, workers in setups:
+            database = cluster.new_database() if name == "postgres" else "access.sqlite3"
+            services[name, workers] = stack.enter_context(serving(name, database, workers, flags))
+        for turn, (workload, count) in product(range(rounds), cells):
+            for setup in setups[:: -1 if turn % 2 else 1]:
+                server, keys = services[setup]
+                calls = [Request(f"{server.url}/{workload}", bodies[workload], k) for k in keys]
+                runs[setup, (workload, count)].append(measure(server, calls[:count], seconds))
+            harness.note(f"Round {turn + 1}: {workload} with {count} of the keys")
+    print(f"{os.cpu_count()} cores, {CONNECTIONS} connections, medians of {rounds} x {seconds} s.")
+    columns = [f"{workload}, {count} key{'s' * (count > 1)}" for workload, count in cells]
+    rates, costs = (
+        {setup: [median(run[part] for run in runs[setup, c]) for c in cells] for setup in setups}
+        for part in (0, 1)
+    )
+    for title, figures in (("Requests a second", rates), ("Workers' CPU per request, µs", costs)):
+        rows = [[label(each), *(f"{x:,.0f}" for x in figures[each])] for each in setups]
+        harness.print_table(title, ["Set-up", *columns], rows)
+    harness.print_table("Ratios", ["Ratio", *columns], ratios(rates))
+
+
+def prepare_models(folder: Path) -> tuple[list[str], dict[str, bytes]]:
+    flags, bodies = [], {}
+    for workload in ("S", "L"):
+        model, rows = WORKLOADS[workload]
+        pipeline, data = fit(model)
+        save_classifier(from_sklearn(pipeline), folder / f"{model}.safetensors")
+        flags += ["--model", f"/{workload}={folder / model}.safetensors"]
+        body = {"inputs": data[:rows].tolist()}
+        bodies[workload] = json.dumps(body, separators=(",", ":")).encode()
+    return flags, bodies
+
+
+@contextmanager
+def serving(
+    name: str, database: str, workers: int, flags: list[str]
+) -> Iterator[tuple[Server, list[str]]]:
+    folder = harness.scratch(f"scaling/{name}-{workers}")
+    (folder / "doorkeep.toml").write_text(f'[access]\ndatabase = "{database}"\n')
+    keys = [harness.issue_key(folder) for _ in range(max(KEYS))]
+    with harness.doorkeep_server(folder, "--workers", str(workers), *flags) as server:
+        yield server, keys
+
+
+def measure(server: Server, calls: list[Request], seconds: int) -> tuple[float, float]:
+    """Requests a second, and microseconds of CPU for each."""
+    run = partial(harness.run_load, connections=CONNECTIONS // len(calls), seconds=seconds)
+    before = server.cpu_seconds()
+    with ThreadPoolExecutor(len(calls)) as threads:
+        loads = list(threads.map(run, calls))
+    if any(load.failures for load in loads):
+        raise SystemExit("Some requests failed, so the figures are void.")
+    cost = (server.cpu_seconds() - before) / sum(load.requests for load in loads)
+    return sum(load.rate for load in loads), cost * 1e6
+
+
+def label(setup: Setup) -> str:
+    return f"{setup[0]}, {setup[1]} worker{'s' * (setup[1] > 1)}"
+
+
+def ratios(rates: dict[Setup, list[float]]) -> Iterator[list[str]]:
+    pairs = [((store, 2), (store, 1)) for store in STORES]
+    pairs += [(("postgres", workers), ("sqlite", workers)) for workers in (1, 2)]
+    for over, under in pairs:
+        if over in rates and under in rates:
+            shares = (f"{a / b:.2f}" for a, b in zip(rates[over], rates[under], strict=True))
+            yield [f"{label(over)} to {label(under)}", *shares]
+
+
+if __name__ == "__main__":
+    main()
