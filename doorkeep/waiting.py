@@ -108,12 +108,19 @@ def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False
     return future.result()
 
 
-def blocking(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    """Run short work that may block, such as a disk flush, to its end. Never interrupted."""
+def blocking(
+    work: Callable[[*Arguments], T],
+    *arguments: *Arguments,
+    threads: ThreadPoolExecutor | None = None,
+) -> T:
+    """Run short work that may block, such as a disk flush, to its end. Never interrupted.
+
+    Given `threads`, it queues for one of those instead of starting another.
+    """
     strand = _strand()
     if strand is None:
         return work(*arguments)
-    future = in_thread(work, *arguments)
+    future = threads.submit(work, *arguments) if threads else in_thread(work, *arguments)
     future.add_done_callback(lambda _: strand.wake())
     while not future.done():
         strand.park(math.inf)

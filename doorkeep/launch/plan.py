@@ -3,13 +3,16 @@
 import shlex
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import which
 from typing import TYPE_CHECKING
 
+from doorkeep.config.loading import load_access_settings
 from doorkeep.config.locations import is_database_file
 from doorkeep.config.service import Config
+from doorkeep.errors import ConfigError
 
 if TYPE_CHECKING:
     from doorkeep.models.classifier import Classifier
@@ -25,9 +28,16 @@ def owner_command(config: Config) -> str:
     database = config.access.database
     if is_database_file(database):
         return shlex.join([*program, "access", "--db", str(config.locate(database))])
+    return shlex.join([*program, "--instance", config.instance, "access", *_db_option(config)])
+
+
+def _db_option(config: Config) -> list[str]:
+    database = config.access.database
+    with suppress(ConfigError):
+        if load_access_settings(Path(config.instance)).database == database:
+            return []
     # A URL may hold a password, so it is not repeated.
-    where = ["--db", "URL" if "://" in database else database]
-    return shlex.join([*program, "--instance", config.instance, "access", *where])
+    return ["--db", "URL" if "://" in database else database]
 
 
 def describe_service(config: Config, url: str) -> str:
