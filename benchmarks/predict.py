@@ -33,7 +33,15 @@ def write_input(path: Path, rows: int, decimals: int) -> None:
 def score(source: Path, rows: int, url: str, key: str) -> tuple[float, float]:
     """Seconds, and the most resident memory seen, in MB."""
     out = source.with_name("scored.csv")
-    command = [DOORKEEP, "predict", source, "--url", f"{url}/predict", "--out", out]
+    command: list[str | Path] = [
+        DOORKEEP,
+        "predict",
+        source,
+        "--url",
+        f"{url}/predict",
+        "--out",
+        out,
+    ]
     began, peak = time.perf_counter(), 0
     process = psutil.Popen(command, env=os.environ | {"DOORKEEP_KEY": key}, stdout=subprocess.PIPE)
     while process.poll() is None:

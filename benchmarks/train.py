@@ -98,7 +98,7 @@ def main() -> None:
     print_table(
         f"Training, in seconds (median of {options.rounds})",
         ["Data", "doorkeep train", "Script", "Ratio", "Fit alone", "scikit-learn fit", "Ratio"],
-        [measure(name, *table, options.rounds) for name, table in tables.items()],
+        [measure(name, rows, labels, options.rounds) for name, (rows, labels) in tables.items()],
     )
 
 
