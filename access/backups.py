@@ -13,6 +13,7 @@ from doorkeep.access.reconcile import Reconciliation, reconcile
 from doorkeep.access.sqlite import SqliteDatabase, is_damage
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import written_atomically
+from doorkeep.waiting import in_thread
 
 _WAIT_SECONDS = 5
 
@@ -23,10 +24,22 @@ def back_up(database: Database, path: Path, *, overwrite: bool) -> None:
         if str(path.resolve()) in (str(own), f"{own}-wal", f"{own}-shm"):
             raise DoorkeepError(f"{path} is the database itself. Choose another name.")
     with written_atomically(path, overwrite=overwrite, mode=0o600) as draft:
+        check = in_thread(_check_pages, database)
         with _blank(draft) as copy:
             transfer.overwrite(database, copy)
             copy.leave_write_ahead_log()
         seal.seal(draft)
+        check.result()
+
+
+def _check_pages(database: Database) -> None:
+    """Pages are copied unread, and damaged ones must not take the place of a good backup."""
+    if isinstance(database, SqliteDatabase) and not database.read(_has_sound_pages):
+        raise DoorkeepError(f"{database.name} is damaged. Restore an earlier backup.")
+
+
+def _has_sound_pages(transaction: Transaction) -> bool:
+    return transaction.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """The owner's commands: `doorkeep access`, and `flask access` in a checkout."""
 
+import io
+import sys
+
 import click
 
 from doorkeep.access.commands import deciding, history, keeping, listing, showing
@@ -16,6 +19,8 @@ def access(context: click.Context, db: str | None) -> None:
 
     An ID may be shortened to any unique prefix.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # applicants write in any script
+        sys.stdout.reconfigure(errors="backslashreplace")
     context.meta[DESK] = Desk(find_instance(instance_option()), db)
 
 

@@ -30,15 +30,17 @@ class _Dossier:
     applicant: Applicant
     now: int
     # The other applications that give the same contact.
-    namesakes: list[Application]
+    namesakes: list[str]
+    first_namesakes: list[Application]
 
     @classmethod
     def read(cls, transaction: Transaction, id: str) -> "_Dossier":
         application = applications.find_by_id(transaction, id)
         applicant = applicants.find(transaction, application.request_id)
-        others = set(applicants.sharing(transaction, applicant.contact)) - {application.request_id}
-        namesakes = [applications.find_by_id(transaction, other) for other in sorted(others)]
-        return cls(application, applicant, transaction.now(), namesakes)
+        others = applicants.sharing(transaction, applicant.contact)
+        others = [other for other in others if other != application.request_id]
+        first = [applications.find_by_id(transaction, each) for each in others[:_MOST_NAMESAKES]]
+        return cls(application, applicant, transaction.now(), others, first)
 
     def fields(self) -> Iterator[tuple[str, str]]:
         application, applicant = self.application, self.applicant
@@ -49,8 +51,7 @@ class _Dossier:
         yield "Contact", applicant.contact or "(none)"
         if not applicant.contact.isascii():
             yield "In ASCII", ascii(applicant.contact)[1:-1]
-        if self.namesakes:
-            shown = self.namesakes[:_MOST_NAMESAKES]
+        if shown := self.first_namesakes:
             names = [f"{each.request_id} ({each.status_at(self.now)})" for each in shown]
             more = len(self.namesakes) - len(shown)
             yield "Also given by", ", ".join(names) + (f" and {more:,} more" if more else "")
@@ -109,7 +110,7 @@ def _as_json(
     row = listing.as_row(application, dossier.applicant, dossier.now, bool(dossier.namesakes))
     return {
         **dict(zip(listing.FIELDS, row, strict=True)),
-        "same_contact": [each.request_id for each in dossier.namesakes],
+        "same_contact": dossier.namesakes,
         "remaining": _remaining(application, standing),
         "used": {"requests": totals[0], "tokens": totals[1]},
         "log": [dict(zip(history.LOG_FIELDS, each, strict=True)) for each in history.dated(log)],

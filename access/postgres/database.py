@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
@@ -48,6 +49,8 @@ class PostgresDatabase(Database):
         self._wait_seconds = wait_seconds
         self._clock = clock
         self._alone = alone
+        # A thread for each waiting request would leave the few that can work no time to run.
+        self._threads = ThreadPoolExecutor(MOST_CONNECTIONS, thread_name_prefix="postgres")
         # Not through the pool, which would hide a wrong host or password behind a timeout.
         with self._explained(), closing(Connection.connect(**parameters)) as first:
             self._configure(first)
@@ -65,11 +68,11 @@ class PostgresDatabase(Database):
         )
 
     def read(self, work: Callable[[Transaction], T]) -> T:
-        return blocking(self._run, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work)
+        return self._queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work)
 
     def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         # Under a subject's lock, each statement has to see what the last holder committed.
-        return blocking(self._run, "BEGIN ISOLATION LEVEL READ COMMITTED", work)
+        return self._queue("BEGIN ISOLATION LEVEL READ COMMITTED", work)
 
     def schema_version(self, transaction: Transaction) -> int:
         query = "SELECT tablename FROM pg_tables WHERE schemaname = ?"
@@ -110,9 +113,14 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         self._pool.close(timeout=1)
+        self._threads.shutdown(wait=False)
 
-    def _run(self, begin: str, work: Callable[[Transaction], T]) -> T:
+    def _queue(self, begin: str, work: Callable[[Transaction], T]) -> T:
+        """Those ahead in the queue have earlier deadlines, so this one's turn comes in time."""
         deadline = time.monotonic() + self._wait_seconds
+        return blocking(self._run, begin, work, deadline, threads=self._threads)
+
+    def _run(self, begin: str, work: Callable[[Transaction], T], deadline: float) -> T:
         with self._explained():
             while True:
                 with self._borrowed(deadline) as connection:
@@ -128,7 +136,9 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def _borrowed(self, deadline: float) -> Iterator[Connection]:
-        connection = self._pool.getconn(deadline - time.monotonic())
+        # Under overload, whoever heads the queue must still have time to finish. Otherwise every
+        # transaction would be cut off, and its connection with it.
+        connection = self._pool.getconn(deadline - time.monotonic() - self._wait_seconds / 4)
         connection.deadline = deadline
         try:
             yield connection

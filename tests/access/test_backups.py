@@ -1,5 +1,6 @@
 """backup, restore and copy-to."""
 
+import re
 import sqlite3
 import stat
 import threading
@@ -64,6 +65,16 @@ def test_a_backup_is_consistent_while_calls_are_being_counted(door, file):
         calls.result()
     saved = contents_at(file.parent / "other", file)
     assert len(saved["hits"]) == saved["usage"][0][3]
+
+
+def test_a_damaged_store_does_not_replace_a_good_backup(sqlite_door, file):
+    fill(sqlite_door)
+    sqlite_door.owner("backup", file)
+    good = file.read_bytes()
+    sqlite_door.close()
+    sqlite_door.database.write_bytes(sqlite_door.database.read_bytes()[:-1024] + bytes(1024))
+    assert re.search("damaged|malformed", sqlite_door.error("backup", file, "--force"))
+    assert file.read_bytes() == good
 
 
 @pytest.mark.parametrize("suffix", ["", "-wal"])

@@ -271,10 +271,13 @@ def test_the_commands_work_as_flask_access(sqlite_door):
     assert sqlite_door.call(key) == "ok"
 
 
-def test_the_commands_import_nothing_heavy(sqlite_door):
+def test_the_commands_import_nothing_heavy_and_print_on_any_terminal(sqlite_door, monkeypatch):
+    sqlite_door.apply("漢字")
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
     command = ["-X", "importtime", "-m", "doorkeep", "--instance", sqlite_door.folder, "access"]
     run = subprocess.run([sys.executable, *command, "list"], capture_output=True, text=True)
     imported = set(re.findall(r"\| +(\w+)", run.stderr))
+    assert r"\u6f22" in run.stdout
     assert "sqlite3" in imported
     assert not imported & {"numpy", "flask", "requests", "psycopg", "sklearn"}
 

@@ -97,6 +97,13 @@ def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(door, c
     assert recovers(door, key)
 
 
+def test_a_transaction_is_not_begun_without_the_time_to_finish_it(door):
+    """Or, under overload, each would be cut off in turn and none would commit."""
+    reopen(door, 60)
+    with pytest.raises(StoreUnavailable, match="no connection"):
+        door.store._run("BEGIN", lambda _: pytest.fail("begun"), time.monotonic() + 10)
+
+
 def test_connections_that_broke_while_idle_cost_no_request(door, cluster):
     _, key = door.grant(rpm=100)
     at_once(20, lambda _: door.call(key))

@@ -82,6 +82,7 @@ def test_an_outage_of_postgres_gives_503_then_recovery_and_nothing_uncounted(
     assert server.workers == [worker]
     assert server.stop() == 0
     assert "Requests are getting 503. Cannot use postgresql://127.0.0.1" in server.log
+    assert f"--instance {server.folder} access approve ID" in server.log
     assert PASSWORD not in server.log
     assert "Traceback" not in server.log
 
