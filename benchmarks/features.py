@@ -70,7 +70,8 @@ def fit_route(instance: Path, width: int) -> str:
             table, np.arange(200) % min(width, 10)
         )
     save_classifier(from_sklearn(fitted), instance / f"w{width}.safetensors")
-    return f'[[classifier]]\npath = "/w{width}"\ncheckpoint = "w{width}.safetensors"\nmax_rows = 4096\n'
+    route = f'path = "/w{width}"\ncheckpoint = "w{width}.safetensors"\nmax_rows = 4096'
+    return f"[[classifier]]\n{route}\n"
 
 
 def authority(tls: bool) -> Path | None:
@@ -147,7 +148,7 @@ def command_ms(instance: Path, arguments: list[str]) -> float:
     times = []
     for _ in range(7):
         began = time.perf_counter()
-        command = [harness.DOORKEEP, "--instance", instance, *arguments]
+        command: harness.Command = [harness.DOORKEEP, "--instance", instance, *arguments]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         times.append(1000 * (time.perf_counter() - began))
     return median(times)

@@ -21,6 +21,8 @@ import requests
 WORK = Path(__file__).resolve().parent / ".work"
 DOORKEEP = Path(sys.executable).with_name("doorkeep")
 
+Command = list[str | Path]
+
 _START_SECONDS = 180
 _RAISED_LIMITS = ("--rpm", "100000000", "--daily", "2000000000", "--tokens", "1000000000000")
 
@@ -84,7 +86,7 @@ def note(text: str) -> None:
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
 def scratch(name: str) -> Path:
@@ -102,7 +104,14 @@ def peer_environment(name: str, requirements: Sequence[str]) -> Path:
     if not receipt.exists() or receipt.read_text() != wanted:
         note(f"Installing {' '.join(requirements)}")
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        pip = [folder / "bin/python", "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
+        pip: Command = [
+            folder / "bin/python",
+            "-m",
+            "pip",
+            "install",
+            "-qq",
+            "--disable-pip-version-check",
+        ]
         subprocess.run([*pip, *requirements], check=True, stdout=sys.stderr)
         receipt.write_text(wanted)
     return folder / "bin"
@@ -110,8 +119,17 @@ def peer_environment(name: str, requirements: Sequence[str]) -> Path:
 
 def issue_key(instance: Path, name: str = "benchmark") -> str:
     """A key whose limits are counted like any other's, and too high to be reached."""
-    command = [DOORKEEP, "--instance", instance, "access", "issue", name, *_RAISED_LIMITS, "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["api_key"]
+    command: Command = [
+        DOORKEEP,
+        "--instance",
+        instance,
+        "access",
+        "issue",
+        name,
+        *_RAISED_LIMITS,
+        "--json",
+    ]
+    return str(json.loads(subprocess.check_output(command))["api_key"])
 
 
 @contextmanager
@@ -152,7 +170,7 @@ def running(
 def doorkeep_server(instance: Path, *flags: str, authority: Path | None = None) -> Iterator[Server]:
     """`doorkeep serve` with these flags and the instance's settings, logging to a file."""
     port = free_port()
-    command = [DOORKEEP, "--instance", instance, "serve", "--port", str(port), *flags]
+    command: Command = [DOORKEEP, "--instance", instance, "serve", "--port", str(port), *flags]
     log = instance / "server.log"
     with running(command, port=port, log=log, ready="/ready", authority=authority) as server:
         yield server

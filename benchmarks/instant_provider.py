@@ -7,6 +7,7 @@ import asyncio
 import json
 import re
 import sys
+from typing import Any
 
 import uvloop
 
@@ -28,7 +29,9 @@ def _whole() -> str:
 
 
 def _events() -> str:
-    chunks: list[dict] = [{"choices": [{"index": 0, "delta": {"content": word}}]} for word in WORDS]
+    chunks: list[dict[str, Any]] = [
+        {"choices": [{"index": 0, "delta": {"content": word}}]} for word in WORDS
+    ]
     chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
     chunks.append({"choices": [], "usage": _USAGE})
     data = [json.dumps({**_COMMON, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
@@ -41,14 +44,14 @@ _waiting: set["Provider"] = set()
 
 
 class Provider(asyncio.Protocol):
-    def connection_made(self, transport):
+    def connection_made(self, transport: Any) -> None:
         self.transport = transport
         self.buffer = b""
 
-    def connection_lost(self, error):
+    def connection_lost(self, error: Exception | None) -> None:
         _waiting.discard(self)
 
-    def data_received(self, data):
+    def data_received(self, data: bytes) -> None:
         self.buffer += data
         head, complete, body = self.buffer.partition(b"\r\n\r\n")
         length = re.search(rb"(?i)content-length: (\d+)", head)

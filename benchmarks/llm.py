@@ -57,7 +57,11 @@ def main(only: str | None, rounds: int, seconds: int) -> None:
 @contextmanager
 def instant_provider() -> Iterator[Server]:
     port = harness.free_port()
-    command = [sys.executable, harness.WORK.with_name("instant_provider.py"), str(port)]
+    command: harness.Command = [
+        sys.executable,
+        harness.WORK.with_name("instant_provider.py"),
+        str(port),
+    ]
     log = harness.scratch("llm/provider") / "server.log"
     with harness.running(command, port=port, log=log, ready="/waiting") as server:
         yield server
@@ -88,7 +92,12 @@ def litellm(provider: Server) -> Iterator[Keyed]:
         "litellm_settings": {"telemetry": False},
     }
     (folder / "config.yaml").write_text(json.dumps(settings))
-    command = [programs / "litellm", "--config=config.yaml", "--host=127.0.0.1", f"--port={port}"]
+    command: harness.Command = [
+        programs / "litellm",
+        "--config=config.yaml",
+        "--host=127.0.0.1",
+        f"--port={port}",
+    ]
     env = {
         # Otherwise it fetches these lists from the internet.
         **{f"LITELLM_LOCAL_{name}": "True" for name in _LITELLM_LISTS},

@@ -9,10 +9,12 @@ document is its comments in a row. Needs the `adapters` extra and wrk.
 import json
 import subprocess
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 import msgspec
@@ -31,24 +33,24 @@ IRIS_ROW = {"inputs": [[6.7, 3.0, 5.2, 2.3]]}
 
 
 class Ours:
-    def __init__(self, server, key):
-        self.server, self.key = server, key
+    def __init__(self, server: harness.Server, key: str, first_start_seconds: float = 0) -> None:
+        self.server, self.key, self.first_start_seconds = server, key, first_start_seconds
         self.start_seconds, self.memory_mb = server.start_seconds, server.memory_mb
         self._session = requests.Session()
         self._session.trust_env = False
         self._session.headers["Authorization"] = f"Bearer {key}"
 
-    def post(self, body, path=PATH):
+    def post(self, body: object, path: str = PATH) -> Any:
         reply = self._session.post(self.server.url + path, json=body, timeout=300)
         reply.raise_for_status()
         return reply.json()
 
-    def seconds(self, body, path=PATH):
+    def seconds(self, body: object, path: str = PATH) -> float:
         began = time.perf_counter()
         self.post(body, path)
         return time.perf_counter() - began
 
-    def rate(self, seconds):
+    def rate(self, seconds: int) -> float:
         body = json.dumps({"text": SENTENCE}).encode()
         request = harness.Request(self.server.url + PATH, body, self.key)
         load = harness.run_load(request, connections=CALLERS, seconds=seconds)
@@ -58,7 +60,7 @@ class Ours:
 
 
 @contextmanager
-def serving(model, precision, name=None, **more_tables):
+def serving(model: Path, precision: str, name: str = "", **more_tables: object) -> Iterator[Ours]:
     """The first start prepares the graph, and the second is the one that is measured."""
     instance = harness.scratch(f"text-{name or precision}")
     route = {"path": PATH, "model": str(model), "precision": precision}
@@ -67,12 +69,12 @@ def serving(model, precision, name=None, **more_tables):
     with harness.doorkeep_server(instance) as server:
         first_start = server.start_seconds
     with harness.doorkeep_server(instance) as server:
-        ours = Ours(server, key)
-        ours.first_start_seconds = first_start
-        yield ours
+        yield Ours(server, key, first_start)
 
 
-def one_round(pipeline, servers, document, windows, seconds):
+def one_round(
+    pipeline: Pipeline, servers: list[Ours], document: str, windows: list[str], seconds: int
+) -> tuple[list[float], ...]:
     """Seconds for a sentence, for a window, and for a sentence under load: the pipeline's first."""
     body = {"text": SENTENCE}
     sentence = [median(pipeline.seconds([SENTENCE]) for _ in range(30))]
@@ -85,7 +87,9 @@ def one_round(pipeline, servers, document, windows, seconds):
     return sentence, window, [one_by_one, *loaded], [batched, *loaded]
 
 
-def report_speed(pipeline, servers, comments, rounds, seconds):
+def report_speed(
+    pipeline: Pipeline, servers: list[Ours], comments: list[str], rounds: int, seconds: int
+) -> None:
     document = " ".join(comments)[:5000]
     windows = servers[0].post({"text": document})["windows"]
     document, windows = document[: windows[-2]["end"]], [each["text"] for each in windows[:-1]]
@@ -105,20 +109,29 @@ def report_speed(pipeline, servers, comments, rounds, seconds):
     harness.print_table("Milliseconds for each text", ["", "pipeline", "fp32", "int8"], rows)
 
 
-def report_footprint(pipeline, servers):
+def report_footprint(pipeline: Pipeline, servers: list[Ours]) -> None:
     theirs = pipeline.memory_mb()
+    starts = [pipeline.start_seconds, *(ours.start_seconds for ours in servers)]
     memory = (f"{ours.memory_mb():.0f} ({ours.memory_mb() / theirs:.0%})" for ours in servers)
     rows = [
         ["Resident MB after the runs, all processes", f"{theirs:.0f}", *memory],
-        ["Seconds to start", *(f"{each.start_seconds:.1f}" for each in (pipeline, *servers))],
+        ["Seconds to start", *(f"{seconds:.1f}" for seconds in starts)],
         ["The first time, preparing", "", *(f"{s.first_start_seconds:.1f}" for s in servers)],
     ]
     harness.print_table("Memory and start", ["", "pipeline", "fp32", "int8"], rows)
 
 
-def report_mixed_load(model):
+def report_mixed_load(model: Path) -> None:
     iris = harness.scratch("text-iris") / "iris.safetensors"
-    command = [harness.DOORKEEP, "--instance", iris.parent, "train", "iris", "--out", iris]
+    command: harness.Command = [
+        harness.DOORKEEP,
+        "--instance",
+        iris.parent,
+        "train",
+        "iris",
+        "--out",
+        iris,
+    ]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     classifier = [{"path": "/predict", "checkpoint": str(iris)}]
     with (
@@ -126,7 +139,7 @@ def report_mixed_load(model):
         ThreadPoolExecutor() as pool,
     ):
         running = pool.submit(Ours(ours.server, ours.key).post, LONGEST_DOCUMENT)
-        waits = {"Classifier call": [], "Short text": []}
+        waits: dict[str, list[float]] = {"Classifier call": [], "Short text": []}
         while not running.done():
             waits["Short text"].append(ours.seconds({"text": SENTENCE}))
             for _ in range(3):
@@ -139,7 +152,9 @@ def report_mixed_load(model):
     )
 
 
-def report_agreement(pipeline, servers, comments, count):
+def report_agreement(
+    pipeline: Pipeline, servers: list[Ours], comments: list[str], count: int
+) -> None:
     """Comments from the end of the file, which the model's threshold was not chosen on."""
     comments = comments[::-1]
     samples = {
@@ -161,7 +176,7 @@ def report_agreement(pipeline, servers, comments, count):
     harness.print_table("Agreement with the pipeline", header, rows)
 
 
-def largest_error(windows, reference):
+def largest_error(windows: list[Any], reference: list[dict[str, float]]) -> Any:
     pairs = zip(windows, reference, strict=True)
     return max(abs(w["scores"][label] - score) for w, row in pairs for label, score in row.items())
 
@@ -172,7 +187,7 @@ def largest_error(windows, reference):
 @click.option("--rounds", default=5, show_default=True, help="0 leaves out the timings.")
 @click.option("--seconds", default=5, show_default=True, help="Of each run with many callers.")
 @click.option("--agreement", default=2000, show_default=True, help="Comments to compare, or 0.")
-def main(model, data, rounds, seconds, agreement):
+def main(model: Path, data: Path, rounds: int, seconds: int, agreement: int) -> None:
     lines = (data / "dev.tsv").read_text(encoding="utf-8").splitlines()
     comments = [line.partition("\t")[0] for line in lines]
     with ExitStack() as stack:

@@ -3,13 +3,15 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import psutil
 
-_loaded = {}
+_loaded: dict[str, Any] = {}
 
 
-def _load(folder, threads):
+def _load(folder: str, threads: int) -> None:
     import torch
     import transformers
 
@@ -18,31 +20,31 @@ def _load(folder, threads):
     _loaded["pipeline"] = transformers.pipeline("text-classification", folder, top_k=None)
 
 
-def _score(texts, batch_size):
+def _score(texts: list[str], batch_size: int) -> tuple[float, list[dict[str, float]]]:
     began = time.perf_counter()
     results = _loaded["pipeline"](texts, batch_size=batch_size)
     seconds = time.perf_counter() - began
     return seconds, [{each["label"]: each["score"] for each in result} for result in results]
 
 
-def _memory_mb():
+def _memory_mb() -> float:
     return psutil.Process().memory_info().rss / 2**20
 
 
 class Pipeline(ProcessPoolExecutor):
     """It is timed inside its process: it pays for no HTTP, key or quota."""
 
-    def __init__(self, folder, threads):
+    def __init__(self, folder: Path, threads: int) -> None:
         began = time.perf_counter()
         super().__init__(1, multiprocessing.get_context("spawn"))
         self.submit(_load, str(folder), threads).result()
         self.start_seconds = time.perf_counter() - began
 
-    def seconds(self, texts, batch_size=1):
+    def seconds(self, texts: list[str], batch_size: int = 1) -> float:
         return self.submit(_score, texts, batch_size).result()[0]
 
-    def scores(self, texts):
+    def scores(self, texts: list[str]) -> list[dict[str, float]]:
         return self.submit(_score, texts, 1).result()[1]
 
-    def memory_mb(self):
+    def memory_mb(self) -> float:
         return self.submit(_memory_mb).result()

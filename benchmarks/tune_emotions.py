@@ -9,7 +9,9 @@ in minutes: the result is good for comparing runtimes, not for publishing.
 
 import json
 import random
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -21,13 +23,16 @@ BASE = "FacebookAI/roberta-base"
 MAX_LENGTH = 128
 BATCH = 16
 
+Rows = list[tuple[str, list[int]]]
+Batch = dict[str, Any]
 
-def read_rows(path):
+
+def read_rows(path: Path) -> Rows:
     rows = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()]
     return [(text, [int(number) for number in numbers.split(",")]) for text, numbers, _ in rows]
 
 
-def batches(rows, tokenizer, label_count):
+def batches(rows: Rows, tokenizer: Any, label_count: int) -> Iterator[Batch]:
     """Rows of like length share a batch, which wastes little work on padding."""
     rows = sorted(rows, key=lambda row: len(row[0]))
     for start in range(0, len(rows), BATCH):
@@ -39,7 +44,7 @@ def batches(rows, tokenizer, label_count):
         yield {**inputs, "labels": torch.tensor(truth)}
 
 
-def new_model(labels, tuned_layers):
+def new_model(labels: list[str], tuned_layers: int) -> Any:
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         BASE,
         id2label=dict(enumerate(labels)),
@@ -53,7 +58,7 @@ def new_model(labels, tuned_layers):
     return model
 
 
-def tune(model, training):
+def tune(model: Any, training: list[Batch]) -> None:
     head = list(model.classifier.parameters())
     body = [weight for weight in model.roberta.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW([{"params": head, "lr": 1e-3}, {"params": body, "lr": 1.5e-4}])
@@ -69,9 +74,8 @@ def tune(model, training):
             click.echo(f"step {step}/{len(training)}  loss {loss.item():.4f}")
 
 
-@torch.inference_mode()
-def best_threshold(model, held_out):
-    model.eval()
+def best_threshold(model: Any, held_out: list[Batch]) -> tuple[float, float]:
+    model.eval().requires_grad_(False)
     scores = np.concatenate([model(**batch).logits.sigmoid().numpy() for batch in held_out])
     truth = np.concatenate([batch["labels"].numpy() for batch in held_out])
     cuts = [percent / 100 for percent in range(10, 65, 5)]
@@ -84,7 +88,7 @@ def best_threshold(model, held_out):
 @click.option("--rows", default=8000, show_default=True, help="Training rows to use.")
 @click.option("--layers", default=4, show_default=True, help="Top layers to tune.")
 @click.option("--threads", default=torch.get_num_threads(), help="CPU threads.")
-def main(data, out, rows, layers, threads):
+def main(data: Path, out: Path, rows: int, layers: int, threads: int) -> None:
     if out.exists():
         raise click.ClickException(f"{out} exists. Choose another folder.")
     random.seed(0)

@@ -11,7 +11,7 @@ service = bentoml.service(
 
 @service
 class Plain:
-    def __init__(self):
+    def __init__(self) -> None:
         self.pipeline = joblib.load("pipeline.joblib")
 
     @bentoml.api
@@ -21,7 +21,7 @@ class Plain:
 
 @service
 class Batching:
-    def __init__(self):
+    def __init__(self) -> None:
         self.pipeline = joblib.load("pipeline.joblib")
 
     @bentoml.api(batchable=True, max_batch_size=4096, max_latency_ms=10_000)

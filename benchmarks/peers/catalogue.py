@@ -96,7 +96,7 @@ def _mlserver(folder: Path, port: int, env: Mapping[str, str]) -> list[str]:
         "debug": False,
         "gzip_enabled": False,
     }
-    model = {
+    model: dict[str, Any] = {
         "name": "model",
         "implementation": "mlserver_sklearn.SKLearnModel",
         "parameters": {"uri": "pipeline.joblib"},

@@ -1,6 +1,7 @@
 """LitServe, with its ZeroMQ queue. Arguments: the port."""
 
 import sys
+from typing import Any
 
 import joblib
 import litserve
@@ -8,13 +9,13 @@ import numpy as np
 
 
 class Classifier(litserve.LitAPI):
-    def setup(self, device):
+    def setup(self, device: str) -> None:
         self.pipeline = joblib.load("pipeline.joblib")
 
     def decode_request(self, request):
         return np.asarray(request["inputs"])
 
-    def predict(self, rows):
+    def predict(self, rows: Any) -> Any:
         return self.pipeline.predict_proba(rows)
 
     def encode_response(self, probabilities):

@@ -1,6 +1,7 @@
 """mosec, with orjson in place of its JSON hooks. BATCH in the environment turns batching on."""
 
 import os
+from typing import Any
 
 import joblib
 import mosec
@@ -9,22 +10,22 @@ import orjson
 
 
 class Plain(mosec.Worker):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.pipeline = joblib.load("pipeline.joblib")
 
-    def deserialize(self, data):
+    def deserialize(self, data: bytes) -> Any:
         return np.asarray(orjson.loads(data)["inputs"])
 
-    def forward(self, rows):
+    def forward(self, rows: Any) -> Any:
         return self.pipeline.predict_proba(rows)
 
-    def serialize(self, probabilities):
+    def serialize(self, probabilities: Any) -> Any:
         return orjson.dumps({"probabilities": probabilities}, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 class Batching(Plain):
-    def forward(self, requests):
+    def forward(self, requests: Any) -> Any:
         probabilities = self.pipeline.predict_proba(np.concatenate(requests))
         return np.split(probabilities, np.cumsum([len(rows) for rows in requests])[:-1])
 
