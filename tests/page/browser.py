@@ -14,7 +14,11 @@ CHROMIUM = shutil.which("chromium")
 DESKTOP = {"width": 1200, "height": 900}
 PHONE = {"width": 360, "height": 740}
 
-_FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-proxy-server"),
+    # Even without a screen, each window would draw these in a process of its own.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,OptimizationHints",
+]
 # No name but these resolves, so nothing outside is reached even where a page would try.
 _ONLY_LOOPBACK = "MAP api.lab.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",

@@ -57,7 +57,7 @@ def test_the_playgrounds_code_follows_the_form_and_holds_the_key_only_on_request
     expect(panel).not_to_contain_text(key)
     tab.field("Put my key in the examples").check()
     assert run_example("curl", tab.example(panel, "curl"))["labels"] == ["gratitude"]
-    tab.button("Remove from page").click()
+    tab.button("Clear key").click()
     expect(panel).not_to_contain_text(key)
 
 

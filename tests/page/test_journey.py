@@ -103,7 +103,7 @@ def test_the_journey_needs_only_a_keyboard_and_the_page_notices_the_approval(vis
 def test_a_key_that_was_never_copied_is_not_lost_without_a_question(visit, lab):
     tab = visit(lab.url)
     key = tab.apply()
-    tab.button("Remove from page").click()
+    tab.button("Clear key").click()
     tab.button("Cancel").click()
     tab.page.once("dialog", lambda dialog: dialog.dismiss())
     with tab.page.expect_event("dialog") as asked:
@@ -123,7 +123,7 @@ def test_a_pasted_key_is_checked_and_its_terms_are_shown(visit, lab):
     expect(tab.find(".key-standing .facts")).to_contain_text("Only for oddLast day 2999-01-31")
     tab.run("Predict")
     expect(tab.alert).to_contain_text("may not use this model")
-    tab.button("Remove from page").click()
+    tab.button("Clear key").click()
     expect(tab.field("API key")).to_be_focused()
     expect(tab.field("API key")).to_have_value("")
 

@@ -33,7 +33,7 @@ def tally(tab):
 def test_the_answer_appears_as_it_comes_and_ends_with_its_token_counts(tab, provider, generate):
     tab.field("Max tokens").fill("40")
     generate(opening("openai", "The end."), closing("openai"))
-    tab.button("Generate").click()
+    tab.button("Generate").press("Enter")  # ignored while it is busy
     provider.let_go.set()
     expect(tally(tab)).to_have_text(["Finished", "Input tokens: 11", "Output tokens: 7"])
     assert tab.find(".answer").text_content() == f"{BEGINNING}The end."

@@ -26,7 +26,7 @@ AUDIT = """() => {
     return {
         faint: ratios.filter(([ratio]) => ratio < 4.5),
         spilling: shown.filter((it) => it.getBoundingClientRect().right > innerWidth)
-            .filter((it) => getComputedStyle(it.parentElement).textOverflow !== "ellipsis")
+            .filter((it) => !it.matches(".brand bdi, pre *")) // cut short, or scrolled
             .map((it) => it.textContent),
         is_dark: luminance(behind(document.body)) < 0.2,
     };

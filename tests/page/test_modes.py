@@ -1,7 +1,7 @@
 """The page without keys, behind a token, over TLS and behind a proxy."""
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.launch.test_behind_nginx import NGINX, proxy  # noqa: F401
 from tests.page.shells import LANGUAGES, run_example
@@ -72,3 +72,23 @@ def test_the_journey_works_over_tls(visit, make_server):
 @pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
 def test_the_journey_works_behind_the_manuals_nginx(visit, proxy):  # noqa: F811
     apply_and_predict(visit, proxy.url.replace("127.0.0.1", "api.lab.example"), proxy.backend)
+
+
+def test_the_page_stays_under_a_proxys_path_prefix(visit, lab, key):
+    tab = visit(lab.url, "/docs/icon.svg")
+    tab.page.route(
+        "**/lab/**", lambda route: route.continue_(url=route.request.url.replace("/lab/", "/"))
+    )
+    tab.load("/lab/docs")
+    _, reply = tab.use_key(key).run("Predict")
+    assert reply.ok
+    expect(tab.find(".address code")).to_have_text(f"{lab.url}/lab")
+
+
+def test_the_browser_enforces_the_policy_and_these_tests_would_notice(tab):
+    with pytest.raises(Error, match="TrustedHTML"):
+        tab.page.evaluate("document.body.innerHTML = '<b>x</b>'")
+    with tab.page.expect_console_message(lambda message: "violation: style-src" in message.text):
+        tab.page.evaluate("document.body.setAttribute('style', 'color: red')")
+    assert any("style-src" in fault for fault in tab.faults)
+    tab.load()

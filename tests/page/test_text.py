@@ -42,13 +42,16 @@ def test_highlights_and_the_chart_fall_on_the_windows_own_code_points(tab):
         assert drawn[1::2] == pytest.approx([100 - 100 * each["scores"][label] for each in windows])
 
     for number, window in enumerate(windows, 1):
-        expect(tab.find(".window h4")).to_contain_text(f"Window {number} of {len(windows)}")
+        expect(tab.find(".window h3")).to_contain_text(f"Window {number} of {len(windows)}")
         assert joined(tab, "[data-picked]").strip() == window["text"].strip()
         tab.page.get_by_role("slider").press("ArrowRight")
     tab.find(".chart svg").click(position={"x": 1, "y": 9})
-    expect(tab.find(".window h4")).to_contain_text("Window 1 of")
+    expect(tab.find(".window h3")).to_contain_text("Window 1 of")
     tab.find(".passage [data-label=joy]").first.click()
     expect(tab.find(".window .bars li").first).to_have_text("joy98.2%")
+    tab.button("anger 88.1%").click()
+    expect(tab.find(".window .bars li").first).to_have_text("anger88.1%")
+    expect(tab.find(".passage [data-label=joy]")).to_have_count(0)
 
 
 def test_any_of_many_labels_can_be_followed(tab):

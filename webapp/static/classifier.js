@@ -41,7 +41,7 @@ export function bench(model, { example }) {
       return { label, score: probabilities[0][index], colour };
     });
     const { label, score } = scores[predictions[0]];
-    const verdict = h("div", {}, h("h4", {}, "Prediction"), h("p.verdict", {}, foreign(label)));
+    const verdict = h("div", {}, h("h3", {}, "Prediction"), h("p.verdict", {}, foreign(label)));
     show([verdict, bars(scores, MOST_BARS_IN_VIEW)], reply);
     return `Predicted ${label}, ${percent(score)}.`;
   }

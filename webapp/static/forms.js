@@ -44,10 +44,14 @@ export function credential(control, noun) {
 /** Runs `action` once at a time. Its button is never disabled, since that would lose the focus. */
 export function form(action, ...children) {
   const problems = h("div.problems", { role: "alert" });
+  function setBusy(isBusy) {
+    element.toggleAttribute("data-busy", isBusy);
+    element.querySelectorAll("[type=submit]").forEach((each) => (each.ariaDisabled = isBusy));
+  }
   async function onsubmit(event) {
     event.preventDefault();
     if (element.hasAttribute("data-busy")) return;
-    element.toggleAttribute("data-busy", true);
+    setBusy(true);
     element
       .querySelectorAll("[aria-invalid]")
       .forEach((each) => each.removeAttribute("aria-invalid"));
@@ -58,7 +62,7 @@ export function form(action, ...children) {
       fill(problems, notice(error));
       if (error.control) pointAt(error.control);
     } finally {
-      element.toggleAttribute("data-busy", false);
+      setBusy(false);
     }
   }
   function onkeydown(event) {

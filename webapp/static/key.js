@@ -111,8 +111,7 @@ export function keySection(service) {
   }
   async function forget() {
     const effect = "You have not copied it, and it cannot be shown again.";
-    if (isOnlyCopy && !(await confirmed("Remove this key from the page?", effect, "Remove")))
-      return;
+    if (isOnlyCopy && !(await confirmed("Clear this key from the page?", effect, "Clear"))) return;
     stopShowing();
     holdKey("");
     ways.querySelector("[type=password]").focus();

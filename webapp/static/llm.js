@@ -36,7 +36,7 @@ function answerView() {
       parts.map((part) => h("span", {}, part)),
     );
   }
-  return { parts: [h("h4", {}, "Answer"), box, tally], add, end };
+  return { parts: [h("h3", {}, "Answer"), box, tally], add, end };
 }
 
 export function bench(model, { fields, example }) {

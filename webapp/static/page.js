@@ -39,7 +39,7 @@ function masthead(service, parts) {
       { "aria-label": "Sections" },
       parts.map(([id, name]) => h("a", { href: `#${id}` }, name)),
     ),
-    service.mode === "token" ? button("Lock", () => location.reload()) : badge,
+    service.mode === "token" ? button("Lock", () => location.reload(), ".quiet") : badge,
   );
 }
 

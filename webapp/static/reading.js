@@ -13,7 +13,7 @@ const FEWEST_LINES = 3;
 const MOST_BARS_IN_VIEW = 3;
 
 function windowPicker(windows, colourOf, onSlide) {
-  const [caption, scores] = [h("h4"), h("div.scores")];
+  const [caption, scores] = [h("h3"), h("div.scores")];
   const range = { type: "range", min: 1, max: windows.length, value: 1, "aria-label": "Window" };
   const slider = h("input", { ...range, oninput: () => onSlide(slider.valueAsNumber - 1) });
   function mark(picked) {
@@ -80,7 +80,11 @@ export function readingView(text, reading) {
     pick(picked);
   }
   function chip(label, figure) {
-    const onclick = () => follow(label === followed ? null : label);
+    function onclick() {
+      follow(label === followed ? null : label);
+      const scores = windows.map((each) => each.scores[label]);
+      if (followed !== null) pickAndScroll(scores.indexOf(Math.max(...scores)));
+    }
     const attributes = { type: "button", onclick, "data-below": !earned.includes(label) };
     const element = h(
       "button.chip",

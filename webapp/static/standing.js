@@ -102,7 +102,7 @@ export function standingCard(onKey, onForget) {
       choice("Refresh", refreshStanding),
       replacing,
       revoking,
-      button("Remove from page", onForget, ".quiet"),
+      button("Clear key", onForget, ".quiet"),
     ),
   );
   const card = h(
