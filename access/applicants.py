@@ -1,7 +1,7 @@
 """What applicants wrote about themselves. None of it is checked, and all of it is a stranger's."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -68,15 +68,11 @@ def sharing(transaction: Transaction, contact: str) -> list[str]:
     return sorted(request_id for request_id, other in rows if folded(other) == wanted)
 
 
-def erase(transaction: Transaction, request_id: str) -> list[str]:
-    """Erase an application's contact wherever it was given. Returns those IDs, this one first."""
-    contact = find(transaction, request_id).contact
-    ids = sorted(sharing(transaction, contact), key=lambda each: each != request_id)
+def erase(transaction: Transaction, ids: Sequence[str]) -> None:
     transaction.lock(*ids)
-    for each in ids:
-        blank(transaction, each)
-        log_change(transaction, each, FORGOTTEN)
-    return ids
+    for request_id in ids:
+        blank(transaction, request_id)
+        log_change(transaction, request_id, FORGOTTEN)
 
 
 def blank(transaction: Transaction, request_id: str) -> None:

@@ -83,10 +83,13 @@ def reissue(database: Database, settings: Access, id: str) -> tuple[Application,
 def forget(database: Database, id: str) -> list[str]:
     """The IDs of all applications that had this one's contact, itself first."""
 
-    def work(transaction: Transaction) -> list[str]:
-        return applicants.erase(transaction, applications.find_by_id(transaction, id).request_id)
+    def search(transaction: Transaction) -> list[str]:
+        request_id = applications.find_by_id(transaction, id).request_id
+        found = applicants.sharing(transaction, applicants.find(transaction, request_id).contact)
+        return sorted(found, key=lambda each: each != request_id)
 
-    erased = database.write(work, durable=True)
+    erased = database.read(search)
+    database.write(lambda transaction: applicants.erase(transaction, erased), durable=True)
     # Also when there was nothing left to erase: an earlier run may have been cut short here.
     database.scrub("applicants")
     return erased

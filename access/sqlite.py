@@ -134,7 +134,7 @@ class SqliteDatabase(Database):
             transaction.execute(f"INSERT INTO {table} SELECT * FROM kept")
             transaction.execute("DROP TABLE kept")
 
-        self.write(rewrite, durable=True)
+        self.write(rewrite)  # flushed by the checkpoint, while admissions need not wait
         self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _empty_log, True)
 
     def tidy(self) -> None:

@@ -1,5 +1,7 @@
 """The commands that look after the store as a whole."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -34,19 +36,28 @@ def restore(file: Path, new: bool) -> None:
     Keys that were stopped stay stopped, replaced secrets stay dead, erased contacts stay erased,
     and usage and the log are kept. Other applications that came after the backup are removed.
     """
-    with backups.checked_copy(file) as copy:
-        try:
-            database = current_desk().open(create=new, alone=True)
-            outcome = backups.restore(copy, database)
-        except NoStore as error:
-            raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
-        except StoreUnavailable as error:
-            if not is_damage(error):
-                raise
-            mend = "To give up what it knows, move it away with its -wal file, and add --new."
-            raise DoorkeepError(f"{error}\nNothing was changed. {mend}") from error
+    desk = current_desk()
+    if not new:  # a running service is told of before a long check of the file
+        with _with_mends():
+            desk.open(alone=True).close()
+    with backups.checked_copy(file) as copy, _with_mends():
+        database = desk.open(create=new, alone=True)
+        outcome = backups.restore(copy, database)
     click.echo(f"Restored {counted(outcome.applications, 'application')} to {database.name}.")
     _tell_what_differs(outcome)
+
+
+@contextmanager
+def _with_mends() -> Iterator[None]:
+    try:
+        yield
+    except NoStore as error:
+        raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
+    except StoreUnavailable as error:
+        if not is_damage(error):
+            raise
+        mend = "To give up what it knows, move it away with its -wal file, and add --new."
+        raise DoorkeepError(f"{error}\nNothing was changed. {mend}") from error
 
 
 def _tell_what_differs(outcome: Reconciliation) -> None:
