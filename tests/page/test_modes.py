@@ -75,11 +75,13 @@ def test_the_journey_works_behind_the_manuals_nginx(visit, proxy):  # noqa: F811
 
 
 def test_the_page_stays_under_a_proxys_path_prefix(visit, lab, key):
-    tab = visit(lab.url, "/docs/icon.svg")
+    tab = visit(lab.url)
+    expect(tab.field("API key")).to_be_visible()
     tab.page.route(
         "**/lab/**", lambda route: route.continue_(url=route.request.url.replace("/lab/", "/"))
     )
-    tab.load("/lab/docs")
+    tab.expect_failed_call(404)  # The browser may fetch the tab's icon past this stand-in.
+    tab.page.goto(f"{lab.url}/lab/docs")
     _, reply = tab.use_key(key).run("Predict")
     assert reply.ok
     expect(tab.find(".address code")).to_have_text(f"{lab.url}/lab")
