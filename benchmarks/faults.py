@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 import psutil
@@ -50,7 +51,7 @@ class Witness:
     def __init__(self, name: str, database: str, check_store: Callable[[], None]) -> None:
         self.folder = harness.scratch(f"faults/{name}")
         self._check_store = check_store
-        self._program = [harness.DOORKEEP, "--instance", self.folder]
+        self._program = [str(harness.DOORKEEP), "--instance", str(self.folder)]
         (self.folder / "doorkeep.toml").write_text(SETTINGS.format(database=database))
         self._run("train", "iris", "--hidden", "8", "--out", self.folder / "iris.safetensors")
         self._keys = {
@@ -64,7 +65,7 @@ class Witness:
         self._decided: dict[str, str] = {}
         self._command: subprocess.Popen[bytes] | None = None
 
-    def ask(self, *arguments: str) -> dict | list:
+    def ask(self, *arguments: str) -> Any:
         return json.loads(self._run("access", *arguments, "--json"))
 
     def serving(self) -> AbstractContextManager[Server]:
@@ -204,7 +205,7 @@ def kill_rounds(witness: Witness, rounds: int, cluster: Cluster | None = None) -
 @contextmanager
 def small_disk(folder: Path) -> Iterator[bool]:
     """Whether `folder` is now a tmpfs. Mounting one takes root."""
-    command = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
+    command = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", str(folder)]
     mounted = subprocess.run(command, capture_output=True, check=False).returncode == 0
     try:
         yield mounted

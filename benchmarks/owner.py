@@ -17,7 +17,7 @@ from benchmarks import harness
 from doorkeep.access import keys
 from doorkeep.access.admission import Admissions, Caller
 from doorkeep.access.clock import DAY, day_text, system_clock
-from doorkeep.access.database import Database, Transaction
+from doorkeep.access.database import Batch, Database, Transaction
 from doorkeep.access.store import open_store
 from doorkeep.config.loading import make_config
 
@@ -66,7 +66,7 @@ def fill(folder: Path, count: int, active: int) -> list[str]:
     made = [now - (count - number) * (DAYS * DAY // count) for number in range(count)]
     approved = count - count // 100
     limits = (10**8, 10**9, 10**5, None, None)
-    tables = {
+    tables: dict[str, Batch] = {
         "applications": [
             (
                 id,

@@ -44,7 +44,9 @@ def main(store: Sequence[str], rounds: int, seconds: int) -> None:
         cluster = stack.enter_context(running_cluster()) if ("postgres", 1) in setups else None
         services = {}
         for name, workers in setups:
-            database = cluster.new_database() if name == "postgres" else "access.sqlite3"
+            database = (
+                cluster.new_database() if cluster and name == "postgres" else "access.sqlite3"
+            )
             services[name, workers] = stack.enter_context(serving(name, database, workers, flags))
         for turn, (workload, count) in product(range(rounds), cells):
             for setup in setups[:: -1 if turn % 2 else 1]:
