@@ -53,7 +53,8 @@ def _families(service: Service) -> list[Family]:
     families += [
         Family("applications", guards.APPLICANT, [keys.applications(service)]),
         Family("catalogue", guards.READER, [status.models(service), description]),
-        Family("page", guards.VISITOR, docs.endpoints(service)),
+        Family("page", guards.VISITOR, [docs.page(service)]),
+        Family("page_files", guards.PAGE_FILE, docs.page_files()),
         Family("probes", guards.PROBE, [status.health(service), status.ready(service)]),
     ]
     if config.access.token is None:

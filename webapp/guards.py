@@ -99,6 +99,10 @@ def limit_visitor(visit: Visit) -> None:
     visit.service.get_limiter.charge(_identify(visit).peer)
 
 
+def limit_page_files(visit: Visit) -> None:
+    visit.service.page_file_limiter.charge(_identify(visit).peer)
+
+
 def require_metrics_token(visit: Visit) -> None:
     secret = visit.service.metrics_token
     if secret is None or not _is_same(_bearer(visit), secret):
@@ -133,6 +137,7 @@ PROBE = Guard(require_token_if_set, "public", ())
 READER = Guard(limit_reader, "public", ("rate_limited",))
 KEY_READER = Guard(limit_reader, "key", ("unauthorized", "rate_limited"))
 VISITOR = Guard(limit_visitor, "none", ("rate_limited",))
+PAGE_FILE = Guard(limit_page_files, "none", ("rate_limited",))
 SCRAPER = Guard(require_metrics_token, "metrics", ("unauthorized", "rate_limited"))
 APPLICANT = Guard(admit_applicant, "public", ("applications_closed", *_QUOTA_ERRORS))
 APPROVED_KEY = Guard(require_approved_key, "key", (*_KEY_ERRORS, *_QUOTA_ERRORS))

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from doorkeep.models.classifier import Classifier
     from doorkeep.webapp.metrics import Metrics
 
+# Counted apart, or twenty people behind one address would get half a page.
+_FILES_PER_PAGE = 32
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -58,6 +61,7 @@ class Service:
         self.notices = Notices()
         self.peers = Peers(config.server.proxy_networks(), self.notices)
         self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
+        self.page_file_limiter = GetLimiter(config.limits.peer_gets_per_minute * _FILES_PER_PAGE)
         self.waiting_room = WaitingRoom(
             config.limits.queue, config.limits.queue_ms / 1000, self.count_waiting
         )

@@ -65,10 +65,12 @@ def test_nothing_else_is_served_under_docs(site, path):
     assert site.get(path).status_code == 404
 
 
-def test_the_page_counts_against_the_visitors_gets(make_site):
+def test_a_visitor_who_gets_the_page_also_gets_all_its_files(make_site):
     site = make_site(limits={"peer_gets_per_minute": 2})
-    paths = ["/docs", "/docs/page.js", "/docs/page.css"]
-    assert [site.get(path).status_code for path in paths] == [200, 200, 429]
+    paths = [rule.rule for rule in site.app.url_map.iter_rules() if rule.rule.startswith("/docs")]
+    assert {site.get(path).status_code for path in paths * 2} == {200}
+    assert site.get("/docs").status_code == 429
+    assert 429 in {site.get(path).status_code for path in paths * 2 if path != "/docs"}
 
 
 def test_behind_a_token_the_page_is_the_same_empty_shell_for_every_service(make_site, monkeypatch):

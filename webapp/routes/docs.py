@@ -27,12 +27,12 @@ _HEADERS = {
 }
 
 
-def endpoints(service: Service) -> list[Endpoint]:
-    return [_page(service), *starmap(_static_file, _contents().items())]
+def page_files() -> list[Endpoint]:
+    return list(starmap(_static_file, _contents().items()))
 
 
 def _contents() -> dict[str, bytes]:
-    """The style sheets become one, since every GET counts against the visitor's limit."""
+    """The style sheets become one, which saves the visitor a request for each."""
     contents: defaultdict[str, bytes] = defaultdict(bytes)
     for file in sorted(files("doorkeep.webapp").joinpath("static").iterdir(), key=str):
         if (suffix := PurePath(file.name).suffix) in _MEDIA_TYPES:
@@ -40,14 +40,14 @@ def _contents() -> dict[str, bytes]:
     return contents
 
 
-def _page(service: Service) -> Endpoint:
+def page(service: Service) -> Endpoint:
     config = service.config
     # Behind a token, even the title is for its holders alone.
     title = None if config.access.token else config.title
 
     def view() -> Response:
-        page = render_template("docs.html", title=title)
-        return Response(page, headers={**_HEADERS, "Cache-Control": "no-store"})
+        html = render_template("docs.html", title=title)
+        return Response(html, headers={**_HEADERS, "Cache-Control": "no-store"})
 
     return Endpoint("/docs", "GET", "/docs", view, None, takes_query=True)
 
