@@ -41,7 +41,6 @@ class _Connection(sqlite3.Connection):
         """A write transaction already holds the whole file."""
 
     def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
-        self.execute("PRAGMA cache_size = -65536")  # KiB. Only the owner's commands get here.
         return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
 
     def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:
@@ -203,7 +202,6 @@ class SqliteDatabase(Database):
             "page_size": _PAGE_BYTES,
             "synchronous": "FULL" if durable else "NORMAL",
             "fullfsync": "ON",  # macOS does not flush to the disk without it
-            "temp_store": "MEMORY",
             "secure_delete": "ON",
             "journal_size_limit": _LARGEST_LOG_BYTES,
             "wal_autocheckpoint": 4000 if self._automatic_checkpoints else 0,

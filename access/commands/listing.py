@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import click
@@ -86,8 +87,8 @@ def list_applications(status: Status | None, output: Format) -> None:
     listing = current_desk().open().read(work)
     if output != "table":
         now, csv = listing.now, output == "csv"
-        rows = [as_row(one, who, now, repeated, csv) for one, who, repeated in listing.entries()]
-        export(output, FIELDS, [rows])
+        rows = (as_row(one, who, now, repeated, csv) for one, who, repeated in listing.entries())
+        export(output, FIELDS, iter(lambda: [*islice(rows, 1000)], []))
     elif listing.found:
         echo_lines(_table(listing))
     else:
