@@ -24,16 +24,20 @@ def read_json(
     visit: Visit,
     decoder: msgspec.json.Decoder[T],
     *,
-    code: str = "invalid_input",
     limit: int | None = None,
     free_form: bool = False,
 ) -> T:
-    """The validated body. `code` is the error for JSON that does not fit the decoder's type.
+    """The validated body.
 
     A type that holds `Any` or skips unknown fields is `free_form`: it does not bound nesting.
     """
+    return decode_json(visit, read_body(visit, limit), decoder, free_form=free_form)
+
+
+def decode_json(
+    visit: Visit, body: bytes, decoder: msgspec.json.Decoder[T], *, free_form: bool = False
+) -> T:
     limits = visit.service.config.limits
-    body = _read_body(visit, min(limit or limits.body_bytes, limits.body_bytes))
     if len(body) > limits.json_values:
         _check_count(body, limits.json_values)
     if free_form:
@@ -41,15 +45,16 @@ def read_json(
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise Refusal(code, explain(error, decoder.type, "the body")) from None
+        raise Refusal("invalid_input", explain(error, decoder.type, "the body")) from None
     except msgspec.DecodeError as error:
         raise Refusal("invalid_json", _explain_syntax(error, body, decoder)) from None
     except UnicodeDecodeError:
         raise Refusal("invalid_json", "the body holds a string that is not UTF-8") from None
 
 
-def _read_body(visit: Visit, limit: int) -> bytes:
-    environ = visit.environ
+def read_body(visit: Visit, limit: int | None = None) -> bytes:
+    environ, largest = visit.environ, visit.service.config.limits.body_bytes
+    limit = min(limit or largest, largest)
     content_type = environ.get("CONTENT_TYPE", "")
     if content_type != "application/json" and not _JSON_TYPE.fullmatch(content_type):
         raise Refusal("unsupported_media_type", "send UTF-8 with Content-Type: application/json")

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import orjson
 from flask import Response
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
@@ -13,7 +14,6 @@ from doorkeep.errors import ConfigError, DoorkeepError, Refusal
 from doorkeep.models.checkpoint import describe_classifier, load_classifier
 from doorkeep.models.classifier import Classifier, ClassifierInfo, Label, Overflow
 from doorkeep.waiting import Gate, in_thread, time_left, wait_for
-from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
 from doorkeep.webapp.routes.examples import check_example
@@ -64,15 +64,17 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
         self._classifier = classifier
 
     def respond(self) -> Response:
-        rows = self._body.to_array(read_json(current_visit(), self._body.decoder))
+        rows = self._body.read(current_visit())
         try:
             probabilities = self._predict(rows)
         except Overflow as overflow:
             message = f"inputs[{overflow.row}] holds numbers too large for this model to compute"
             raise Refusal("invalid_input", message) from None
         indexes = probabilities.argmax(axis=1).tolist()
-        labels = [self._info.classes[index] for index in indexes]
-        return json_reply(Predictions(indexes, probabilities.tolist(), labels), 200, self._headers)
+        labels = list(map(self._info.classes.__getitem__, indexes))
+        # Straight from the array, with no Python float for each number.
+        encoded: Any = msgspec.Raw(orjson.dumps(probabilities, option=orjson.OPT_SERIALIZE_NUMPY))
+        return json_reply(Predictions(indexes, encoded, labels), 200, self._headers)
 
     def listing(self) -> dict[str, Any]:
         info, limits = self._info, self.service.config.limits

@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 
 from doorkeep.models.classifier import ClassifierInfo
 from doorkeep.validation import rule
+from doorkeep.webapp.bodies import decode_json, read_body
+from doorkeep.webapp.routes.number_grid import read_grid
+from doorkeep.webapp.visit import Visit
 
 _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 
 
 class RowsBody:
     def __init__(self, info: ClassifierInfo, max_rows: int, name: Callable[[str], str]) -> None:
+        self._width, self._max_rows = info.width, max_rows
         self._features = info.features or ()
         self._pack = struct.Struct(f"{info.width}d").pack
         rows: Any = Annotated[
@@ -29,9 +33,14 @@ class RowsBody:
         self.type = msgspec.defstruct(
             name("Request"), [("inputs", rows)], forbid_unknown_fields=True
         )
-        self.decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(self.type)
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(self.type)
 
-    def to_array(self, body: Any) -> NDArray[np.float64]:
+    def read(self, visit: Visit) -> NDArray[np.float64]:
+        body = read_body(visit)
+        grid = read_grid(body, self._width, self._max_rows)
+        return self._to_array(decode_json(visit, body, self._decoder)) if grid is None else grid
+
+    def _to_array(self, body: Any) -> NDArray[np.float64]:
         rows = [row if type(row) is list else self._in_order(row) for row in body.inputs]
         # Several times faster than numpy's own conversion of nested lists.
         packed = b"".join(starmap(self._pack, rows))
