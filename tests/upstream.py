@@ -36,8 +36,9 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.arrivals.release()
         try:
             script(self)
-        except OSError:
-            self.close_connection = True
+        except OSError:  # hung up on in the middle of a write
+            self.server.hang_ups.release()
+            self.drop()
 
     def reply(self, body, status=200, headers=None):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -155,7 +155,7 @@ class Wire(asyncio.Protocol):
             self._wake_by(until)
 
     def _carry_out(self, transport: asyncio.Transport) -> None:
-        if not transport.is_closing():
+        if not (self._lost or transport.is_closing()):
             self._exchange_bytes(transport)
         if not self.strand.dead:
             return

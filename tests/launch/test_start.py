@@ -66,7 +66,11 @@ def test_a_port_in_use_is_one_plain_message(make_server):
         (["-b", "unix:doorkeep.sock"], False, "Bind to an IP address"),
         (["-k", "gthread"], False, "its own worker"),
         (["--certfile", "chain.pem"], False, "server.certificate"),
-        (["-c", "python:doorkeep.errors", "-b", "127.0.0.1:0"], False, "needs its gunicorn.conf.py"),
+        (
+            ["-c", "python:doorkeep.errors", "-b", "127.0.0.1:0"],
+            False,
+            "needs its gunicorn.conf.py",
+        ),
     ],
 )
 def test_gunicorns_flags_cannot_get_round_the_rules(make_server, flags, tls, expected):

@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import struct
 import time
 from contextlib import ExitStack, suppress
 
@@ -61,6 +62,19 @@ def test_a_caller_that_closes_its_sending_half_still_gets_the_reply(server):
         connection.sendall(head(server, server.key()) + PAYLOAD)
         connection.shutdown(socket.SHUT_WR)
         assert read_reply(connection).status == 200
+
+
+def test_callers_that_vanish_while_they_wait_leave_nothing_behind(make_server):
+    server = make_server(limits={"peer_connections": 50}).start()
+    request = head(server, server.key(*UNLIMITED)) + PAYLOAD
+    for _ in range(10):
+        for connection in [connect(server) for _ in range(40)]:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            with connection, suppress(ConnectionError):
+                connection.sendall(request * 2)
+    eventually(lambda: not open_connections(server))
+    assert server.stop() == 0  # which waits for every connection that the worker still counts
+    assert "Traceback" not in server.log
 
 
 def test_malformed_requests_get_our_envelope_and_nothing_is_repeated(server):
