@@ -8,9 +8,9 @@ from doorkeep.access.database import Database
 from doorkeep.access.migrate import migrate
 from doorkeep.access.sqlite import SqliteDatabase
 from doorkeep.config.secrets import is_reference, read_secret
+from doorkeep.config.service import POSTGRES_SCHEMES
 from doorkeep.errors import ConfigError, needs_extra
 
-_POSTGRES = ("postgresql://", "postgres://")
 # Taken for a file name, such text would quietly start an empty store and show its password.
 _MEANT_FOR_A_SERVER = re.compile(r"(?i)://|\b(postgres(ql)?|sqlite3?):|\b(dbname|password)\s*=")
 
@@ -31,7 +31,7 @@ def open_store(
     if is_reference(location):
         location = read_secret(location, instance, "access.database")
     database: Database
-    if location.startswith(_POSTGRES):
+    if location.startswith(POSTGRES_SCHEMES):
         with needs_extra("postgres", "A PostgreSQL store"):
             from doorkeep.access.postgres.database import PostgresDatabase
         # Hosts' clocks disagree, so the server's own takes the place of the system's.

@@ -29,6 +29,7 @@ OWN_PATHS = (
     "/v1/models",
 )
 TOKEN_MODE_REQUESTS_PER_MINUTE = 120
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 
 Count = Annotated[int, Meta(ge=1, le=LARGEST_ALLOWANCE)]
 Tokens = Annotated[int, Meta(ge=0, le=LARGEST_ALLOWANCE)]
@@ -92,6 +93,10 @@ class Access(Section, frozen=True, kw_only=True):
     applications_per_day: Count = 10
     rotations_per_day: Count = 3
     replaced_key_days: Annotated[int, Meta(ge=1, le=365)] = 7
+
+    def __post_init__(self) -> None:
+        if "://" in self.database and not self.database.startswith(POSTGRES_SCHEMES):
+            raise Invalid("database", "must be a file, a postgresql:// URL or a secret reference")
 
     @property
     def mode(self) -> str:

@@ -43,6 +43,7 @@ def routes(*paths):
         ({"server": {"hostnames": ["a"]}, "access": {"allow_anonymous": True}}, "server.hostnames"),
         ({"server": {"trusted_proxies": ["::1"]}, "access": {"allow_anonymous": True}}, "proxies"),
         ({"access": {"token": "hunter2" * 5}}, "access.token must be a reference to a secret"),
+        ({"access": {"database": "mysql://a:hunter2@b/c"}}, "access.database must be a file"),
         ({"limits": {"timeout_ms": 600_001}}, "limits.timeout_ms must be a whole number from 1"),
         ({"classifier": []}, "No model is configured"),
         ({"classifier": [{"path": "/a"}]}, "classifier[0].checkpoint is required"),
