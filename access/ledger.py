@@ -2,14 +2,14 @@
 
 from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.database import Transaction
-from doorkeep.access.quota import Allowance, Standing, after_charge, end_of_day
+from doorkeep.access.quota import Allowance, Standing, end_of_day, hit_expiry
 
 _LAST_HIT = """
     SELECT expires_at, number FROM hits WHERE subject = ?
     ORDER BY expires_at DESC, number DESC LIMIT 1"""
 _LIVE_HIT = """
-    SELECT expires_at, number FROM hits WHERE subject = ? AND expires_at > ?
-    ORDER BY expires_at, number LIMIT 1 OFFSET ?"""
+    SELECT expires_at, number FROM hits WHERE subject = ? AND expires_at > ? AND number >= ?
+    ORDER BY expires_at, number LIMIT 1"""
 _ADD_HIT = "INSERT INTO hits (subject, expires_at, number) VALUES (?, ?, ?)"
 _MOVE_HITS = "UPDATE hits SET expires_at = expires_at - ? WHERE subject = ?"
 
@@ -23,9 +23,10 @@ _TOTALS = _for_both_tables(
     "SELECT day, requests, tokens FROM {table} WHERE subject = ? AND day >= ?"
 )
 _ADD_TOTALS = _for_both_tables("""
-    INSERT INTO {table} (subject, day, route, requests, tokens) VALUES (?, ?, ?, 1, ?)
+    INSERT INTO {table} (subject, day, route, requests, tokens) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (subject, day, route) DO UPDATE
-    SET requests = {table}.requests + 1, tokens = {table}.tokens + excluded.tokens""")
+    SET requests = {table}.requests + excluded.requests,
+        tokens = {table}.tokens + excluded.tokens""")
 _ADJUST_TOKENS = _for_both_tables(
     "UPDATE {table} SET tokens = tokens + ? WHERE subject = ? AND day = ? AND route = ?"
 )
@@ -38,15 +39,18 @@ def read_standings(transaction: Transaction, allowances: list[Allowance]) -> lis
     return [_read_standing(transaction, allowance, now) for allowance in allowances]
 
 
-def charge(transaction: Transaction, standing: Standing, route: str, tokens: int) -> Standing:
-    allowance, now = standing.allowance, standing.now
-    expires_at = now + allowance.window_seconds * SECOND
+def charge(transaction: Transaction, before: Standing, after: Standing, route: str) -> None:
+    """Store the requests and tokens that lie between two standings."""
+    allowance = before.allowance
     if allowance.per_window is not None:
-        transaction.execute(_ADD_HIT, (allowance.subject, expires_at, standing.last_hit_number + 1))
+        # Hits of one instant expire together, so the first and last numbers tell all.
+        for number in {before.last_hit_number + 1, after.last_hit_number}:
+            transaction.execute(_ADD_HIT, (allowance.subject, hit_expiry(before), number))
     if _counts_days(allowance):
-        row = (allowance.subject, now // DAY, route, tokens)
+        requests = after.requests_today - before.requests_today
+        tokens = after.tokens_today - before.tokens_today
+        row = (allowance.subject, before.now // DAY, route, requests, tokens)
         transaction.execute(_ADD_TOTALS[allowance.reported], row)
-    return after_charge(standing, tokens, expires_at)
 
 
 def adjust_tokens(transaction: Transaction, charged: Standing, route: str, change: int) -> None:
@@ -91,6 +95,8 @@ def _read_window(transaction: Transaction, allowance: Allowance, now: int) -> tu
     frees_at, used = first[0], last_number - first[1] + 1
     if used > limit:  # the limit was lowered
         # Another host's pruning takes no lock, and may just have removed what we saw.
-        blocking = transaction.execute(_LIVE_HIT, (subject, now, used - limit)).fetchone()
+        blocking = transaction.execute(
+            _LIVE_HIT, (subject, now, last_number - limit + 1)
+        ).fetchone()
         frees_at = (blocking or first)[0]
     return used, last_number, frees_at

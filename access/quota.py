@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from doorkeep.access.clock import DAY, seconds_until
+from doorkeep.access.clock import DAY, SECOND, seconds_until
 from doorkeep.errors import Refusal
 
 
@@ -39,13 +39,17 @@ def left(limit: int, used: int) -> int:
     return max(0, limit - used)
 
 
-def after_charge(standing: Standing, tokens: int, hit_expires_at: int) -> Standing:
+def hit_expiry(standing: Standing) -> int:
+    return standing.now + standing.allowance.window_seconds * SECOND
+
+
+def after_charge(standing: Standing, tokens: int) -> Standing:
     return Standing(
         standing.allowance,
         standing.now,
         standing.in_window + 1,
         standing.last_hit_number + 1,
-        standing.window_frees_at if standing.in_window else hit_expires_at,
+        standing.window_frees_at if standing.in_window else hit_expiry(standing),
         standing.requests_today + 1,
         standing.tokens_today + tokens,
         standing.day_ends_at,

@@ -31,12 +31,24 @@ _MOST_THREADS = 4096
 class Strand(greenlet):  # type: ignore[misc]
     """One connection's line of execution. `wake` may be called from any thread."""
 
+    _living = 0
+
     def __init__(self, run: Callable[[], None], wake: Callable[[], object]) -> None:
-        super().__init__(run)
+        def run_counted() -> None:
+            Strand._living += 1
+            try:
+                run()
+            finally:
+                Strand._living -= 1
+
+        super().__init__(run_counted)
         self.wake = wake
         self.deadline = math.inf
         self.caller_gone = False
         self.stopping = False
+
+    def is_alone(self) -> bool:
+        return Strand._living == 1
 
     def park(self, until: float) -> None:
         """Let the loop run until something happens or `until` passes. May return early."""
@@ -55,7 +67,7 @@ def busy() -> Refusal:
     return Refusal("busy", "too many requests are waiting for the model", retry_after=1)
 
 
-def _strand() -> Strand | None:
+def current_strand() -> Strand | None:
     current = getcurrent()
     return current if isinstance(current, Strand) else None
 
@@ -90,7 +102,7 @@ def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False
     A stop lets work that is already running finish, unless `abandon_on_stop`. Ending the work
     after a refusal is up to whoever started it.
     """
-    strand = _strand()
+    strand = current_strand()
     if strand is None:
         if not futures.wait([future], None if math.isinf(timeout) else timeout).done:
             raise timed_out()
@@ -117,7 +129,7 @@ def blocking(
 
     Given `threads`, it queues for one of those instead of starting another.
     """
-    strand = _strand()
+    strand = current_strand()
     if strand is None:
         return work(*arguments)
     future = threads.submit(work, *arguments) if threads else in_thread(work, *arguments)
@@ -129,7 +141,7 @@ def blocking(
 
 def pause(seconds: float) -> None:
     """Give others a turn for up to `seconds`."""
-    if (strand := _strand()) is None:
+    if (strand := current_strand()) is None:
         time.sleep(seconds)
     else:
         strand.park(time.monotonic() + seconds)
@@ -137,14 +149,14 @@ def pause(seconds: float) -> None:
 
 def time_left() -> float:
     """Seconds until the current request's deadline."""
-    strand = _strand()
+    strand = current_strand()
     return math.inf if strand is None else strand.deadline - time.monotonic()
 
 
 @contextmanager
 def deadline_paused() -> Iterator[None]:
     """For work that has a time limit of its own."""
-    strand, left = _strand(), time_left()
+    strand, left = current_strand(), time_left()
     if strand is not None:
         strand.deadline = math.inf
     try:

@@ -1,0 +1,61 @@
+"""Identical calls that arrive together share one transaction, and so one lock and one commit.
+
+A group closes before its transaction begins, so no call is judged by what was true before it came.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, TypeVar
+
+from doorkeep.waiting import Strand, current_strand
+
+T = TypeVar("T")
+
+
+class _Group(Generic[T]):
+    def __init__(self, leader: Strand) -> None:
+        self.members = [leader]
+        self.results: Sequence[T] = ()
+        self.failure: BaseException | None = None
+
+    def result(self, place: int) -> T:
+        while not self.results:
+            if self.failure:
+                raise self.failure
+            self.members[place].park(math.inf)
+        return self.results[place]
+
+
+class Groups(Generic[T]):
+    """Strands share one thread, so nothing here needs a lock."""
+
+    def __init__(self) -> None:
+        self._forming: dict[Hashable, _Group[T]] = {}
+        self._working: set[Hashable] = set()
+
+    def run(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> T:
+        """`work` gets the size of the group, and gives a result for each member in order."""
+        strand = current_strand()
+        if strand is None or strand.is_alone():
+            return work(1)[0]
+        if group := self._forming.get(call):
+            group.members.append(strand)
+            return group.result(len(group.members) - 1)
+        group = self._forming[call] = _Group(strand)
+        strand.park(0)  # one turn of the loop, for those whose requests have already arrived
+        while call in self._working:
+            strand.park(math.inf)
+        self._lead(call, work)
+        return group.result(0)
+
+    def _lead(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> None:
+        group = self._forming.pop(call)
+        self._working.add(call)
+        try:
+            group.results = work(len(group.members))
+        except BaseException as failure:
+            group.failure = failure
+        self._working.remove(call)
+        next_leader = self._forming[call].members[:1] if call in self._forming else []
+        for member in (*next_leader, *group.members[1:]):
+            member.wake()

@@ -1,0 +1,89 @@
+"""Calls that share a transaction get what they would have got one after the other."""
+
+import pytest
+
+from doorkeep.access.admission import Caller
+from doorkeep.access.groups import Groups
+from doorkeep.waiting import Strand, current_strand
+
+
+def start(call):
+    """A strand that has run as far as its first wait. Its outcome is in `.outcome` at the end."""
+
+    def run():
+        try:
+            strand.outcome = call()
+        except OSError as error:
+            strand.outcome = error
+
+    strand = Strand(run, wake=lambda: None)
+    strand.switch()
+    return strand
+
+
+def finish(strands):
+    while living := [strand for strand in strands if not strand.dead]:
+        for strand in living:
+            strand.switch()
+    return [strand.outcome for strand in strands]
+
+
+@pytest.fixture(autouse=True)
+def company():
+    """Another open connection, without which a call does not wait for others."""
+    idle = start(lambda: current_strand().park(0))
+    yield
+    finish([idle])
+
+
+def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group():
+    groups, sizes = Groups(), []
+
+    def work(count):
+        sizes.append(count)
+        number = len(sizes)
+        current_strand().park(0)
+        if number == 2:
+            raise OSError
+        return [(number, place) for place in range(count)]
+
+    early = [start(lambda: groups.run("same", work)) for _ in range(3)]
+    early[0].switch()
+    late = [start(lambda: groups.run("same", work)) for _ in range(2)]
+    late[0].switch()
+    assert sizes == [3]
+    assert finish(early) == [(1, 0), (1, 1), (1, 2)]
+    assert [type(outcome) for outcome in finish(late)] == [OSError, OSError]
+    assert finish([start(lambda: groups.run("same", work))]) == [(3, 0)]
+
+
+def admit_together(site, key, count, tokens=0):
+    caller = Caller("127.0.0.1", "key", key)
+    admit = site.service.admissions.admit
+    verdicts = finish([start(lambda: admit(caller, "predict", tokens)) for _ in range(count)])
+    return [
+        verdict.refusal and (verdict.refusal.code, verdict.refusal.retry_after)
+        for verdict in verdicts
+    ]
+
+
+def test_a_group_is_admitted_up_to_the_limit_and_expires_as_one(site):
+    issued = site.issue()
+    key = issued["api_key"]
+    assert admit_together(site, key, 4) == [None] * 4
+    site.clock.advance(10)
+    assert admit_together(site, key, 8) == [None] * 6 + [("rate_limited", 50)] * 2
+    for rpm, wait in ((8, 50), (7, 50), (6, 60), (3, 60)):
+        site.owner("approve", issued["request_id"], "--rpm", rpm)
+        assert admit_together(site, key, 1) == [("rate_limited", wait)]
+    site.owner("approve", issued["request_id"], "--rpm", 10)
+    site.clock.advance(50)
+    assert site.get("/v1/me", key).json["remaining"] == {"rpm": 4, "daily": 490, "tokens": 100_000}
+
+
+def test_a_group_cannot_overshoot_a_budget_and_each_bad_key_in_it_is_charged(site):
+    key = site.key("--tokens", 100)
+    assert admit_together(site, key, 5, tokens=30).count(None) == 3
+    assert site.get("/v1/me", key).json["remaining"]["tokens"] == 10
+    codes = [code for code, _ in admit_together(site, "dk_wrong", 62)]
+    assert codes == ["unauthorized"] * 60 + ["rate_limited"] * 2
