@@ -50,13 +50,13 @@ class Ours:
         self.post(body, path)
         return time.perf_counter() - began
 
-    def rate(self, seconds: int) -> float:
+    def load(self, connections: int, seconds: int) -> harness.Load:
         body = json.dumps({"text": SENTENCE}).encode()
         request = harness.Request(self.server.url + PATH, body, self.key)
-        load = harness.run_load(request, connections=CALLERS, seconds=seconds)
+        load = harness.run_load(request, connections=connections, seconds=seconds)
         if load.failures:
             raise SystemExit(f"{load.failures} of {load.requests} requests failed")
-        return load.rate
+        return load
 
 
 @contextmanager
@@ -76,14 +76,13 @@ def one_round(
     pipeline: Pipeline, servers: list[Ours], document: str, windows: list[str], seconds: int
 ) -> tuple[list[float], ...]:
     """Seconds for a sentence, for a window, and for a sentence under load: the pipeline's first."""
-    body = {"text": SENTENCE}
     sentence = [median(pipeline.seconds([SENTENCE]) for _ in range(30))]
-    sentence += [median(ours.seconds(body) for _ in range(30)) for ours in servers]
+    sentence += [ours.load(1, 1).median_ms / 1000 for ours in servers]
     window = [min(pipeline.seconds(windows, batch) for batch in (1, 4)) / len(windows)]
     window += [ours.seconds({"text": document}) / len(windows) for ours in servers]
     many = [SENTENCE] * 4 * CALLERS
     one_by_one, batched = (pipeline.seconds(many, batch) / len(many) for batch in (1, CALLERS))
-    loaded = [1 / ours.rate(seconds) for ours in servers]
+    loaded = [1 / ours.load(CALLERS, seconds).rate for ours in servers]
     return sentence, window, [one_by_one, *loaded], [batched, *loaded]
 
 

@@ -46,23 +46,24 @@ class Encoder:
             hidden = self._layer(hidden, f"{self._names.layer}.{index}.", is_last=index == last)
         self._head(hidden)
         self._weights.require_all_read()
-        inputs = [_value(name, _INT, [1, "tokens"]) for name in ("ids", "positions")]
+        inputs = [_value("words", _FLOAT, [1, "tokens", self._width])]
+        inputs += [_value("positions", _INT, [1, "tokens"])]
         inputs += [_value(name, _INT, ["sequences"]) for name in ("starts", "ends")]
         return self._graph.serialize(inputs, _value("logits", _FLOAT, [1, "sequences", None]))
 
+    def embedding_table(self, name: str, rows: int | None = None) -> Floats:
+        """The "word" table stays out of the graph, whose input is the rows that a batch needs."""
+        tensor = f"{self._names.embeddings}.{name}_embeddings.weight"
+        return self._weights.read(tensor, rows, self._width)
+
     def _embeddings(self) -> str:
-        graph, prefix = self._graph, self._names.embeddings
-
-        def table(name: str, rows: int | None = None) -> Floats:
-            return self._weights.read(f"{prefix}.{name}_embeddings.weight", rows, self._width)
-
+        graph, prefix, table = self._graph, self._names.embeddings, self.embedding_table
         places = table("position", self._architecture.max_position_embeddings or 512)
         places = places[self._architecture.first_position :]
         if self._names.has_token_types:
             places = places + table("token_type")[0]
-        words = graph.op("Gather", graph.constant(table("word")), "ids")
         positions = graph.op("Gather", graph.constant(places), "positions")
-        return self._add_and_normalize(words, positions, f"{prefix}.LayerNorm")
+        return self._add_and_normalize("words", positions, f"{prefix}.LayerNorm")
 
     def _layer(self, hidden: str, prefix: str, *, is_last: bool) -> str:
         names, graph = self._names, self._graph

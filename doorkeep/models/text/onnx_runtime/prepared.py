@@ -13,6 +13,7 @@ from doorkeep.files import make_private_folder, written_atomically
 from doorkeep.models.text.card import Card
 from doorkeep.models.text.files import fingerprint
 from doorkeep.models.text.onnx_runtime.session import UnusableGraph, open_session
+from doorkeep.models.text.onnx_runtime.word_table import WordTable
 from doorkeep.models.text.runtime import Logits
 
 log = logging.getLogger("doorkeep.text")
@@ -34,6 +35,8 @@ class PreparedGraph:
         try:
             with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
                 self._session = _open(path, card, threads)
+                width = self._session.get_inputs()[0].shape[-1]
+                self._words = WordTable(path.with_suffix(".words"), width)
         except OSError as error:
             raise DoorkeepError(f"Cannot use the cache {folder}: {error.strerror}.") from error
 
@@ -42,7 +45,7 @@ class PreparedGraph:
         ends = lengths.cumsum()
         starts = ends - lengths
         feed = {
-            "ids": np.concatenate(sequences, dtype=np.int64)[None],
+            "words": self._words.rows(sequences),
             "positions": (np.arange(ends[-1]) - starts.repeat(lengths))[None],
             "starts": starts,
             "ends": ends,
@@ -57,7 +60,7 @@ def _open(path: Path, card: Card, threads: int) -> onnxruntime.InferenceSession:
         from doorkeep.models.text.onnx_runtime.int8 import signed_products_saturate
 
         unsigned = signed_products_saturate()
-    if path.exists():
+    if path.exists() and path.with_suffix(".words").exists():
         try:
             return open_session(path, card.route.device, threads, unsigned_weights=unsigned)
         except UnusableGraph:
@@ -84,4 +87,6 @@ def _prepare(path: Path, card: Card) -> None:
         tensors_draft.open("wb") as file,
     ):
         encoder = Encoder(Graph(file, tensors.name), weights, card.architecture, int8=int8)
+        with written_atomically(path.with_suffix(".words"), overwrite=True) as words_draft:
+            words_draft.write_bytes(np.ascontiguousarray(encoder.embedding_table("word")).data)
         graph_draft.write_bytes(encoder.serialize())

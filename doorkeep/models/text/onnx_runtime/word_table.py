@@ -1,0 +1,26 @@
+"""Word embeddings, read from their file row by row.
+
+They are a third of RoBERTa's weights and two thirds of XLM-R's, and a text uses a few rows. Mapped
+into memory, the whole table would soon be resident, since the system maps far more than is asked.
+"""
+
+import os
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class WordTable:
+    def __init__(self, path: Path, width: int) -> None:
+        self._width = width
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def rows(self, sequences: Sequence[list[int]]) -> NDArray[np.float32]:
+        """The embeddings of all tokens, end to end, in the shape [1, tokens, width]."""
+        size = 4 * self._width
+        rows = [os.pread(self._descriptor, size, id * size) for ids in sequences for id in ids]
+        return np.frombuffer(b"".join(rows), np.float32).reshape(1, len(rows), self._width)
