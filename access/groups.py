@@ -11,6 +11,10 @@ from doorkeep.waiting import Strand, current_strand
 
 T = TypeVar("T")
 
+# A turn of the loop costs a tenth of a small request. While it finds nobody, most are skipped.
+_HOPEFUL_CALLS = 8
+_LOOK_AGAIN_EVERY = 16
+
 
 class _Group(Generic[T]):
     def __init__(self, leader: Strand) -> None:
@@ -32,17 +36,19 @@ class Groups(Generic[T]):
     def __init__(self) -> None:
         self._forming: dict[Hashable, _Group[T]] = {}
         self._working: set[Hashable] = set()
+        self._lone_calls = 0
 
     def run(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> T:
         """`work` gets the size of the group, and gives a result for each member in order."""
         strand = current_strand()
-        if strand is None or strand.is_alone():
+        if strand is None:
             return work(1)[0]
         if group := self._forming.get(call):
             group.members.append(strand)
             return group.result(len(group.members) - 1)
         group = self._forming[call] = _Group(strand)
-        strand.park(0)  # one turn of the loop, for those whose requests have already arrived
+        if self._lone_calls < _HOPEFUL_CALLS or self._lone_calls % _LOOK_AGAIN_EVERY == 0:
+            strand.park(0)  # one turn of the loop, for those whose requests have already arrived
         while call in self._working:
             strand.park(math.inf)
         self._lead(call, work)
@@ -50,6 +56,7 @@ class Groups(Generic[T]):
 
     def _lead(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> None:
         group = self._forming.pop(call)
+        self._lone_calls = self._lone_calls + 1 if len(group.members) == 1 else 0
         self._working.add(call)
         try:
             group.results = work(len(group.members))

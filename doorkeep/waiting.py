@@ -31,24 +31,12 @@ _MOST_THREADS = 4096
 class Strand(greenlet):  # type: ignore[misc]
     """One connection's line of execution. `wake` may be called from any thread."""
 
-    _living = 0
-
     def __init__(self, run: Callable[[], None], wake: Callable[[], object]) -> None:
-        def run_counted() -> None:
-            Strand._living += 1
-            try:
-                run()
-            finally:
-                Strand._living -= 1
-
-        super().__init__(run_counted)
+        super().__init__(run)
         self.wake = wake
         self.deadline = math.inf
         self.caller_gone = False
         self.stopping = False
-
-    def is_alone(self) -> bool:
-        return Strand._living == 1
 
     def park(self, until: float) -> None:
         """Let the loop run until something happens or `until` passes. May return early."""
@@ -82,18 +70,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_thread(work: Callable[[*Arguments], T], *arguments: *Arguments) -> Future[T]:
-    future: Future[T] = Future()
-    # Running from the start, so that a stop does not mistake it for a request that is queueing.
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work(*arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    _threads().submit(run)
-    return future
+    """Starts at once: it never queues behind other work."""
+    return _threads().submit(work, *arguments)
 
 
 def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False) -> T:
@@ -132,7 +110,7 @@ def blocking(
     strand = current_strand()
     if strand is None:
         return work(*arguments)
-    future = threads.submit(work, *arguments) if threads else in_thread(work, *arguments)
+    future = (threads or _threads()).submit(work, *arguments)
     future.add_done_callback(lambda _: strand.wake())
     while not future.done():
         strand.park(math.inf)

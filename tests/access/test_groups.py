@@ -1,7 +1,5 @@
 """Calls that share a transaction get what they would have got one after the other."""
 
-import pytest
-
 from doorkeep.access.admission import Caller
 from doorkeep.access.groups import Groups
 from doorkeep.waiting import Strand, current_strand
@@ -26,14 +24,6 @@ def finish(strands):
         for strand in living:
             strand.switch()
     return [strand.outcome for strand in strands]
-
-
-@pytest.fixture(autouse=True)
-def company():
-    """Another open connection, without which a call does not wait for others."""
-    idle = start(lambda: current_strand().park(0))
-    yield
-    finish([idle])
 
 
 def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group():

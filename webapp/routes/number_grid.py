@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 try:
     import simdjson
 except ImportError:  # it has no wheels from Python 3.14 on, and is not installed there
-    simdjson = None
+    simdjson = None  # type: ignore[assignment]
 
 # Below this, the decoder is as fast.
 _WORTHWHILE_BYTES = 1024
