@@ -4,6 +4,7 @@ A group closes before its transaction begins, so no call is judged by what was t
 """
 
 import math
+import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
@@ -14,6 +15,8 @@ T = TypeVar("T")
 # A turn of the loop costs a tenth of a small request. While it finds nobody, most are skipped.
 _HOPEFUL_CALLS = 8
 _LOOK_AGAIN_EVERY = 16
+# A group that takes longer than this is stuck, and the next has a wait of its own ahead of it.
+_PATIENCE_SECONDS = 0.05
 
 
 class _Group(Generic[T]):
@@ -49,10 +52,16 @@ class Groups(Generic[T]):
         group = self._forming[call] = _Group(strand)
         if self._lone_calls < _HOPEFUL_CALLS or self._lone_calls % _LOOK_AGAIN_EVERY == 0:
             strand.park(0)  # one turn of the loop, for those whose requests have already arrived
-        while call in self._working:
-            strand.park(math.inf)
+        if call in self._working:
+            self._await_turn(call, strand)
         self._lead(call, work)
         return group.result(0)
+
+    def _await_turn(self, call: Hashable, strand: Strand) -> None:
+        """Only so that groups grow under load. It is the store that keeps them apart."""
+        until = time.monotonic() + _PATIENCE_SECONDS
+        while call in self._working and time.monotonic() < until:
+            strand.park(until)
 
     def _lead(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> None:
         group = self._forming.pop(call)
@@ -62,7 +71,7 @@ class Groups(Generic[T]):
             group.results = work(len(group.members))
         except BaseException as failure:
             group.failure = failure
-        self._working.remove(call)
+        self._working.discard(call)
         next_leader = self._forming[call].members[:1] if call in self._forming else []
         for member in (*next_leader, *group.members[1:]):
             member.wake()

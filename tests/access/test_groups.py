@@ -3,6 +3,7 @@
 from doorkeep.access.admission import Caller
 from doorkeep.access.groups import Groups
 from doorkeep.waiting import Strand, current_strand
+from tests.support.server import eventually
 
 
 def start(call):
@@ -26,7 +27,8 @@ def finish(strands):
     return [strand.outcome for strand in strands]
 
 
-def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group():
+def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group(monkeypatch):
+    monkeypatch.setattr("doorkeep.access.groups._PATIENCE_SECONDS", 60)
     groups, sizes = Groups(), []
 
     def work(count):
@@ -45,6 +47,27 @@ def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group():
     assert finish(early) == [(1, 0), (1, 1), (1, 2)]
     assert [type(outcome) for outcome in finish(late)] == [OSError, OSError]
     assert finish([start(lambda: groups.run("same", work))]) == [(3, 0)]
+
+
+def test_a_group_does_not_sit_out_the_wait_of_a_stuck_one_before_it():
+    groups, sizes = Groups(), []
+
+    def work(count):
+        sizes.append(count)
+        while len(sizes) < 2:
+            current_strand().park(0)
+        return [count] * count
+
+    stuck = start(lambda: groups.run("same", work))
+    stuck.switch()
+    late = [start(lambda: groups.run("same", work)) for _ in range(2)]
+
+    def has_ended():
+        late[0].switch()
+        return late[0].dead
+
+    eventually(has_ended, seconds=5)
+    assert finish([*late, stuck]) == [2, 2, 1]
 
 
 def admit_together(site, key, count, tokens=0):
