@@ -10,7 +10,8 @@ from doorkeep.access import seal, transfer
 from doorkeep.access.database import Database, StoreUnavailable, Transaction
 from doorkeep.access.migrate import migrate
 from doorkeep.access.reconcile import Reconciliation, reconcile
-from doorkeep.access.sqlite import SqliteDatabase, is_damage
+from doorkeep.access.sqlite import SqliteDatabase
+from doorkeep.access.sqlite_connection import is_damage
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import written_atomically
 from doorkeep.waiting import in_thread

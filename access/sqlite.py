@@ -3,21 +3,27 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.database import (
-    BATCH_ROWS,
-    Batch,
     Database,
     NoStore,
     StoreInUse,
     StoreUnavailable,
     Transaction,
+)
+from doorkeep.access.sqlite_connection import (
+    Connection,
+    connect,
+    empty_log,
+    is_busy,
+    restart_long_log,
+    run_alone,
+    transact,
 )
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import make_private_folder
@@ -26,33 +32,9 @@ from doorkeep.waiting import blocking, pause
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"dkep")
-# Small pages, because every admission appends two whole pages to the write-ahead log.
-_PAGE_BYTES = 1024
-_LARGEST_LOG_BYTES = 16 * 2**20
 # Another worker holds the lock for microseconds, so the first retries do not sleep.
 _QUICK_RETRIES = 20
 _LONGEST_RETRY_SECONDS = 0.02
-
-
-class _Connection(sqlite3.Connection):
-    now: Clock
-
-    def lock(self, *subjects: str) -> None:
-        """A write transaction already holds the whole file."""
-
-    def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
-        return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
-
-    def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:
-        self.execute(f"DELETE FROM {table}")
-        for rows in batches:
-            self.executemany(f"INSERT INTO {table} VALUES (?{', ?' * (len(rows[0]) - 1)})", rows)
-
-
-class _LogInUse(sqlite3.OperationalError):
-    """A checkpoint tells of a lock in its result, where other statements raise."""
-
-    sqlite_errorcode = sqlite3.SQLITE_BUSY
 
 
 class SqliteDatabase(Database):
@@ -68,10 +50,10 @@ class SqliteDatabase(Database):
         self.path = path
         self.name = str(path)
         self._alone = alone
-        self._presence: _Connection | None = None
+        self._presence: Connection | None = None
         self._wait_seconds = wait_seconds
         self._clock = clock
-        self._idle: dict[bool, list[_Connection]] = {False: [], True: []}
+        self._idle: dict[bool, list[Connection]] = {False: [], True: []}
         if alone:  # the one connection holds the whole file
             self._idle[False] = self._idle[True]
         self._automatic_checkpoints = True
@@ -79,12 +61,12 @@ class SqliteDatabase(Database):
         self._replaced = False
 
     def read(self, work: Callable[[Transaction], T]) -> T:
-        return self._patiently(_transact, "BEGIN", work, durable=False)
+        return self._patiently(transact, "BEGIN", work, durable=False)
 
     def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
         if durable:
-            return blocking(lambda: self._patiently(_transact, "BEGIN IMMEDIATE", work, True))
-        return self._patiently(_transact, "BEGIN IMMEDIATE", work, False)
+            return blocking(lambda: self._patiently(transact, "BEGIN IMMEDIATE", work, True))
+        return self._patiently(transact, "BEGIN IMMEDIATE", work, False)
 
     def schema_version(self, transaction: Transaction) -> int:
         (owner,) = transaction.execute("PRAGMA application_id").fetchone()
@@ -106,24 +88,24 @@ class SqliteDatabase(Database):
 
     def use_write_ahead_log(self) -> None:
         """Kept in the file, so it is set only once the file is known to be ours."""
-        self._patiently(_run_alone, "PRAGMA journal_mode = WAL", lambda _: None, True)
+        self._patiently(run_alone, "PRAGMA journal_mode = WAL", lambda _: None, True)
         if not self._alone:
             # Attached to the log until `close`, which is what keeps others from being `alone`.
-            self._patiently(_run_alone, "PRAGMA schema_version", lambda _: None, True)
+            self._patiently(run_alone, "PRAGMA schema_version", lambda _: None, True)
             self._presence = self._idle[True].pop()
 
     def leave_write_ahead_log(self) -> None:
         """For a backup: one file, which can also be read on a read-only disk."""
-        self._patiently(_run_alone, "PRAGMA journal_mode = DELETE", lambda _: None, True)
+        self._patiently(run_alone, "PRAGMA journal_mode = DELETE", lambda _: None, True)
 
     def copy_pages_to(self, target: "SqliteDatabase") -> None:
         """Replace all that `target` holds by one consistent view of this, in one transaction."""
 
-        def copy(connection: _Connection) -> None:
+        def copy(connection: Connection) -> None:
             connection.execute("PRAGMA schema_version").fetchall()  # takes the read lock
-            target._patiently(_run_alone, "SELECT 1", connection.backup, True)
+            target._patiently(run_alone, "SELECT 1", connection.backup, True)
 
-        self._patiently(_transact, "BEGIN", copy, False)
+        self._patiently(transact, "BEGIN", copy, False)
 
     def scrub(self, table: str) -> None:
         # secure_delete zeroes the pages that are freed, but not what a page split left behind.
@@ -134,12 +116,12 @@ class SqliteDatabase(Database):
             transaction.execute("DROP TABLE kept")
 
         self.write(rewrite)  # flushed by the checkpoint, while admissions need not wait
-        self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _empty_log, True)
+        self._patiently(run_alone, "PRAGMA wal_checkpoint(PASSIVE)", empty_log, True)
 
     def tidy(self) -> None:
         # Writes to a deleted or swapped file would succeed, unseen by the owner's commands.
         self._replaced = _identity(self.path) != self._identity
-        self._patiently(_run_alone, "PRAGMA wal_checkpoint(PASSIVE)", _restart_long_log, True)
+        self._patiently(run_alone, "PRAGMA wal_checkpoint(PASSIVE)", restart_long_log, True)
         if self._automatic_checkpoints:  # from here on, they are made off the request path
             self._automatic_checkpoints = False
             self._close_idle()
@@ -157,9 +139,9 @@ class SqliteDatabase(Database):
 
     def _patiently(
         self,
-        run: Callable[[_Connection, str, Callable[[_Connection], T]], T],
+        run: Callable[[Connection, str, Callable[[Connection], T]], T],
         opening: str,
-        work: Callable[[_Connection], T],
+        work: Callable[[Connection], T],
         durable: bool,
     ) -> T:
         """SQLite's own busy handler would sleep on the event loop, so the waiting is done here."""
@@ -174,97 +156,24 @@ class SqliteDatabase(Database):
                 finally:
                     self._idle[durable].append(connection)
             except sqlite3.Error as error:
-                if self._alone and _is_busy(error):
+                if self._alone and is_busy(error):
                     raise StoreInUse(self.path) from error
-                if not _is_busy(error) or time.monotonic() >= give_up_at:
+                if not is_busy(error) or time.monotonic() >= give_up_at:
                     raise StoreUnavailable(f"Cannot use {self.path}: {error}.") from error
             retries += 1
             pause(min(max(retries - _QUICK_RETRIES, 0) / 2000, _LONGEST_RETRY_SECONDS))
 
-    def _borrow(self, durable: bool) -> _Connection:
+    def _borrow(self, durable: bool) -> Connection:
         try:
             return self._idle[durable].pop()
         except IndexError:
-            return self._connect(durable or self._alone)
-
-    def _connect(self, durable: bool) -> _Connection:
-        connection = sqlite3.connect(
-            f"{self.path.absolute().as_uri()}?mode=rw",
-            uri=True,
-            timeout=0,
-            isolation_level=None,
-            check_same_thread=False,
-            factory=_Connection,
-        )
-        connection.now = self._clock
-        settings = {
-            "locking_mode": "EXCLUSIVE" if self._alone else "NORMAL",
-            "page_size": _PAGE_BYTES,
-            "synchronous": "FULL" if durable else "NORMAL",
-            "fullfsync": "ON",  # macOS does not flush to the disk without it
-            "secure_delete": "ON",
-            "journal_size_limit": _LARGEST_LOG_BYTES,
-            "wal_autocheckpoint": 4000 if self._automatic_checkpoints else 0,
-        }
-        try:
-            for name, value in settings.items():
-                connection.execute(f"PRAGMA {name} = {value}")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
-
-
-def _transact(connection: _Connection, begin: str, work: Callable[[_Connection], T]) -> T:
-    connection.execute(begin)
-    try:
-        result = work(connection)
-        connection.execute("COMMIT")
-    except BaseException:
-        connection.rollback()
-        raise
-    return result
-
-
-def _run_alone(connection: _Connection, pragma: str, then: Callable[[_Connection], T]) -> T:
-    connection.execute(pragma).fetchall()
-    return then(connection)
-
-
-def _restart_long_log(connection: Transaction) -> None:
-    """Under constant writes the log never starts over by itself; this holds writers briefly."""
-    _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-    if pages * _PAGE_BYTES > _LARGEST_LOG_BYTES / 2:
-        _checkpoint(connection, "RESTART")
-
-
-def _empty_log(connection: Transaction) -> None:
-    if not _checkpoint(connection, "TRUNCATE"):
-        raise _LogInUse("another program keeps reading its log. Run this again")
-
-
-def _checkpoint(connection: Transaction, mode: str) -> bool:
-    connection.execute("PRAGMA busy_timeout = 50")
-    try:
-        return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()[0][0]
-    finally:
-        connection.execute("PRAGMA busy_timeout = 0")
-
-
-def is_damage(error: StoreUnavailable) -> bool:
-    """Whether the file's content is at fault, rather than a lock, a permission or the disk."""
-    cause = error.__cause__
-    # Python reports text that is not UTF-8 with no code.
-    faults = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return isinstance(cause, sqlite3.Error) and _code(cause) in faults
-
-
-def _code(error: sqlite3.Error) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-def _is_busy(error: sqlite3.Error) -> bool:
-    return _code(error) == sqlite3.SQLITE_BUSY
+            return connect(
+                self.path,
+                self._clock,
+                durable=durable or self._alone,
+                alone=self._alone,
+                automatic_checkpoints=self._automatic_checkpoints,
+            )
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

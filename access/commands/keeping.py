@@ -11,7 +11,8 @@ from doorkeep.access.commands.desk import current_desk
 from doorkeep.access.commands.layout import counted
 from doorkeep.access.database import NoStore, StoreUnavailable
 from doorkeep.access.reconcile import Reconciliation
-from doorkeep.access.sqlite import SqliteDatabase, is_damage
+from doorkeep.access.sqlite import SqliteDatabase
+from doorkeep.access.sqlite_connection import is_damage
 from doorkeep.errors import DoorkeepError
 
 _file = click.argument("file", type=click.Path(path_type=Path))

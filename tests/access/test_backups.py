@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from doorkeep.access import transfer
-from doorkeep.access.sqlite import _Connection
+from doorkeep.access.sqlite_connection import Connection
 from tests.access.door import Door, contents
 
 
@@ -239,12 +239,12 @@ def test_copy_to_moves_every_key_and_count_there_and_back(sqlite_door, location,
 def test_a_copy_that_reads_back_differently_is_not_kept(sqlite_door, file, monkeypatch):
     fill(sqlite_door)
     sqlite_door.close()
-    honest = _Connection.replace_rows
+    honest = Connection.replace_rows
 
     def lossy(connection, table, batches):
         honest(connection, table, batches)
         connection.execute("UPDATE usage SET tokens = 0")
 
-    monkeypatch.setattr(_Connection, "replace_rows", lossy)
+    monkeypatch.setattr(Connection, "replace_rows", lossy)
     assert "usage read back differently" in sqlite_door.error("copy-to", file)
     assert contents_at(file.parent / "copy", file) == {table: [] for table in transfer.TABLES}
