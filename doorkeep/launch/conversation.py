@@ -83,7 +83,7 @@ class Conversation:
     def _send(self, environ: WSGIEnvironment, body: Iterable[bytes], keep_alive: bool) -> None:
         wire = self._wire
         fields = "".join([f"{name}: {value}\r\n" for name, value in self._headers])
-        is_stream = "Content-Length: " not in fields
+        is_stream = "Content-Length: " not in fields and _has_body(environ, self._status)
         is_chunked = is_stream and environ.get("SERVER_PROTOCOL") == "HTTP/1.1"
         fields += "Transfer-Encoding: chunked\r\n" if is_chunked else ""
         fields += "" if keep_alive else "Connection: close\r\n"
@@ -98,6 +98,11 @@ class Conversation:
         if is_stream:
             wire.strand.deadline = time.monotonic() + self._timeout()
             wire.send(b"0\r\n\r\n" if is_chunked else b"")
+
+
+def _has_body(environ: WSGIEnvironment, status: str) -> bool:
+    """Even an empty chunk after a reply without one would be read as the next reply's start."""
+    return environ["REQUEST_METHOD"] != "HEAD" and not status.startswith(("204", "304"))
 
 
 @lru_cache(maxsize=1)

@@ -72,7 +72,7 @@ class Incoming:
         self._owes_continue = environ.get("HTTP_EXPECT", "").lower() == "100-continue"
 
     def read(self, size: int) -> bytes:
-        if self._owes_continue and not self._parser.is_complete:
+        if self._owes_continue and not (self._parser.is_complete or self._wire.strand.caller_gone):
             self._wire.send(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._owes_continue = False
         while len(self._body) < size and not self.is_complete:

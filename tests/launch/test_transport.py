@@ -1,9 +1,10 @@
 import json
 import re
 import socket
+import sqlite3
 import struct
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -55,6 +56,31 @@ def test_one_connection_carries_chunked_expecting_refused_and_pipelined_requests
         received = read_to_end(connection)
     assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200"] * 50 + [b"405", b"200"]
     assert b"method_not_allowed" not in received
+
+
+def test_nothing_follows_the_head_of_a_not_modified_reply(server):
+    tag = server.get("/docs/page.css").headers["ETag"]
+    request = {"start": "GET /docs/page.css HTTP/1.1", "length": None}
+    with connect(server) as connection:
+        connection.sendall(head(server, None, f"If-None-Match: {tag}", **request))
+        connection.sendall(head(server, None, "Connection: close", **request))
+        first, _, rest = read_to_end(connection).partition(b"\r\n\r\n")
+    assert first.startswith(b"HTTP/1.1 304")
+    assert b"Transfer-Encoding" not in first
+    assert rest.startswith(b"HTTP/1.1 200")
+
+
+def test_a_caller_that_vanishes_before_100_continue_is_no_internal_error(make_server):
+    server = make_server(limits={"store_wait_ms": 10_000}).start()
+    request = head(server, server.key(), "Expect: 100-continue")
+    with closing(sqlite3.connect(server.database)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        with connect(server) as connection:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            connection.sendall(request)
+            server.get("/health")  # by now the request waits for the database
+        eventually(lambda: not open_connections(server))
+    assert server.await_log(r"route=predict status=(\d+)")[1] == "400"
 
 
 def test_a_caller_that_closes_its_sending_half_still_gets_the_reply(server):
