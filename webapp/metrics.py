@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -44,6 +45,7 @@ class Metrics:
 @cache
 def metrics_of_all_workers(folder: str) -> Metrics:
     """One per process, so that counts outlast a reload."""
+    Path(folder).mkdir(mode=0o700, exist_ok=True)
     # prometheus-client picks its storage on import, which the owner's script may have done already.
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
     values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]

@@ -1,6 +1,7 @@
-"""A private folder in which the master and its workers leave each other notes."""
+"""Where the master and its workers leave each other notes."""
 
 import os
+import secrets
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,12 +13,11 @@ from doorkeep.config.service import Config
 
 class Board:
     def __init__(self) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="doorkeep-"))
-        self.metrics_folder = self._folder / "metrics"
-        self.metrics_folder.mkdir()
+        # Only a name until metrics are on, because `kill -9` leaves a folder behind.
+        self.metrics_folder = Path(tempfile.gettempdir(), f"doorkeep-{secrets.token_hex(16)}")
         # Nameless, so that no cleaner of old temporary files can take it from a long-lived service.
-        self._config = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-        self._failure = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._config = tempfile.TemporaryFile()  # noqa: SIM115
+        self._failure = tempfile.TemporaryFile()  # noqa: SIM115
 
     def served_config(self) -> Config | None:
         """A replacement for a dead worker serves this, whatever has been edited since."""
@@ -41,7 +41,7 @@ class Board:
     def remove(self) -> None:
         self._config.close()
         self._failure.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.metrics_folder, ignore_errors=True)
 
 
 def _read(descriptor: int) -> bytes:

@@ -60,9 +60,19 @@ class Master(Arbiter):  # type: ignore[misc]
         arbiter.WORKERS = {}
         arbiter.board = Board()
         arbiter.cfg.set("pre_fork", lambda _, worker: setattr(worker, "board", arbiter.board))
-        arbiter.cfg.set("child_exit", lambda _, worker: arbiter.board.forget_worker(worker.pid))
+        arbiter.cfg.set("child_exit", cls._after_worker_exit)
         arbiter.log.error_log.addFilter(lambda _: not arbiter.board.failure())
         _log_to_stderr()
+
+    def _after_worker_exit(self, worker: DoorkeepWorker) -> None:
+        self.board.forget_worker(worker.pid)
+        # gunicorn would replace it for ever, and each replacement would die the same way.
+        if self.LISTENERS and self.board.served_config() is None:
+            self.board.note_failure(
+                "A worker died while it loaded the models. If memory ran out, serve fewer or "
+                "smaller models, or use fewer workers."
+            )
+            raise HaltServer("Worker failed to boot.", self.WORKER_BOOT_ERROR)
 
     def handle_hup(self) -> None:
         """Workers reload in place: no connection is dropped, and a failure changes nothing."""
@@ -115,6 +125,8 @@ def _leave_worker(status: object) -> NoReturn:
 def _check_launch(arbiter: Any, config: Config) -> None:
     if arbiter.worker_class is not DoorkeepWorker:
         raise ConfigError("doorkeep's limits and deadlines need its own worker. Leave out -k.")
+    if arbiter.cfg.reuse_port:
+        raise ConfigError("doorkeep's workers share one socket. Leave out --reuse-port.")
     if arbiter.cfg.is_ssl:
         raise ConfigError("Set server.certificate and server.private_key in doorkeep.toml instead.")
     if not all(isinstance(each, tuple) and parse_address(each[0]) for each in arbiter.address):

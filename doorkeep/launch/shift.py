@@ -81,6 +81,7 @@ class Shift:
         while await self._reload.wait():
             self._reload.clear()
             await self._replace_generation()
+            door.open()  # a higher limits.connections needs more descriptors
 
     async def _start(self, door: Door) -> None:
         worker = self._worker

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.instance import BODY, UNLIMITED, bearer
 from tests.support.raw import add_tls, connect, read_to_end
-from tests.support.server import CHECKOUT, GUNICORN, eventually, new_session
+from tests.support.server import CHECKOUT, DOORKEEP, GUNICORN, eventually, new_session
 
 TOKEN = "m" * 32
 METRICS = {"metrics_token": "env:METRICS"}
@@ -111,6 +111,32 @@ def test_workers_do_not_outlive_a_killed_master(server):
     (worker,) = server.workers
     server.process.kill()
     eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_kill_9_leaves_no_temporary_file(make_server, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    make_server().start(env={"TMPDIR": str(tmp_path / "temporary")}).kill()
+    assert not list((tmp_path / "temporary").iterdir())
+
+
+def test_a_worker_that_is_killed_while_it_loads_stops_the_start(make_server, tmp_path):
+    (tmp_path / "loading").touch()
+    server = make_server().launch([sys.executable, "-c", HELD_MODEL, "serve", "--port", 0])
+    eventually((tmp_path / "loading.reached").exists)
+    server.workers[0].kill()
+    assert server.process.wait(30) == 1
+    assert "Error: A worker died while it loaded the models" in server.log
+    assert "Traceback" not in server.log
+
+
+def test_a_reload_makes_room_for_more_connections(make_server):
+    few_descriptors = ["sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh"]
+    server = make_server().start([*few_descriptors, *DOORKEEP, "serve", "--port", 0])
+    server.configure({**server.settings, "limits": {"connections": 3000}})
+    server.reload()
+    assert server.get("/health").ok
+    if psutil.LINUX:  # no other system tells of another process's limits
+        assert server.workers[0].rlimit(psutil.RLIMIT_NOFILE)[0] > 3000
 
 
 def test_a_slow_start_answers_503_and_charges_nothing(make_server, tmp_path):

@@ -65,6 +65,7 @@ def test_a_port_in_use_is_one_plain_message(make_server):
         (["-b", "127.0.0.1:0", "-b", "[::]:0"], True, "needs server.hostnames"),
         (["-b", "unix:doorkeep.sock"], False, "Bind to an IP address"),
         (["-k", "gthread"], False, "its own worker"),
+        (["--reuse-port"], False, "Leave out --reuse-port"),
         (["--certfile", "chain.pem"], False, "server.certificate"),
         (
             ["-c", "python:doorkeep.errors", "-b", "127.0.0.1:0"],
