@@ -15,7 +15,7 @@ from doorkeep.config.loading import Settings, make_config, overlay
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.config.text import is_hub_name
-from doorkeep.errors import ConfigError
+from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.launch.plan import Plan
 from doorkeep.launch.serving import serve
 
@@ -61,7 +61,8 @@ def llm_client(
 
 def app(title: str = "doorkeep", *, instance: FilePath | None = None) -> "App":
     """An empty service. `instance` is the folder for its database and stored secrets."""
-    return App(find_instance(instance))._with("app()", {"title": title})
+    folder = find_instance(instance and _named("app()", instance))
+    return App(folder)._with("app()", {"title": title})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,9 +78,8 @@ class App:
     def model(self, path: str, model: "Classifier | FilePath | object", **settings: Any) -> Self:
         """A classifier: loaded, fitted by scikit-learn, or a checkpoint file, reread on reload."""
         if isinstance(model, str | os.PathLike):
-            return self._with_route(
-                "classifier", path, {"checkpoint": from_here(model), **settings}
-            )
+            checkpoint = _path("model()", model)
+            return self._with_route("classifier", path, {"checkpoint": checkpoint, **settings})
         added = self._with_route("classifier", path, {"checkpoint": _IN_MEMORY, **settings})
         return replace(added, _classifiers={**self._classifiers, path: _as_classifier(model)})
 
@@ -120,7 +120,7 @@ class App:
 
     def access(self, *, database: FilePath | None = None, **settings: Any) -> Self:
         """Any setting of [access]."""
-        location = database and database_from_here(os.fspath(database))
+        location = database and database_from_here(_named("access()", database))
         return self._with("access()", {"access": _given(database=location, **settings)})
 
     def tls(self, *, certificate: FilePath, private_key: FilePath) -> Self:
@@ -211,10 +211,14 @@ def _plain(settings: Settings) -> dict[str, Any]:
         raise ConfigError("Settings take text, numbers, paths, lists and dicts only.") from None
 
 
-def _path(method: str, path: object) -> str:
+def _named(method: str, path: object) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ConfigError(f"{method}: a path must be a non-empty string or a Path.")
-    return from_here(path)
+    return os.fspath(path)
+
+
+def _path(method: str, path: object) -> str:
+    return from_here(_named(method, path))
 
 
 def _as_classifier(model: object) -> "Classifier":
@@ -224,4 +228,7 @@ def _as_classifier(model: object) -> "Classifier":
         return model
     from doorkeep.models.importing import from_sklearn
 
-    return from_sklearn(model)
+    try:
+        return from_sklearn(model)
+    except DoorkeepError as error:
+        raise ConfigError(f"model(): {error}") from error

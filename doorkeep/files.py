@@ -9,6 +9,11 @@ from pathlib import Path
 from doorkeep.errors import DoorkeepError
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """As in a shell, `~name` stays as it is if there is no such user. `pathlib` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def make_private_folder(folder: Path) -> Path:
     """Create `folder` and its missing parents, each for the current user alone."""
     try:

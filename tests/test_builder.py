@@ -105,3 +105,17 @@ def test_route_defaults_hold_in_any_order_and_a_routes_own_setting_wins(
     assert llm["limits"]["max_tokens"] == 300
     statuses = [client.post("/later", json=BODY, headers=headers).status_code for _ in range(2)]
     assert statuses == [200, 429]
+
+
+@pytest.mark.parametrize(
+    ("method", "call"),
+    [
+        ("app", lambda: doorkeep.app(instance=5)),
+        ("access", lambda: doorkeep.app().access(database=5)),
+        ("model", lambda: doorkeep.app().model("/predict", "")),
+        ("model", lambda: doorkeep.app().model("/predict", None)),
+    ],
+)
+def test_an_unfit_path_or_model_is_a_config_error_too(method, call):
+    with pytest.raises(doorkeep.ConfigError, match=rf"^{method}\(\): "):
+        call()

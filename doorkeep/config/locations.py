@@ -1,13 +1,13 @@
 """Paths in flags and Python calls start from the current folder, not from the instance."""
 
 import os
-from pathlib import Path
 
 from doorkeep.config.secrets import is_reference
+from doorkeep.files import expand_home
 
 
 def from_here(path: str | os.PathLike[str]) -> str:
-    return str(Path(path).expanduser().absolute())
+    return str(expand_home(path).absolute())
 
 
 def is_database_file(location: str) -> bool:

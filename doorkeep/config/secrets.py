@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from doorkeep.errors import ConfigError
-from doorkeep.files import make_private_folder, written_atomically
+from doorkeep.files import expand_home, make_private_folder, written_atomically
 
 MOST_SECRET_CHARACTERS = 16_384
 
@@ -26,7 +26,7 @@ def read_secret(reference: str, instance: str | Path, setting: str) -> str:
         value = _read_file(StoredSecrets(Path(instance)).path(name), setting)
         mend = f"Store it with: doorkeep secrets set {name}"
     else:
-        path = Path(instance, Path(name).expanduser())
+        path = Path(instance, expand_home(name))
         value, mend = _read_file(path, setting), f"Put it in {path}."
     if not (value and value.strip()):
         raise ConfigError(f"{setting}: the secret {reference} is missing or empty. {mend}")
@@ -74,7 +74,9 @@ class StoredSecrets:
         return self._folder / name
 
     def names(self) -> list[str]:
-        return sorted(p.name for p in self._folder.glob("*") if _STORED_NAME.fullmatch(p.name))
+        # Not `glob`, which takes a folder that it may not read for an empty one.
+        paths = self._folder.iterdir() if self._folder.exists() else ()
+        return sorted(path.name for path in paths if _STORED_NAME.fullmatch(path.name))
 
     def set(self, name: str, value: str, *, overwrite: bool) -> None:
         path, secret = self.path(name), _one_line(value, "A secret")

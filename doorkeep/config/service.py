@@ -11,6 +11,7 @@ from doorkeep.addresses import Network, parse_address
 from doorkeep.config.llm import LlmRoute
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
 from doorkeep.config.text import TextRoute
+from doorkeep.files import expand_home
 from doorkeep.validation import Invalid
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
@@ -162,7 +163,7 @@ class Config(Section, frozen=True, kw_only=True):
         return self.limits.requests_per_minute or default
 
     def locate(self, path: str) -> Path:
-        return Path(self.instance, Path(path).expanduser())
+        return Path(self.instance, expand_home(path))
 
 
 def _check_route_is_distinct(route: Route, earlier: tuple[Route, ...]) -> None:

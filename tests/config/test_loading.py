@@ -104,6 +104,26 @@ def test_the_example_file_is_valid(make_instance, iris_file):
     assert instance.run("check").exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["check", "--model", "/p=~no-such-user/m"], "no checkpoint file at"),
+        (["--instance", "~no-such-user/i", "check"], "No model is configured"),
+        (["--instance", "loop", "check"], "Cannot read"),
+        (["--instance", "x" * 300, "check"], "Cannot read"),
+        (["--instance", "x" * 300, "secrets", "list"], "Cannot use"),
+    ],
+)
+def test_a_path_that_leads_nowhere_is_one_plain_message(
+    make_instance, monkeypatch, tmp_path, arguments, expected
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loop").symlink_to("loop")
+    result = make_instance().run(*arguments)
+    assert result.exit_code == 1
+    assert expected in result.output
+
+
 def test_the_instance_is_never_among_installed_packages():
     with pytest.raises(ConfigError, match="installed packages"):
         find_instance(f"{sysconfig.get_path('purelib')}/instance")
