@@ -60,12 +60,12 @@ def with_repeated_contacts(everyone: Mapping[str, Applicant]) -> set[str]:
     return repeated
 
 
-def sharing(transaction: Transaction, contact: str) -> list[str]:
-    """The IDs of all applications that give this contact."""
-    if not (wanted := folded(contact)):
+def sharing(transaction: Transaction, *contacts: str) -> list[str]:
+    """The IDs of all applications that give one of these contacts."""
+    if not (wanted := {folded(contact) for contact in contacts if contact}):
         return []
     rows = transaction.execute("SELECT request_id, contact FROM applicants").fetchall()
-    return sorted(request_id for request_id, other in rows if folded(other) == wanted)
+    return sorted(request_id for request_id, other in rows if folded(other) in wanted)
 
 
 def erase(transaction: Transaction, ids: Sequence[str]) -> None:

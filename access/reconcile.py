@@ -103,11 +103,15 @@ def _is_replaced(backup: Transaction, digest: str) -> bool:
 def _keep_erasures(backup: Transaction, outcome: Reconciliation) -> None:
     """The log, which by now has the current database's entries, says who was forgotten."""
     query = """
-        SELECT request_id FROM applicants WHERE contact <> ''
+        SELECT request_id, contact FROM applicants WHERE contact <> ''
         AND request_id IN (SELECT request_id FROM changes WHERE action = ?)"""
-    for (request_id,) in backup.execute(query, (applicants.FORGOTTEN,)).fetchall():
+    forgotten = dict(backup.execute(query, (applicants.FORGOTTEN,)).fetchall())
+    for request_id in forgotten:
         applicants.blank(backup, request_id)
-        outcome.erased += 1
+    # An application that an earlier restore had removed was out of the erasure's reach.
+    missed = applicants.sharing(backup, *forgotten.values())
+    applicants.erase(backup, missed)
+    outcome.erased = len(forgotten) + len(missed)
 
 
 def _keep_log(backup: Transaction, current: Transaction) -> None:

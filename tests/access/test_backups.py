@@ -141,6 +141,21 @@ def test_going_back_and_forth_revives_no_secret_and_no_contact(door, file):
     assert door.call(door.json("reissue", id)["api_key"]) == "ok"
 
 
+def test_an_erased_contact_does_not_return_with_an_application_that_was_away(sqlite_door, file):
+    door = sqlite_door
+    first, _ = door.apply(contact="ann@example.com")
+    door.owner("backup", early := file.with_name("early"))
+    second, _ = door.apply(contact="Ann@example.com")
+    door.apply(contact="bob@example.com")
+    door.owner("backup", file)
+    door.while_stopped("restore", early)
+    door.owner("forget", first)
+    assert "Contacts that stay erased: 2" in door.while_stopped("restore", file)
+    assert {row["contact"] for row in door.json("list")} == {"", "bob@example.com"}
+    assert [entry["action"] for entry in door.json("log", second)].count("forgotten") == 1
+    assert [entry["action"] for entry in door.json("log", first)].count("forgotten") == 1
+
+
 def test_restore_and_copy_to_wait_for_the_service_to_stop(door, file):
     door.owner("backup", file)
     _, key = door.grant()
