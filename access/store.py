@@ -10,6 +10,7 @@ from doorkeep.access.sqlite import SqliteDatabase
 from doorkeep.config.secrets import is_reference, read_secret
 from doorkeep.config.service import POSTGRES_SCHEMES
 from doorkeep.errors import ConfigError, needs_extra
+from doorkeep.files import expand_home
 
 # Taken for a file name, such text would quietly start an empty store and show its password.
 _MEANT_FOR_A_SERVER = re.compile(r"(?i)://|\b(postgres(ql)?|sqlite3?):|\b(dbname|password)\s*=")
@@ -45,7 +46,7 @@ def open_store(
             "postgresql://user:password@host/name. Check access.database and --db."
         )
     else:
-        path = instance / Path(location).expanduser()
+        path = instance / expand_home(location)
         database = SqliteDatabase(
             path, create=create, wait_seconds=wait_seconds, clock=clock, alone=alone
         )

@@ -9,9 +9,11 @@ import click
 
 from doorkeep.access.database import Database
 from doorkeep.access.store import open_store
+from doorkeep.config.instance import CONFIG_FILE
 from doorkeep.config.loading import load_access_settings
-from doorkeep.config.locations import database_from_here
+from doorkeep.config.locations import database_from_here, is_database_file
 from doorkeep.config.service import Access
+from doorkeep.files import expand_home
 
 DESK = "doorkeep.desk"
 _WAIT_SECONDS = 15
@@ -24,6 +26,13 @@ class Desk:
 
     @cached_property
     def settings(self) -> Access:
+        """`serve` prints --db alone, so a file's own instance goes before the current one."""
+        if self.db_option is not None and is_database_file(self.db_option):
+            file = Path(self.location)
+            if (file.parent / CONFIG_FILE).is_file():
+                beside = load_access_settings(file.parent)
+                if (file.parent / expand_home(beside.database)).resolve() == file.resolve():
+                    return beside
         return load_access_settings(self.instance)
 
     @property

@@ -144,7 +144,10 @@ def _review_one(database: Database, request_id: str, place: str, terms: Terms) -
     answers = click.Choice(["a", "approve", "d", "deny", "s", "skip", "q", "quit"], False)
     question = "[a]pprove, [d]eny, [s]kip or [q]uit"
     answer = click.prompt(question, default="s", type=answers, show_choices=False)[0]
-    if answer == "a":
+    status = database.read(lambda each: applications.find_by_id(each, request_id)).status
+    if status != "pending":
+        click.echo(f"{request_id} was {status} in the meantime, and is left so.")
+    elif answer == "a":
         report(database, decisions.approve(database, [request_id], terms))
     elif answer == "d":
         report(database, decisions.withdraw(database, [request_id], "denied"))

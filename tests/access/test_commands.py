@@ -19,6 +19,7 @@ from doorkeep.access.commands import access, history
 from doorkeep.access.commands.exports import cell, json_text
 from doorkeep.access.commands.layout import CUT, fitted, wrapped
 from doorkeep.terminal import printable
+from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202e[bold red]x[/]\r\nStatus approved"
@@ -172,6 +173,30 @@ def test_review_acts_on_each_answer_at_once(sqlite_door):
     assert found == [("approved", 77), ("denied", 10), ("approved", 10), *[("pending", 10)] * 2]
 
 
+def test_review_leaves_alone_what_was_decided_while_it_waited(sqlite_door, monkeypatch):
+    door, ids = sqlite_door, []
+    for _ in range(3):
+        door.clock.advance(1)
+        ids.append(door.apply()[0])
+    meanwhile = iter([([ids[0]], "revoked"), ([ids[1]], "denied"), ([], "denied")])
+
+    def answer(*arguments, **options):
+        decisions.withdraw(door.store, *next(meanwhile))
+        return "a"
+
+    monkeypatch.setattr("click.prompt", answer)
+    assert f"{ids[1]} was denied in the meantime" in door.owner("review")
+    assert [row["status"] for row in door.json("list")] == ["revoked", "denied", "approved"]
+
+
+def test_a_key_gets_the_defaults_of_the_instance_that_its_database_belongs_to(tmp_path):
+    here, there = Instance(tmp_path / "here"), Instance(tmp_path / "there")
+    here.configure({"access": {"rpm": 11}})
+    there.configure({"access": {"rpm": 77}})
+    assert "77 a minute" in here.owner("--db", there.database, "issue", "App")
+    assert "11 a minute" in here.owner("--db", there.folder / "unnamed.sqlite3", "issue", "App")
+
+
 def test_reissue_changes_the_secret_and_nothing_else(door):
     id, old = door.grant(rpm=2)
     door.call(old)
@@ -213,7 +238,7 @@ def test_usage_is_told_by_day_key_and_route_and_adds_up(door):
 
 def test_long_tables_say_that_they_are_cut_and_exports_are_whole(door, monkeypatch):
     monkeypatch.setattr(history, "TABLE_ROWS", 2)
-    for module in ("sqlite", "postgres.transaction"):
+    for module in ("sqlite_connection", "postgres.transaction"):
         monkeypatch.setattr(f"doorkeep.access.{module}.BATCH_ROWS", 2)
     ids = []
     for _ in range(5):
