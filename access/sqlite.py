@@ -193,6 +193,10 @@ def _open_file(path: Path, *, create: bool) -> tuple[int, int] | None:
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except OSError as error:
             raise DoorkeepError(f"Cannot create {path}: {error.strerror}.") from error
+    if path.is_dir():
+        raise DoorkeepError(
+            f"{path} is a folder. Name the database's file, such as access.sqlite3."
+        )
     if not path.is_file():
         raise NoStore(
             f"There is no database at {path}. Check --db and --instance; "

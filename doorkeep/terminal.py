@@ -32,3 +32,13 @@ class PlainErrors(click.Group):
         except (DoorkeepError, Refusal) as error:
             lines = map(printable, str(error).split("\n"))
             raise click.ClickException("\n".join(lines)) from error
+        except BrokenPipeError:  # as after `| head`, which click ends quietly
+            raise
+        except OSError as error:
+            reason = error.strerror or type(error).__name__
+            if error.filename is None:
+                raise click.ClickException(f"The system refused: {reason}.") from error
+            raise click.ClickException(
+                f"Cannot use {printable(str(error.filename))}: {reason}. "
+                "Check the path, and which user runs this command."
+            ) from error

@@ -26,7 +26,7 @@ class Desk:
 
     @cached_property
     def settings(self) -> Access:
-        """`serve` prints --db alone, so a file's own instance goes before the current one."""
+        """With --db, that file's own instance goes before the current one."""
         if self.db_option is not None and is_database_file(self.db_option):
             file = Path(self.location)
             if (file.parent / CONFIG_FILE).is_file():

@@ -2,11 +2,10 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 
-from doorkeep.terminal import INSTANCE_OPTION, PlainErrors, printable
+from doorkeep.terminal import INSTANCE_OPTION, PlainErrors
 
 # Name: where it is defined, and its line in the help.
 _COMMANDS = {
@@ -24,18 +23,6 @@ _COMMANDS = {
 
 
 class _LazyCommands(PlainErrors):
-    def invoke(self, ctx: click.Context) -> Any:
-        """`Path.exists` and its kin raise for a folder that belongs to another user."""
-        try:
-            return super().invoke(ctx)
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(
-                f"Cannot use {printable(str(error.filename))}: {error.strerror}. "
-                "Check the path, and which user runs this command."
-            ) from error
-
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -25,9 +25,6 @@ def owner_command(config: Config) -> str:
         program = ["doorkeep" if which("doorkeep") == str(script) else str(script)]
     else:
         program = [sys.executable, "-m", "doorkeep"]
-    database = config.access.database
-    if is_database_file(database):
-        return shlex.join([*program, "access", "--db", str(config.locate(database))])
     return shlex.join([*program, "--instance", config.instance, "access", *_db_option(config)])
 
 
@@ -36,6 +33,8 @@ def _db_option(config: Config) -> list[str]:
     with suppress(ConfigError):
         if load_access_settings(Path(config.instance)).database == database:
             return []
+    if is_database_file(database):
+        return ["--db", str(config.locate(database))]
     # A URL may hold a password, so it is not repeated.
     return ["--db", "URL" if "://" in database else database]
 

@@ -1,3 +1,4 @@
+import errno
 import os
 import shlex
 import socket
@@ -49,6 +50,19 @@ def test_a_missing_secret_stops_the_start(make_server):
     output = make_server(access={"token": "stored:lab"}).failure()
     assert "access.token" in output
     assert "doorkeep secrets set lab" in output
+
+
+def test_a_folder_is_not_taken_for_a_database(make_instance, tmp_path):
+    assert "is a folder" in make_instance().run("access", "--db", tmp_path, "issue", "App").stderr
+
+
+def test_a_full_disk_under_the_output_is_one_plain_message(make_instance, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    instance = make_instance()
+    monkeypatch.setattr("doorkeep.cli.check.click.echo", fail)
+    assert instance.run("check").stderr == "Error: The system refused: No space left on device.\n"
 
 
 def test_a_port_in_use_is_one_plain_message(make_server):
