@@ -156,13 +156,15 @@ def test_a_changed_model_replaces_its_graph_while_the_old_one_still_runs(
     assert len(graphs(tmp_path)) == 1
 
 
-@pytest.mark.parametrize("suffix", [".onnx", ".tensors"])
-def test_a_damaged_cache_is_prepared_again(load, folder, tmp_path, suffix):
+@pytest.mark.parametrize("kept", [None, 0, 100, -4 * tiny.WIDTH])
+@pytest.mark.parametrize("suffix", [".onnx", ".tensors", ".words"])
+def test_a_damaged_cache_is_prepared_again(load, folder, tmp_path, suffix, kept):
     expected = load(folder).scores(TEXT)
     damaged = graphs(tmp_path)[0].with_suffix(suffix)
-    start = damaged.read_bytes()[:100]
+    start = damaged.read_bytes()[:kept]
     damaged.unlink()
-    damaged.write_bytes(start)
+    if kept is not None:
+        damaged.write_bytes(start)
     assert load(folder).scores(TEXT) == expected
 
 

@@ -34,9 +34,7 @@ class PreparedGraph:
         path = folder / f"{fingerprint(_RECIPE, weights_id, card.architecture)}.onnx"
         try:
             with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
-                self._session = _open(path, card, threads)
-                width = self._session.get_inputs()[0].shape[-1]
-                self._words = WordTable(path.with_suffix(".words"), width)
+                self._words, self._session = _open(path, card, threads)
         except OSError as error:
             raise DoorkeepError(f"Cannot use the cache {folder}: {error.strerror}.") from error
 
@@ -54,19 +52,24 @@ class PreparedGraph:
         return logits
 
 
-def _open(path: Path, card: Card, threads: int) -> onnxruntime.InferenceSession:
+def _open(path: Path, card: Card, threads: int) -> tuple[WordTable, onnxruntime.InferenceSession]:
     unsigned = False
     if card.route.precision == "int8":
         from doorkeep.models.text.onnx_runtime.int8 import signed_products_saturate
 
         unsigned = signed_products_saturate()
-    if path.exists() and path.with_suffix(".words").exists():
+
+    def opened() -> tuple[WordTable, onnxruntime.InferenceSession]:
+        words = WordTable(path.with_suffix(".words"))
+        return words, open_session(path, card.route.device, threads, unsigned_weights=unsigned)
+
+    if path.exists():
         try:
-            return open_session(path, card.route.device, threads, unsigned_weights=unsigned)
-        except UnusableGraph:
+            return opened()
+        except (UnusableGraph, FileNotFoundError, ValueError):
             log.warning("The prepared graph %s is damaged", path)
     _prepare(path, card)
-    return open_session(path, card.route.device, threads, unsigned_weights=unsigned)
+    return opened()
 
 
 def _prepare(path: Path, card: Card) -> None:
@@ -87,6 +90,9 @@ def _prepare(path: Path, card: Card) -> None:
         tensors_draft.open("wb") as file,
     ):
         encoder = Encoder(Graph(file, tensors.name), weights, card.architecture, int8=int8)
-        with written_atomically(path.with_suffix(".words"), overwrite=True) as words_draft:
-            words_draft.write_bytes(np.ascontiguousarray(encoder.embedding_table("word")).data)
+        with (
+            written_atomically(path.with_suffix(".words"), overwrite=True) as words_draft,
+            words_draft.open("wb") as words,
+        ):
+            np.save(words, np.ascontiguousarray(encoder.embedding_table("word")))
         graph_draft.write_bytes(encoder.serialize())

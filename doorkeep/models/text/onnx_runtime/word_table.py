@@ -10,17 +10,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 
 class WordTable:
-    def __init__(self, path: Path, width: int) -> None:
-        self._width = width
+    def __init__(self, path: Path) -> None:
+        """Raises ValueError unless `path` is a whole .npy file."""
+        table = open_memmap(path, mode="r")  # Checks the file's length, and reads no row.
+        self._width, self._start = table.shape[1], table.offset
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
     def rows(self, sequences: Sequence[list[int]]) -> NDArray[np.float32]:
         """The embeddings of all tokens, end to end, in the shape [1, tokens, width]."""
-        size = 4 * self._width
-        rows = [os.pread(self._descriptor, size, id * size) for ids in sequences for id in ids]
+        file, start, size = self._descriptor, self._start, 4 * self._width
+        rows = [os.pread(file, size, start + id * size) for ids in sequences for id in ids]
         return np.frombuffer(b"".join(rows), np.float32).reshape(1, len(rows), self._width)
