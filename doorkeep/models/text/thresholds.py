@@ -1,5 +1,6 @@
 """thresholds.json: the cut-offs that a model was tuned with, and its trained length."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,6 +8,10 @@ from typing import Any, NamedTuple
 from doorkeep.config.text import Threshold, WindowSize
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.files import checked, read_json
+
+_CUT_OFF = re.compile("threshold|cut_?off", re.IGNORECASE)
+# Notes on the tuning, such as f1_at_threshold or threshold_grid, which look like cut-offs too.
+_NOTE = re.compile("_at_|grid|search|sweep|candidate", re.IGNORECASE)
 
 
 class Tuning(NamedTuple):
@@ -38,6 +43,8 @@ def read_tuning(folder: Path, labels: Sequence[str]) -> Tuning:
             f'{path} holds no threshold that doorkeep recognises. Write {{"global_threshold": 0.5}}'
             f', or {{"thresholds": {{"{labels[0]}": 0.5, ...}}}} for each label.'
         )
+    if overall is None and len(per_label) < len(labels):
+        _refuse_unread_default(found, labels, path)
     return tuning
 
 
@@ -56,7 +63,7 @@ def _per_label_table(found: dict[str, Any], labels: Sequence[str], path: Path) -
         for key, value in found.items()
         if isinstance(value, dict | list)
         and value
-        and ("threshold" in key or key in ("per_label", "per_class", "labels"))
+        and (_names_cuts(key) or key in ("per_label", "per_class", "labels"))
         and not (key == "labels" and isinstance(value, list))
     }
     if any(label in found for label in labels):
@@ -70,6 +77,17 @@ def _per_label_table(found: dict[str, Any], labels: Sequence[str], path: Path) -
     if len(table) != len(order):
         raise DoorkeepError(f"{path}: {key} must hold {len(order)} values, one for each label.")
     return dict(zip(order, table, strict=True))
+
+
+def _refuse_unread_default(found: dict[str, Any], labels: Sequence[str], path: Path) -> None:
+    """The labels that the table leaves out would get 0.5 in its place."""
+    for key, value in found.items():
+        if key not in labels and _names_cuts(key) and _is_cut(value):
+            raise DoorkeepError(f'{path}: "{key}" is not read. Rename it "global_threshold".')
+
+
+def _names_cuts(key: str) -> bool:
+    return bool(_CUT_OFF.search(key)) and not _NOTE.search(key)
 
 
 def _is_cut(value: Any) -> bool:

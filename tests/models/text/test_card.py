@@ -38,6 +38,19 @@ def test_thresholds_come_from_the_route_then_the_label_then_the_whole(
     assert card(tuning, **settings).scorer.thresholds == expected
 
 
+@pytest.mark.parametrize("key", ["Thresholds", "per_label_cutoffs", "best_f1_thresholds"])
+def test_a_table_of_cut_offs_is_read_however_it_is_named(card, key):
+    tuning = {"global_threshold": 0.3, key: [0.1, 0.2, 0.4]}
+    assert card(tuning).scorer.thresholds == (0.1, 0.2, 0.4)
+
+
+@pytest.mark.parametrize(
+    "note", [{"f1_at_threshold": {"joy": 0.7}}, {"threshold_grid": [0.1, 0.5, 0.9]}]
+)
+def test_notes_on_the_tuning_are_not_taken_for_cut_offs(card, note):
+    assert card({"global_threshold": 0.3} | note).scorer.thresholds == (0.3, 0.3, 0.3)
+
+
 @pytest.mark.parametrize(
     ("tuning", "complaint"),
     [
@@ -51,6 +64,7 @@ def test_thresholds_come_from_the_route_then_the_label_then_the_whole(
         ({"thresholds": {"joy": True}}, "joy must be"),
         ({"thresholds": {"jyo": 0.2}}, '"jyo", which is not a label'),
         ({"joy": 0.2, "angr": 0.2}, '"angr", which is not a label'),
+        ({"thresholds": {"joy": 0.2}, "default_threshold": 0.3}, "Rename it"),
         ({"thresholds": [0.1]}, "must hold 3 values"),
         ({"thresholds": {"joy": 0.2}, "per_label": {"joy": 0.3}}, "Keep one"),
     ],
