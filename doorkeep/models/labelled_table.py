@@ -128,7 +128,7 @@ class _Reader:
                 self._add(row)
             except NumberError as error:
                 if not (error.is_missing and self._selection.drop_incomplete):
-                    raise self._with_mend(error) from error
+                    raise self._with_mend(error, row) from error
                 self._incomplete_lines.append(row.line)
                 self._missing[error.column, row.cells[error.column].strip()] = None
         self._check()
@@ -170,8 +170,14 @@ class _Reader:
             self._labels.check_na({marker for _, marker in self._missing})
         self._labels.check_counts(keep_rare=self._selection.keep_rare)
 
-    def _with_mend(self, error: NumberError) -> DoorkeepError:
+    def _with_mend(self, error: NumberError, row: Row) -> DoorkeepError:
         mends = ["Correct it"]
+        if not (error.is_missing or self._labels):  # on the first row, an assumption may be wrong
+            if not any(map(readings, row.cells)):
+                mends.append(f"give --header-line {row.line} if this line names the columns")
+            elif not self._selection.label:
+                name = shlex.quote(self._table.names[error.column])
+                mends.append(f"give --label {name} if the column holds the classes")
         if error.is_missing:
             mends.append("add --drop-incomplete to leave out such rows")
         if error.column != self._label_column:

@@ -118,8 +118,10 @@ def test_what_may_surprise_gets_a_note(read, text, note):
         (GOOD.replace("x", ""), {}, "column 1 has values but no name.*--drop column_1"),
         ("x,y,kind\n1,,a\n2,,b\n", {"drop_incomplete": True}, "no row is complete.*'y'.*--drop"),
         ("x,y,kind\n", {}, "no labelled rows"),
+        ("Saved by,Lab scale,today\n\n" + GOOD, {}, "line 3.*--header-line 3"),
+        ("grade,x,y\nA,1,2\n1,3,4\n", {}, "line 2.*--label grade"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_mistake_is_named_with_its_mend(read, text, selection, message):
     with pytest.raises(DoorkeepError, match=message):
