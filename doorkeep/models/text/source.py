@@ -8,6 +8,7 @@ from pathlib import Path
 
 from doorkeep.config.text import is_hub_name
 from doorkeep.errors import DoorkeepError, needs_extra
+from doorkeep.files import expand_home
 
 log = logging.getLogger("doorkeep.text")
 
@@ -36,7 +37,7 @@ class Source:
 def locate(model: str, revision: str | None, home: Path, *, online: bool) -> Source:
     """The folder with at least its small files. `home` is what a relative path starts from."""
     if not is_hub_name(model, home):
-        folder = _existing_folder(home / Path(model).expanduser())
+        folder = _existing_folder(home / expand_home(model))
         return Source(str(folder), folder)
     if online:
         log.info("Looking up %s on Hugging Face", model)

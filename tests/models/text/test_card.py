@@ -191,3 +191,8 @@ def test_the_route_overrides_what_an_adapter_says(describe, adapter):
     (adapter / "classifier_head.safetensors").unlink()
     with pytest.raises(DoorkeepError, match=r"lacks classifier_head\.safetensors"):
         describe(adapter, base="./base")
+
+
+def test_the_home_of_no_user_is_a_folder_that_does_not_exist(describe):
+    with pytest.raises(DoorkeepError, match="~no-such-user/model does not exist"):
+        describe("~no-such-user/model")
