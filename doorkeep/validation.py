@@ -30,6 +30,11 @@ def rule(text: str) -> msgspec.Meta:
     return msgspec.Meta(extra={"rule": text})
 
 
+def is_one_line(text: str) -> bool:
+    """Unlike `str.isprintable`, this lets in the joiners that Persian and emoji need."""
+    return not re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", text)
+
+
 def explain(error: msgspec.ValidationError, schema: Any, whole: str) -> str:
     """The place and the rule that was broken. `whole` names the top level, such as "the body"."""
     problem, path = _split(error)

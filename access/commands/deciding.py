@@ -11,6 +11,7 @@ from doorkeep.access.commands.terms import warn_of_unknown_routes, with_terms
 from doorkeep.access.database import Database
 from doorkeep.access.decisions import Terms
 from doorkeep.terminal import printable
+from doorkeep.validation import is_one_line
 
 _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
@@ -62,7 +63,7 @@ def _withdraw(ids: tuple[str, ...], status: Status) -> None:
 @with_terms
 def issue(app_name: str, as_json: bool, terms: Terms) -> None:
     """Make an approved key without an application. Creates the database if there is none."""
-    if not (app_name.strip() and app_name.isprintable() and len(app_name) <= 100):
+    if not (app_name.strip() and is_one_line(app_name) and len(app_name) <= 100):
         raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
     desk = current_desk()
     settings, database = desk.settings, desk.open(create=True)

@@ -12,7 +12,7 @@ from doorkeep.config.llm import LlmRoute
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
 from doorkeep.config.text import TextRoute
 from doorkeep.files import expand_home
-from doorkeep.validation import Invalid
+from doorkeep.validation import Invalid, is_one_line
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
 LARGEST_ALLOWANCE = 10**15 - 1
@@ -146,7 +146,7 @@ class Config(Section, frozen=True, kw_only=True):
     llm: tuple[LlmRoute, ...] = ()
 
     def __post_init__(self) -> None:
-        if not (self.title.isprintable() and 1 <= len(self.title.encode()) <= 128):
+        if not (is_one_line(self.title) and 1 <= len(self.title.encode()) <= 128):
             raise Invalid("title", "must be one line of 1 to 128 UTF-8 bytes")
         if len(self.routes) > MOST_ROUTES:
             raise Invalid("the service", f"has more than {MOST_ROUTES} model routes")

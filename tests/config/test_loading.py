@@ -97,6 +97,15 @@ def test_flags_override_the_file_and_start_from_the_current_folder(
     assert "PATH=FILE" in instance.run("check", "--model", "iris.safetensors").stderr
 
 
+def test_a_title_may_hold_joiners_but_no_control_character(tmp_path):
+    assert make_config({"title": "Art \U0001f469\u200d\U0001f3a8"}, tmp_path).title.startswith(
+        "Art"
+    )
+    for title in ("a\nb", "\x1b[2J", "\ud800"):
+        with pytest.raises(ConfigError, match="title"):
+            make_config({"title": title}, tmp_path)
+
+
 def test_the_example_file_is_valid(make_instance, iris_file):
     instance = make_instance()
     shutil.copy(CHECKOUT / "instance/doorkeep.example.toml", instance.folder / "doorkeep.toml")
