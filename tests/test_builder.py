@@ -3,7 +3,9 @@ import sys
 import pytest
 
 import doorkeep
+from tests.models.text import tiny
 from tests.support.instance import BODY, bearer
+from tests.support.raw import add_tls
 
 SCRIPT = """
 import atexit, ssl, requests, access, webapp
@@ -18,6 +20,16 @@ network = MLPClassifier([8], solver="lbfgs", random_state=0)
 fitted = make_pipeline(StandardScaler(), network).fit(*load_iris(return_X_y=True))
 doorkeep.app("Lab").model("/predict", fitted).allow_anonymous().bind(port=0).serve()
 print("back in the script with", access.OWNER, webapp.OWNER)
+"""
+
+
+EXPOSED = """
+import sys, doorkeep
+(doorkeep.app("Lab", instance="elsewhere").model("/predict", sys.argv[1])
+    .text("/v1/emotions", "words")
+    .auth("env:TOKEN").metrics("env:METRICS").access(database="keys.sqlite3").request_log(False)
+    .tls(certificate="instance0/chain.pem", private_key="instance0/key.pem")
+    .bind(port=0).hostname("api.lab.example").trusted_proxy("127.0.0.2").serve())
 """
 
 
@@ -36,6 +48,25 @@ def test_a_plain_script_serves_from_a_folder_with_its_own_webapp_and_access(make
     assert server.stop() == 0
     assert server.log.count("back in the script with mine mine") == 1
     assert server.log.count("exit hook ran") == 1
+
+
+def test_a_script_serves_tls_with_a_token_and_paths_from_its_own_folder(
+    make_server, tmp_path, iris_file
+):
+    tiny.write_keyword_model(tmp_path / "words")
+    token, metrics, host = "t" * 32, "m" * 32, {"Host": "api.lab.example"}
+    server = add_tls(make_server())
+    server.start(
+        [sys.executable, "-c", EXPOSED, iris_file], env={"TOKEN": token, "METRICS": metrics}
+    )
+    assert [server.predict(each, headers=host).status_code for each in (None, token)] == [401, 200]
+    assert server.post("/v1/emotions", token, json={"text": "thanks"}).json()["labels"] == [
+        "gratitude"
+    ]
+    assert "doorkeep_requests_total" in server.get("/metrics", metrics).text
+    assert server.url.startswith("https://")
+    assert (tmp_path / "keys.sqlite3").exists()
+    assert "status=" not in server.log
 
 
 def test_each_call_returns_a_new_value_and_keeps_no_hold_on_its_arguments(app, iris_file):

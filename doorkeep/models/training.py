@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.classifier import Classifier, Scores
-from doorkeep.models.datasets import Dataset, builtin_dataset
+from doorkeep.models.datasets import Dataset
 from doorkeep.models.importing import from_sklearn
 from doorkeep.models.scoring import confusion_table, hold_out, scores_of
 
@@ -35,10 +35,6 @@ class Trained:
     scores: Scores
     confusion: NDArray[np.intp]
     epochs: int
-
-
-def train_builtin(name: str, *, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Trained:
-    return Training(builtin_dataset(name), hidden=hidden, seed=seed).run()
 
 
 class Training:

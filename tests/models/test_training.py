@@ -7,12 +7,14 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.datasets import BUILTIN, Dataset, builtin_dataset
 from doorkeep.models.scoring import confusion_table, hold_out, scores_of
-from doorkeep.models.training import Training, train_builtin
+from doorkeep.models.training import Training
 
 
 @pytest.mark.parametrize("name", BUILTIN)
 def test_a_built_in_set_trains_well_and_has_plain_feature_names(name):
-    trained = train_builtin(name, hidden=[16]) if name == "digits" else train_builtin(name)
+    trained = Training(
+        builtin_dataset(name), **({"hidden": [16]} if name == "digits" else {})
+    ).run()
     assert trained.scores.converged
     assert trained.scores.accuracy >= 0.9
     assert all(feature.isidentifier() for feature in trained.classifier.info.features)
@@ -61,7 +63,7 @@ def test_ctrl_c_is_not_taken_for_the_end_of_training(monkeypatch):
 
     monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        train_builtin("iris")
+        Training(builtin_dataset("iris")).run()
 
 
 def test_a_network_or_a_value_that_is_too_large_is_refused_before_training():
