@@ -243,3 +243,13 @@ def test_a_marker_reaches_no_log_error_or_database_file(start):
     for text in written:
         assert not re.search(f"(?i){marker}|{key[3:]}|123456\\.789", text)
     assert server.log.count(" status=") == len(replies)
+
+
+def test_a_token_right_or_wrong_reaches_no_log_reply_or_database_file(make_server):
+    token = "zqMARKERzq" * 4
+    server = make_server(access={"token": "env:TOKEN"}).start(env={"TOKEN": token})
+    replies = [server.predict(token), server.predict(token[:-1]), server.get("/health", token[1:])]
+    assert [reply.status_code for reply in replies] == [200, 401, 401]
+    written = [server.log, *(f"{reply.headers}{reply.text}" for reply in replies)]
+    written += [path.read_text("latin-1") for path in server.folder.glob("access.sqlite3*")]
+    assert "MARKER" not in "".join(written)
