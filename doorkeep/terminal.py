@@ -1,5 +1,6 @@
 """What all commands share: other people's text stays text, and our errors stay plain."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,15 @@ def instance_option() -> Path | None:
     """The running command's --instance. `flask access` has none."""
     given: Path | None = click.get_current_context().meta.get(INSTANCE_OPTION)
     return given
+
+
+def add_options(
+    command: Callable[..., None], options: Sequence[Callable[..., Any]]
+) -> Callable[..., None]:
+    """So that the help lists them in the order given."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def printable(text: str) -> str:

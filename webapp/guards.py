@@ -72,7 +72,8 @@ def look_before_reading(visit: Visit) -> None:
     """The view charges, once the body has told it the cost."""
     require_ready(visit)
     is_model = any(model.name == visit.route for model in visit.service.models)
-    enforce(visit, visit.service.admissions.look(_identify(visit), visit.route if is_model else ""))
+    route = visit.route if is_model else allowances.NO_ROUTE
+    enforce(visit, visit.service.admissions.look(_identify(visit), route))
 
 
 def require_token_if_set(visit: Visit) -> None:

@@ -13,6 +13,7 @@ from doorkeep.access.database import Database
 from doorkeep.access.decisions import Terms
 from doorkeep.config.section import RouteName
 from doorkeep.config.service import LARGEST_ALLOWANCE
+from doorkeep.terminal import add_options
 
 
 def _number(flag: str, least: int, help: str) -> Callable[..., Any]:
@@ -48,10 +49,7 @@ def with_terms(command: Callable[..., None]) -> Callable[..., None]:
             )
         command(terms=terms, **others)
 
-    decorated: Callable[..., None] = run
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return add_options(run, _OPTIONS)
 
 
 def parse_day(text: str, flag: str) -> int:

@@ -11,7 +11,7 @@ from doorkeep.config.loading import load_config
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.config.text import route_for_task, takes_target
-from doorkeep.terminal import instance_option
+from doorkeep.terminal import add_options, instance_option
 
 ReadConfig = Callable[[], Config]
 
@@ -53,10 +53,7 @@ def with_service_options(command: Callable[[ReadConfig], None]) -> Callable[...,
         instance = find_instance(instance_option())
         command(partial(load_config, instance, _as_settings(**options)))
 
-    decorated: Callable[..., None] = run
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return add_options(run, _OPTIONS)
 
 
 def _as_settings(

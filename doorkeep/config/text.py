@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
+from doorkeep.config.locations import from_here
 from doorkeep.config.section import Milliseconds, Route, Text
 from doorkeep.errors import ConfigError
-from doorkeep.files import expand_home
 from doorkeep.validation import Invalid, rule
 
 SMALLEST_WINDOW = 16
@@ -113,7 +113,7 @@ def route_for_task(task: str, folder: str, target_template: str | None) -> dict[
     is_remote = is_hub_name(folder, Path.cwd())
     table: dict[str, Any] = {
         "path": f"/v1/{known.name}",
-        "model": folder if is_remote else str(expand_home(folder).absolute()),
+        "model": folder if is_remote else from_here(folder),
         "window_size": known.window_size,
         "overlap": known.overlap,
     }

@@ -43,10 +43,11 @@ def describe_service(config: Config, url: str) -> str:
     lines = [f"Serving {config.title} at {url}"]
     lines += [f"  POST {url}{route.path}" for route in config.routes]
     if config.access.token is None:
+        command = owner_command(config)
         lines += [
             f"Developers start at {url}/docs",
-            f"See applications:  {owner_command(config)} list",
-            f"Approve one:       {owner_command(config)} approve ID",
+            f"See applications:  {command} list",
+            f"Approve one:       {command} approve ID",
         ]
     if config.access.allow_anonymous:
         lines.append("Anonymous calls from this machine are allowed.")

@@ -9,7 +9,7 @@ import pytest
 from tests.support.instance import FORM
 from tests.support.manual import examples
 from tests.support.raw import add_tls
-from tests.support.server import Server, eventually
+from tests.support.server import Server, eventually, free_port
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 HOST = {"Host": "api.lab.example"}
@@ -28,8 +28,7 @@ def proxy(make_server, prepare):
     (settings,) = [text for text in examples("docs/deployment.md", "toml") if "proxies" in text]
     backend = make_server(**tomllib.loads(settings)).start()
     front = add_tls(prepare(Server, {}))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (recipe,) = examples("docs/deployment.md", "nginx")
     recipe = recipe.replace(":8000", f":{backend.port}").replace(" 443", f" 127.0.0.1:{port}")
     recipe = recipe.replace("/etc/ssl/doorkeep", str(front.folder))

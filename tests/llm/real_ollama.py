@@ -3,13 +3,14 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 
 import pytest
 import requests
+
+from tests.support.server import free_port
 
 MODEL = "smol"
 CONTEXT_TOKENS = 512
@@ -32,8 +33,7 @@ def serving_smollm(folder):
     """Yields the server's address. Everything that it writes stays in `folder`."""
     if not shutil.which("ollama"):
         pytest.skip("needs `ollama` on PATH; .ci/install-ollama installs it")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        url = f"http://127.0.0.1:{probe.getsockname()[1]}"
+    url = f"http://127.0.0.1:{free_port()}"
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),

@@ -44,3 +44,16 @@ class Instance:
 
     def key(self, *options):
         return self.issue(*options)["api_key"]
+
+
+class ServedInstance(Instance):
+    """Subclasses give `request`."""
+
+    def get(self, path, key=None, **options):
+        return self.request("GET", path, key, **options)
+
+    def post(self, path, key=None, **options):
+        return self.request("POST", path, key, **options)
+
+    def predict(self, key=None, **options):
+        return self.post("/predict", key, json=BODY, **options)

@@ -5,7 +5,6 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,6 +13,8 @@ from pathlib import Path
 
 import psutil
 import psycopg
+
+from tests.support.server import free_port
 
 PASSWORD = "s3cret-of-the-test-cluster"
 MISSING = "PostgreSQL is not installed: apt install postgresql, or brew install postgresql"
@@ -41,8 +42,7 @@ class Cluster:
             user = pwd.getpwnam("postgres")
             os.chown(folder, user.pw_uid, user.pw_gid)
             self._identity = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
 
     def create(self):
         (self._folder / "password").write_text(PASSWORD)

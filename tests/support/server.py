@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -14,7 +15,7 @@ import psutil
 import requests
 from requests.adapters import HTTPAdapter
 
-from tests.support.instance import BODY, Instance, bearer
+from tests.support.instance import ServedInstance, bearer
 
 CHECKOUT = Path(__file__).parents[2]
 DOORKEEP = [sys.executable, "-m", "doorkeep"]
@@ -28,6 +29,12 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < give_up_at, f"{condition} did not come true in {seconds} s"
         time.sleep(0.01)
     return result
+
+
+def free_port():
+    """For a program that cannot take port 0 and say which it got."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class _FromAddress(HTTPAdapter):
@@ -49,7 +56,7 @@ def new_session(source=None, verify=True):
     return session
 
 
-class Server(Instance):
+class Server(ServedInstance):
     def __init__(self, folder):
         super().__init__(folder)
         self.verify = True
@@ -110,15 +117,6 @@ class Server(Instance):
         options.setdefault("timeout", 60)
         with new_session(source, self.verify) as session:
             return session.request(method, self.url + path, headers=headers, **options)
-
-    def get(self, path, key=None, **options):
-        return self.request("GET", path, key, **options)
-
-    def post(self, path, key=None, **options):
-        return self.request("POST", path, key, **options)
-
-    def predict(self, key=None, **options):
-        return self.post("/predict", key, json=BODY, **options)
 
     def stop(self):
         self.process.terminate()

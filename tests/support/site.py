@@ -6,7 +6,7 @@ from doorkeep.access.clock import SECOND
 from doorkeep.config.loading import load_config
 from doorkeep.webapp.factory import started_app
 from doorkeep.webapp.service import Surroundings
-from tests.support.instance import BODY, Instance, bearer
+from tests.support.instance import ServedInstance, bearer
 
 
 class FakeClock:
@@ -23,7 +23,7 @@ class FakeClock:
         self.now += round(seconds * SECOND)
 
 
-class Site(Instance):
+class Site(ServedInstance):
     def start(self):
         self.clock = FakeClock()
         self.app = started_app(load_config(self.folder), Surroundings(clock=self.clock))
@@ -37,12 +37,3 @@ class Site(Instance):
         return self.client.open(
             path, method=method, headers=headers, environ_base=environ, **options
         )
-
-    def get(self, path, key=None, **options):
-        return self.request("GET", path, key, **options)
-
-    def post(self, path, key=None, **options):
-        return self.request("POST", path, key, **options)
-
-    def predict(self, key=None, **options):
-        return self.post("/predict", key, json=BODY, **options)
