@@ -3,7 +3,7 @@
 from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import load_config
 from doorkeep.errors import DoorkeepError
-from doorkeep.launch.master import StartFailed, gunicorn_settings
+from doorkeep.server.master import StartFailed, gunicorn_settings
 
 try:
     globals().update(gunicorn_settings(load_config(find_instance())))

@@ -3,7 +3,7 @@
 import sys
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.launch.checkout import InstanceApp
+from doorkeep.server.wsgi_entry import InstanceApp
 
 try:
     app = InstanceApp()

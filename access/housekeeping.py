@@ -6,14 +6,14 @@ import threading
 from collections.abc import Iterable
 from functools import partial
 
-from doorkeep.access import applications
 from doorkeep.access.clock import DAY, SECOND
-from doorkeep.access.database import Database, StoreUnavailable, Transaction
+from doorkeep.access.keys import applications
+from doorkeep.access.stores.database import Database, StoreUnavailable, Transaction
 
 _log = logging.getLogger("doorkeep")
 
-_TIDY_SECONDS = 1.0
-_TIDIES_PER_PRUNE = 5
+_MAINTAIN_SECONDS = 1.0
+_ROUNDS_PER_PRUNE = 5
 # Admissions wait while rows are deleted, so that is done a little at a time.
 _ROWS_AT_ONCE = 1000
 # Yesterday's totals outlast midnight by this much, in case the clock steps back over it.
@@ -29,7 +29,7 @@ def record_routes(database: Database, names: Iterable[str]) -> None:
 
 
 def prune(database: Database) -> None:
-    """Forget whatever no allowance can depend on any more, and record expiries."""
+    """Forget whatever no quota can depend on any more, and record expiries."""
     now = database.read(lambda transaction: transaction.now())
     for table, column, bound in (
         ("hits", "expires_at", now),
@@ -69,11 +69,11 @@ class Housekeeper:
 
     def _run(self) -> None:
         for round_number in itertools.count():
-            if self._stopped.wait(_TIDY_SECONDS):
+            if self._stopped.wait(_MAINTAIN_SECONDS):
                 return
             try:
-                self._database.tidy()
-                if round_number % _TIDIES_PER_PRUNE == 0:
+                self._database.maintain()
+                if round_number % _ROUNDS_PER_PRUNE == 0:
                     prune(self._database)
             except StoreUnavailable as error:
                 _log.debug("Housekeeping is put off: %s", error)

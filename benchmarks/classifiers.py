@@ -26,8 +26,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import harness
 from benchmarks.harness import Load, Request, Server
 from benchmarks.peers.catalogue import PEERS, rows_as_inputs
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
 
 MODELS = {"iris": (load_iris, (8,)), "digits": (load_digits, (128, 64))}
 # The model, and the rows in a request.

@@ -45,7 +45,7 @@ checkpoint = "iris.safetensors"
 """
 
 
-class Witness:
+class Scenario:
     """Callers, applicants and an owner, who remember what they were told."""
 
     def __init__(self, name: str, database: str, check_store: Callable[[], None]) -> None:
@@ -179,26 +179,26 @@ def check_postgres(cluster: Cluster, url: str) -> None:
     require(not damage, f"a table is damaged: {damage}")
 
 
-def kill_rounds(witness: Witness, rounds: int, cluster: Cluster | None = None) -> list[int]:
+def kill_rounds(scenario: Scenario, rounds: int, cluster: Cluster | None = None) -> list[int]:
     """Each round ends with the death of the whole service and the owner's running command.
 
     Before that, every third loses a worker, and on PostgreSQL another third loses the database.
     """
     for number in range(rounds):
-        with witness.serving() as server, witness.busy(server):
-            witness.await_decision()
+        with scenario.serving() as server, scenario.busy(server):
+            scenario.await_decision()
             time.sleep(random.uniform(0.1, 0.6))
             if number % 3 == 1:
                 random.choice(psutil.Process(server.pid).children()).kill()
-                witness.await_replies(200, 10)
+                scenario.await_replies(200, 10)
             elif number % 3 == 2 and cluster:
                 cluster.crash()
                 cluster.start()
-                witness.await_replies(200, 10)
+                scenario.await_replies(200, 10)
             os.killpg(server.pid, signal.SIGKILL)
-            witness.kill_owner_command()
-        figures = witness.check()
-        harness.note(f"{witness.folder.name}, round {number + 1}: {figures}")
+            scenario.kill_owner_command()
+        figures = scenario.check()
+        harness.note(f"{scenario.folder.name}, round {number + 1}: {figures}")
     return figures
 
 
@@ -237,15 +237,15 @@ def full_disk() -> list[object]:
     disk = harness.scratch("faults/disk")
     path = disk / "access.sqlite3"
     with small_disk(disk) as mounted:
-        witness = Witness("full-disk", str(path), lambda: check_sqlite(path))
-        with witness.serving() as server, witness.busy(server):
+        scenario = Scenario("full-disk", str(path), lambda: check_sqlite(path))
+        with scenario.serving() as server, scenario.busy(server):
             for _ in range(3):
-                witness.await_decision()
+                scenario.await_decision()
                 with filled(disk) if mounted else files_limited(server):
-                    witness.await_replies(503, 200)
-            witness.await_replies(200, 50)
+                    scenario.await_replies(503, 200)
+            scenario.await_replies(200, 50)
         how = "a full tmpfs" if mounted else "RLIMIT_FSIZE"
-        return [f"SQLite, 3 times {how}", *witness.check()]
+        return [f"SQLite, 3 times {how}", *scenario.check()]
 
 
 def run_trial(trial: str, rounds: int) -> list[object]:
@@ -253,12 +253,12 @@ def run_trial(trial: str, rounds: int) -> list[object]:
         return full_disk()
     if trial == "sqlite":
         path = harness.WORK / "faults/sqlite/access.sqlite3"
-        witness = Witness(trial, str(path), lambda: check_sqlite(path))
-        return [f"SQLite, {rounds} rounds of kill -9", *kill_rounds(witness, rounds)]
+        scenario = Scenario(trial, str(path), lambda: check_sqlite(path))
+        return [f"SQLite, {rounds} rounds of kill -9", *kill_rounds(scenario, rounds)]
     with running_cluster() as cluster:
         url = cluster.new_database()
-        witness = Witness(trial, url, lambda: check_postgres(cluster, url))
-        return [f"PostgreSQL, {rounds} rounds of kill -9", *kill_rounds(witness, rounds, cluster)]
+        scenario = Scenario(trial, url, lambda: check_postgres(cluster, url))
+        return [f"PostgreSQL, {rounds} rounds of kill -9", *kill_rounds(scenario, rounds, cluster)]
 
 
 @click.command(help=__doc__)

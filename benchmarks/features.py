@@ -26,8 +26,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import harness
 from benchmarks.harness import Request, Server
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
 
 WIDTHS = (4, 64, 784)
 RANDOM = np.random.default_rng(0)

@@ -19,8 +19,8 @@ from benchmarks import harness
 from benchmarks.classifiers import fit
 from benchmarks.harness import Load, Request, Server
 from benchmarks.instant_provider import WORDS
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
 
 CHAT = "/v1/chat/completions"
 CELLS = list(product(("plain", "streamed"), (1, 16)))

@@ -14,11 +14,11 @@ from statistics import median
 import click
 
 from benchmarks import harness
-from doorkeep.access import keys
-from doorkeep.access.admission import Admissions, Caller
 from doorkeep.access.clock import DAY, day_text, system_clock
-from doorkeep.access.database import Batch, Database, Transaction
-from doorkeep.access.store import open_store
+from doorkeep.access.keys import api_keys
+from doorkeep.access.quotas.admission import AdmissionControl, Caller
+from doorkeep.access.stores.database import Batch, Database, Transaction
+from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config
 
 DAYS = 365
@@ -70,7 +70,7 @@ def fill(folder: Path, count: int, active: int) -> list[str]:
         "applications": [
             (
                 id,
-                keys.digest(f"dk_{n}"),
+                api_keys.digest(f"dk_{n}"),
                 "approved" if n < approved else "pending",
                 *limits,
                 made[n],
@@ -132,14 +132,14 @@ def _children_cpu() -> float:
 def time_admission(folder: Path, callers: int) -> float:
     chance, seconds = random.Random(1), []
     with opened(folder) as store:
-        admissions = Admissions(store, make_config({}, folder))
+        admissions = AdmissionControl(store, make_config({}, folder))
         for _ in range(5000):
             caller = Caller("192.0.2.1", "key", f"dk_{chance.randrange(callers)}")
             began = time.perf_counter()
-            verdict = admissions.admit(caller, "predict")
+            admission = admissions.admit(caller, "predict")
             seconds.append(time.perf_counter() - began)
-            if verdict.refusal:
-                raise verdict.refusal
+            if admission.error:
+                raise admission.error
     return median(seconds) * 1e6
 
 

@@ -20,8 +20,8 @@ import click
 from benchmarks import harness
 from benchmarks.classifiers import WORKLOADS, fit
 from benchmarks.harness import Request, Server
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
 from tests.support.postgres import running_cluster
 
 CONNECTIONS = 16

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from doorkeep.builder import App, LlmClient, app, llm_client
     from doorkeep.client import Client
     from doorkeep.errors import ConfigError, DoorkeepError
-    from doorkeep.launch.tls import tls_available
-    from doorkeep.models.checkpoint import load_classifier
+    from doorkeep.models.tabular.checkpoint import load_classifier
+    from doorkeep.server.tls import tls_available
 
 __all__ = [
     "App",
@@ -27,8 +27,8 @@ _MODULES = {
     "Client": "client",
     "ConfigError": "errors",
     "DoorkeepError": "errors",
-    "load_classifier": "models.checkpoint",
-    "tls_available": "launch.tls",
+    "load_classifier": "models.tabular.checkpoint",
+    "tls_available": "server.tls",
 }
 
 

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 
 from doorkeep.config.instance import find_instance
-from doorkeep.config.llm import Provider
+from doorkeep.config.llm import ProviderName
 from doorkeep.config.loading import Settings, make_config, overlay
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.config.text import is_hub_name
 from doorkeep.errors import ConfigError, DoorkeepError
-from doorkeep.launch.plan import Plan
-from doorkeep.launch.serving import serve
+from doorkeep.server.foreground import serve
+from doorkeep.server.launch_spec import LaunchSpec
 
 if TYPE_CHECKING:
     from flask import Flask
 
-    from doorkeep.models.classifier import Classifier
+    from doorkeep.models.tabular.classifier import Classifier
 
 FilePath = str | os.PathLike[str]
 
@@ -45,7 +45,7 @@ class LlmClient:
 
 
 def llm_client(
-    provider: Provider,
+    provider: ProviderName,
     model: str,
     *,
     base_url: str | None = None,
@@ -150,26 +150,26 @@ class App:
     def openapi(self) -> dict[str, Any]:
         """The API description. Touches no port and no secret."""
         from doorkeep.webapp.factory import api_description
-        from doorkeep.webapp.service import Surroundings
+        from doorkeep.webapp.service import Overrides
 
-        return api_description(self._config(), Surroundings(self._classifiers))
+        return api_description(self._config(), Overrides(self._classifiers))
 
     def wsgi(self) -> "Flask":
         """The Flask app, with secrets read and models loaded.
 
         TLS, deadlines and the limits on connections and headers are up to the server that runs it.
         """
-        from doorkeep.launch.tls import server_context
+        from doorkeep.server.tls import server_context
         from doorkeep.webapp.factory import started_app
-        from doorkeep.webapp.service import Surroundings
+        from doorkeep.webapp.service import Overrides
 
         config = self._config()
         server_context(config)
-        return started_app(config, Surroundings(self._classifiers))
+        return started_app(config, Overrides(self._classifiers))
 
     def serve(self) -> None:
         """Run gunicorn in the foreground, until Ctrl+C or SIGTERM."""
-        serve(Plan(self._config, self._classifiers))
+        serve(LaunchSpec(self._config, self._classifiers))
 
     def __repr__(self) -> str:
         return f"<doorkeep.App with {len(self._config().routes)} route(s)>"
@@ -222,11 +222,11 @@ def _path(method: str, path: object) -> str:
 
 
 def _as_classifier(model: object) -> "Classifier":
-    from doorkeep.models.classifier import Classifier
+    from doorkeep.models.tabular.classifier import Classifier
 
     if isinstance(model, Classifier):
         return model
-    from doorkeep.models.importing import from_sklearn
+    from doorkeep.models.tabular.importing import from_sklearn
 
     try:
         return from_sklearn(model)

@@ -1,4 +1,4 @@
-"""The two kinds of failure: a mistake the owner can mend, and a refused request."""
+"""The two kinds of failure: a mistake the owner can fix, and a refused request."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,14 +34,14 @@ STATUS_BY_CODE: Mapping[str, int] = {
 
 
 class DoorkeepError(Exception):
-    """A mistake in a flag, file or setting. The message names the place and the mend."""
+    """A mistake in a flag, file or setting. The message names the place and the fix."""
 
 
 class ConfigError(DoorkeepError, ValueError):
     """A setting, or a combination of settings, that cannot be served."""
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """A request that gets an error reply. The message never repeats what the caller sent."""
 
     def __init__(

@@ -46,7 +46,7 @@ class CallFailed(Exception):
         self.problem = problem
 
 
-class Endpoint:
+class Destination:
     """A URL to POST to, with its headers and its idle connections. Shared between threads."""
 
     def __init__(self, url: str, headers: Mapping[str, str], *, keep_alive: bool = True) -> None:
@@ -54,7 +54,7 @@ class Endpoint:
         headers = {"User-Agent": "doorkeep", **headers, **closing}
         self._request = requests.Request("POST", url, headers).prepare()
         self._keep_alive = keep_alive
-        self._idle: deque[tuple[float, _Line]] = deque()
+        self._idle: deque[tuple[float, _PooledConnection]] = deque()
 
     def call(self, body: bytes, *, timeout: float, max_reply_bytes: int) -> "Call":
         """The deadline runs from now. Nothing is sent before `Call.send`."""
@@ -65,20 +65,20 @@ class Endpoint:
             while True:
                 self._idle.pop()[1].close()
 
-    def _lend(self) -> "_Line":
+    def _checkout(self) -> "_PooledConnection":
         with suppress(IndexError):
             while True:
-                idle_since, line = self._idle.pop()
+                idle_since, pooled = self._idle.pop()
                 if time.monotonic() - idle_since < _REUSE_SECONDS:
-                    return line
-                line.close()
-        return _Line(self._request.copy())
+                    return pooled
+                pooled.close()
+        return _PooledConnection(self._request.copy())
 
-    def _take_back(self, line: "_Line") -> None:
+    def _checkin(self, pooled: "_PooledConnection") -> None:
         if self._keep_alive:
-            self._idle.append((time.monotonic(), line))
+            self._idle.append((time.monotonic(), pooled))
         else:
-            line.close()
+            pooled.close()
 
 
 class Call:
@@ -87,13 +87,13 @@ class Call:
     A call that is not read to its end must be cancelled, which frees its connection.
     """
 
-    def __init__(self, endpoint: Endpoint, body: bytes, deadline: float, limit: int) -> None:
-        self._endpoint = endpoint
+    def __init__(self, destination: Destination, body: bytes, deadline: float, limit: int) -> None:
+        self._destination = destination
         self._body = body
         self._deadline = deadline
         self._bytes_left = limit
         self._lock = threading.Lock()
-        self._line: _Line | None = None
+        self._pooled: _PooledConnection | None = None
         self._response: requests.Response | None = None
         self._working = False
         self._cancelled = False
@@ -103,8 +103,8 @@ class Call:
     def send(self) -> requests.Response:
         """Wait for the status and headers. Read the body through this call, not the response."""
         with self._step():
-            self._line = self._endpoint._lend()
-            self._response = self._line.exchange(self._body, self)
+            self._pooled = self._destination._checkout()
+            self._response = self._pooled.exchange(self._body, self)
             return self._response
 
     def read_some(self) -> bytes:
@@ -127,8 +127,8 @@ class Call:
         """End the call at once, from any thread, without blocking. Harmless after its end."""
         with self._lock:
             self._cancelled = True
-            if self._line:
-                self._line.hang_up()
+            if self._pooled:
+                self._pooled.abort()
             if not self._working:
                 self._release(reusable=False)
 
@@ -164,13 +164,13 @@ class Call:
         return "tls" if isinstance(error, requests.exceptions.SSLError) else "unreachable"
 
     def _release(self, *, reusable: bool) -> None:
-        line, self._line = self._line, None
-        if line and reusable:
-            self._endpoint._take_back(line)
-        elif line:
+        pooled, self._pooled = self._pooled, None
+        if pooled and reusable:
+            self._destination._checkin(pooled)
+        elif pooled:
             if self._response is not None:
                 self._response.close()
-            line.close()
+            pooled.close()
 
     @contextmanager
     def _unless_cancelled(self) -> Iterator[None]:
@@ -180,7 +180,7 @@ class Call:
             yield
 
 
-class _Line(HTTPAdapter):
+class _PooledConnection(HTTPAdapter):
     """One connection, lent to one call at a time, so that cancelling can never hit another."""
 
     call: Call
@@ -209,7 +209,7 @@ class _Line(HTTPAdapter):
             self._handle.close()
         self._handle = connected.dup()
 
-    def hang_up(self) -> None:
+    def abort(self) -> None:
         if self._handle:
             with suppress(OSError):
                 self._handle.shutdown(socket.SHUT_RDWR)
@@ -218,7 +218,7 @@ class _Line(HTTPAdapter):
         if self._pool is None:
             self._pool = super().get_connection_with_tls_context(*args, **kwargs)
             kind = _SecureConnection if self._pool.scheme == "https" else _Connection
-            self._pool.ConnectionCls = partial(kind, line=self)
+            self._pool.ConnectionCls = partial(kind, pooled=self)
         return self._pool
 
     def build_response(self, req: Any, resp: Any) -> requests.Response:
@@ -233,22 +233,22 @@ class _Line(HTTPAdapter):
 
 
 class _Connection(HTTPConnection):
-    """Shows the line its socket, which requests keeps to itself until the headers are in."""
+    """Hands over its socket, which requests keeps to itself until the headers are in."""
 
-    def __init__(self, *args: Any, line: _Line, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, pooled: _PooledConnection, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._line = line
+        self._pooled = pooled
 
     def _new_conn(self) -> socket.socket:
-        call = self._line.call
+        call = self._pooled.call
         self.sock = connected = super()._new_conn()
         with call._unless_cancelled():
-            self._line.watch(connected)
+            self._pooled.watch(connected)
         connected.settimeout(_seconds_until(call._deadline))
         return connected
 
     def request(self, *args: Any, **kwargs: Any) -> None:
-        call = self._line.call
+        call = self._pooled.call
         if self.sock is None:
             self.connect()
         self.timeout = _seconds_until(call._deadline)

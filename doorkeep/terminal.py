@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from doorkeep.errors import DoorkeepError, Refusal
+from doorkeep.errors import DoorkeepError, RequestError
 
 INSTANCE_OPTION = "doorkeep.instance"
 
@@ -39,7 +39,7 @@ class PlainErrors(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (DoorkeepError, Refusal) as error:
+        except (DoorkeepError, RequestError) as error:
             lines = map(printable, str(error).split("\n"))
             raise click.ClickException("\n".join(lines)) from error
         except BrokenPipeError:  # as after `| head`, which click ends quietly

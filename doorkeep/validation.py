@@ -15,7 +15,7 @@ from msgspec import inspect as kinds
 _LOCATION = re.compile(r"(?s)(?P<problem>.*) - at (?:`key` in )?`\$(?P<path>.*)`")
 _INDEX = re.compile(r"\[(\d{1,7}|\.\.\.)\]")
 _NAMED_FIELD = re.compile(r"(?s)Object (contains unknown|missing required) field `(.*)`")
-_MOST_NAMES_LISTED = 24
+_MAX_NAMES_LISTED = 24
 
 
 class Invalid(ValueError):
@@ -142,6 +142,6 @@ def _size(least: int | None, most: int | None, unit: str) -> str:
 
 
 def _listed(names: Sequence[str], conjunction: str) -> str:
-    if len(names) > _MOST_NAMES_LISTED:
+    if len(names) > _MAX_NAMES_LISTED:
         return f"{', '.join(names[:3])} {conjunction} {len(names) - 3} more"
     return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if names[1:] else "".join(names)

@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from doorkeep import outbound
-from doorkeep.outbound import CallFailed, Endpoint
+from doorkeep.outbound import CallFailed, Destination
 from tests.upstream import PATIENCE, Exchange, playing, refusing_url
 
 
@@ -43,8 +43,8 @@ def either(request, authority, trusted):
 
 
 def call_to(target, timeout=PATIENCE, limit=1000):
-    endpoint = target if isinstance(target, Endpoint) else Endpoint(target, {})
-    return endpoint.call(b"hello", timeout=timeout, max_reply_bytes=limit)
+    destination = target if isinstance(target, Destination) else Destination(target, {})
+    return destination.call(b"hello", timeout=timeout, max_reply_bytes=limit)
 
 
 def fetch(call):
@@ -60,9 +60,9 @@ def problem_of(call):
 
 def test_calls_in_a_row_share_one_connection(either):
     either.replies(b"fine", headers={"Set-Cookie": "a=b"})
-    endpoint = Endpoint(f"{either.url}/hook?x=1", {"X-Token": "t"})
+    destination = Destination(f"{either.url}/hook?x=1", {"X-Token": "t"})
     for _ in range(3):
-        call = call_to(endpoint)
+        call = call_to(destination)
         assert fetch(call) == (200, b"fine")
         call.cancel()
     last = either.received[-1]
@@ -73,16 +73,16 @@ def test_calls_in_a_row_share_one_connection(either):
 
 def test_a_chunked_reply_leaves_its_connection_usable(upstream):
     upstream.streams(b"fi", b"ne")
-    endpoint = Endpoint(upstream.url, {})
-    assert fetch(call_to(endpoint)) == fetch(call_to(endpoint)) == (200, b"fine")
+    destination = Destination(upstream.url, {})
+    assert fetch(call_to(destination)) == fetch(call_to(destination)) == (200, b"fine")
     assert upstream.received[0].port == upstream.received[1].port
 
 
 def test_a_connection_left_idle_is_not_trusted_again(upstream, monkeypatch):
     monkeypatch.setattr(outbound, "_REUSE_SECONDS", 0)
-    endpoint = Endpoint(upstream.url, {})
-    fetch(call_to(endpoint))
-    fetch(call_to(endpoint))
+    destination = Destination(upstream.url, {})
+    fetch(call_to(destination))
+    fetch(call_to(destination))
     assert upstream.received[0].port != upstream.received[1].port
 
 
@@ -188,11 +188,11 @@ def test_a_call_cancelled_before_it_starts_sends_nothing(upstream):
 
 
 def test_cancelling_a_finished_call_spares_the_next_one_on_its_connection(upstream):
-    endpoint = Endpoint(upstream.url, {})
-    fetch(first := call_to(endpoint))
+    destination = Destination(upstream.url, {})
+    fetch(first := call_to(destination))
     upstream.script = lambda exchange: exchange.hold() and exchange.reply(b"second")
     with ThreadPoolExecutor() as pool:
-        second = pool.submit(fetch, call_to(endpoint))
+        second = pool.submit(fetch, call_to(destination))
         upstream.await_calls(2)
         first.cancel()
         upstream.let_go.set()

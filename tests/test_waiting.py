@@ -2,18 +2,18 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from doorkeep.errors import Refusal
-from doorkeep.waiting import Gate, WaitingRoom
+from doorkeep.errors import RequestError
+from doorkeep.scheduling.waiting import Slots, WaitQueue
 
 
 def test_a_gate_never_exceeds_or_loses_its_slots_while_waiters_time_out():
-    gate, room = Gate(3), WaitingRoom(10, 0.002, lambda _: None)
+    gate, room = Slots(3), WaitQueue(10, 0.002, lambda _: None)
     inside, most, lock = [], [], threading.Lock()
 
     def visit(_):
         try:
             gate.enter(room)
-        except Refusal as refusal:
+        except RequestError as refusal:
             return refusal.code
         with lock:
             inside.append(None)
@@ -27,4 +27,4 @@ def test_a_gate_never_exceeds_or_loses_its_slots_while_waiters_time_out():
         assert set(pool.map(visit, range(2000))) == {"served", "busy"}
     assert max(most) == 3
     for _ in range(3):
-        gate.enter(WaitingRoom(0, 0, lambda _: None))
+        gate.enter(WaitQueue(0, 0, lambda _: None))

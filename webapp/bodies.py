@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from doorkeep.errors import Refusal
+from doorkeep.errors import RequestError
 from doorkeep.validation import explain
-from doorkeep.webapp.visit import Visit
+from doorkeep.webapp.request_state import RequestState
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _AS_ONE_KIND = bytes.maketrans(b"{}", b"[]")
 
 
 def read_json(
-    visit: Visit,
+    request: RequestState,
     decoder: msgspec.json.Decoder[T],
     *,
     limit: int | None = None,
@@ -31,13 +31,13 @@ def read_json(
 
     A type that holds `Any` or skips unknown fields is `free_form`: it does not bound nesting.
     """
-    return decode_json(visit, read_body(visit, limit), decoder, free_form=free_form)
+    return decode_json(request, read_body(request, limit), decoder, free_form=free_form)
 
 
 def decode_json(
-    visit: Visit, body: bytes, decoder: msgspec.json.Decoder[T], *, free_form: bool = False
+    request: RequestState, body: bytes, decoder: msgspec.json.Decoder[T], *, free_form: bool = False
 ) -> T:
-    limits = visit.service.config.limits
+    limits = request.service.config.limits
     if len(body) > limits.json_values:
         _check_count(body, limits.json_values)
     if free_form:
@@ -45,34 +45,36 @@ def decode_json(
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise Refusal("invalid_input", explain(error, decoder.type, "the body")) from None
+        raise RequestError("invalid_input", explain(error, decoder.type, "the body")) from None
     except msgspec.DecodeError as error:
-        raise Refusal("invalid_json", _explain_syntax(error, body, decoder)) from None
+        raise RequestError("invalid_json", _explain_syntax(error, body, decoder)) from None
     except UnicodeDecodeError:
-        raise Refusal("invalid_json", "the body holds a string that is not UTF-8") from None
+        raise RequestError("invalid_json", "the body holds a string that is not UTF-8") from None
 
 
-def read_body(visit: Visit, limit: int | None = None) -> bytes:
-    environ, largest = visit.environ, visit.service.config.limits.body_bytes
+def read_body(request: RequestState, limit: int | None = None) -> bytes:
+    environ, largest = request.environ, request.service.config.limits.body_bytes
     limit = min(limit or largest, largest)
     content_type = environ.get("CONTENT_TYPE", "")
     if content_type != "application/json" and not _JSON_TYPE.fullmatch(content_type):
-        raise Refusal("unsupported_media_type", "send UTF-8 with Content-Type: application/json")
+        raise RequestError(
+            "unsupported_media_type", "send UTF-8 with Content-Type: application/json"
+        )
     if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
-        raise Refusal("unsupported_media_type", "send the body without Content-Encoding")
+        raise RequestError("unsupported_media_type", "send the body without Content-Encoding")
     declared = int(environ.get("CONTENT_LENGTH") or 0)
     if declared <= limit:
         is_chunked = not declared and "wsgi.input_terminated" in environ
         body: bytes = environ["wsgi.input"].read(limit + 1 if is_chunked else declared)
         if len(body) <= limit:
             return body.removeprefix(codecs.BOM_UTF8)
-    raise Refusal("body_too_large", f"the body must be at most {limit} bytes")
+    raise RequestError("body_too_large", f"the body must be at most {limit} bytes")
 
 
 def _check_count(body: bytes, most: int) -> None:
     """n values are parted by n - 1 commas."""
     if body.count(b",") >= most and _STRING.sub(b"", body).count(b",") >= most:
-        raise Refusal("invalid_input", f"the body must hold at most {most} values")
+        raise RequestError("invalid_input", f"the body must hold at most {most} values")
 
 
 def _check_depth(body: bytes, deepest: int) -> None:
@@ -82,7 +84,7 @@ def _check_depth(body: bytes, deepest: int) -> None:
     for _ in range(deepest):
         brackets = brackets.replace(b"[]", b"")
     if b"[]" in brackets or brackets.count(b"[") > deepest:
-        raise Refusal("invalid_json", f"the body must be nested at most {deepest} deep")
+        raise RequestError("invalid_json", f"the body must be nested at most {deepest} deep")
 
 
 def _explain_syntax(error: Exception, body: bytes, decoder: msgspec.json.Decoder[Any]) -> str:

@@ -8,85 +8,92 @@ from flask import Blueprint
 
 from doorkeep.config.exposure import check_servable
 from doorkeep.config.service import Config
-from doorkeep.webapp import guards
 from doorkeep.webapp.endpoint import Endpoint, ModelRoute
 from doorkeep.webapp.flask_app import DoorkeepFlask
-from doorkeep.webapp.front_guards import check_host, check_origin, check_target, check_transport
-from doorkeep.webapp.openapi import Family, describe_api
+from doorkeep.webapp.guards import credentials
+from doorkeep.webapp.guards.request_checks import (
+    check_host,
+    check_origin,
+    check_target,
+    check_transport,
+)
+from doorkeep.webapp.openapi import RouteGroup, describe_api
 from doorkeep.webapp.replies import error_reply
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.routes import docs, keys, status
-from doorkeep.webapp.service import Service, Surroundings
-from doorkeep.webapp.visit import current_visit
+from doorkeep.webapp.service import Overrides, Service
 
 
-def create_app(config: Config, surroundings: Surroundings | None = None) -> DoorkeepFlask:
+def create_app(config: Config, overrides: Overrides | None = None) -> DoorkeepFlask:
     """An app that answers once `app.service` has been opened."""
-    service = Service(config, surroundings or Surroundings())
+    service = Service(config, overrides or Overrides())
     app = DoorkeepFlask(service)
-    families = _families(service)
-    by_path = {endpoint.path: endpoint for family in families for endpoint in family.endpoints}
+    groups = _route_groups(service)
+    by_path = {endpoint.path: endpoint for group in groups for endpoint in group.endpoints}
     app.before_request(partial(_guard_every_request, by_path))
     app.register_error_handler(Exception, error_reply)
-    for family in families:
-        app.register_blueprint(_blueprint(family))
+    for group in groups:
+        app.register_blueprint(_blueprint(group))
     return app
 
 
-def started_app(config: Config, surroundings: Surroundings | None = None) -> DoorkeepFlask:
+def started_app(config: Config, overrides: Overrides | None = None) -> DoorkeepFlask:
     """With its store open and its models loaded. `app.service.close()` releases them."""
     check_servable(config)
-    app = create_app(config, surroundings)
+    app = create_app(config, overrides)
     app.service.open()
     app.service.load_models()
     return app
 
 
-def api_description(config: Config, surroundings: Surroundings | None = None) -> dict[str, Any]:
+def api_description(config: Config, overrides: Overrides | None = None) -> dict[str, Any]:
     """Needs no port, secret, store or weights."""
-    return describe_api(config, _families(Service(config, surroundings or Surroundings())))
+    return describe_api(config, _route_groups(Service(config, overrides or Overrides())))
 
 
-def _families(service: Service) -> list[Family]:
+def _route_groups(service: Service) -> list[RouteGroup]:
     config = service.config
-    families = list(_model_families(service))
-    description = status.description(service, lambda: describe_api(config, families))
-    families += [
-        Family("applications", guards.APPLICANT, [keys.applications(service)]),
-        Family("catalogue", guards.READER, [status.models(service), description]),
-        Family("page", guards.VISITOR, [docs.page(service)]),
-        Family("page_files", guards.PAGE_FILE, docs.page_files()),
-        Family("probes", guards.PROBE, [status.health(service), status.ready(service)]),
+    groups = list(_model_groups(service))
+    description = status.description(service, lambda: describe_api(config, groups))
+    groups += [
+        RouteGroup("applications", credentials.APPLICANT, [keys.applications(service)]),
+        RouteGroup("catalogue", credentials.READER, [status.models(service), description]),
+        RouteGroup("page", credentials.PAGE, [docs.page(service)]),
+        RouteGroup("page_files", credentials.PAGE_FILE, docs.page_files()),
+        RouteGroup("probes", credentials.PROBE, [status.health(service), status.ready(service)]),
     ]
     if config.access.token is None:
-        families += [
-            Family("standing", guards.KEY_READER, [keys.me(service)]),
-            Family("rotation", guards.APPROVED_KEY, [keys.rotate(service)]),
-            Family("revocation", guards.REVOCABLE_KEY, [keys.revoke(service)]),
+        groups += [
+            RouteGroup("state", credentials.KEY_READER, [keys.me(service)]),
+            RouteGroup("rotation", credentials.APPROVED_KEY, [keys.rotate(service)]),
+            RouteGroup("revocation", credentials.REVOCABLE_KEY, [keys.revoke(service)]),
         ]
     if config.server.metrics_token:
-        families.append(Family("metrics", guards.SCRAPER, [status.metrics(service)]))
-    return families
+        groups.append(RouteGroup("metrics", credentials.SCRAPER, [status.metrics(service)]))
+    return groups
 
 
-def _model_families(service: Service) -> Iterator[Family]:
+def _model_groups(service: Service) -> Iterator[RouteGroup]:
     """A kind of model is imported only by a service that has one."""
     config = service.config
     if config.classifier:
         from doorkeep.webapp.routes.classifier import ClassifierModel
 
         classifiers = _add(service, [ClassifierModel(each, service) for each in config.classifier])
-        yield Family("classifiers", guards.CHARGED_CALL, classifiers)
+        yield RouteGroup("classifiers", credentials.CHARGED_CALL, classifiers)
     if config.text:
         from doorkeep.webapp.routes.text import TextModel
 
         texts = _add(service, [TextModel(each, service) for each in config.text])
-        yield Family("texts", guards.CHARGED_CALL, texts)
+        yield RouteGroup("texts", credentials.CHARGED_CALL, texts)
     if config.llm:
-        from doorkeep.webapp.routes.chat import chat_endpoint
+        from doorkeep.webapp.formats.openai.chat import chat_endpoint
         from doorkeep.webapp.routes.llm import LlmModel
 
         llms = [LlmModel(each, service) for each in config.llm]
-        yield Family("llms", guards.METERED_CALL, [*_add(service, [*llms]), chat_endpoint(llms)])
+        yield RouteGroup(
+            "llms", credentials.METERED_CALL, [*_add(service, [*llms]), chat_endpoint(llms)]
+        )
 
 
 def _add(service: Service, models: list[ModelRoute[Any]]) -> list[Endpoint]:
@@ -95,21 +102,21 @@ def _add(service: Service, models: list[ModelRoute[Any]]) -> list[Endpoint]:
 
 
 def _guard_every_request(by_path: dict[str, Endpoint]) -> None:
-    visit = current_visit()
-    check_transport(visit)
-    check_host(visit)
-    check_origin(visit)
-    check_target(visit, by_path.get(visit.environ.get("PATH_INFO", "")))
+    request = current_request()
+    check_transport(request)
+    check_host(request)
+    check_origin(request)
+    check_target(request, by_path.get(request.environ.get("PATH_INFO", "")))
 
 
-def _blueprint(family: Family) -> Blueprint:
-    blueprint = Blueprint(family.name, __name__)
-    check = family.guard.check
+def _blueprint(group: RouteGroup) -> Blueprint:
+    blueprint = Blueprint(group.name, __name__)
+    check = group.guard.check
 
     @blueprint.before_request
     def guard() -> None:
-        check(current_visit())
+        check(current_request())
 
-    for number, endpoint in enumerate(family.endpoints):
+    for number, endpoint in enumerate(group.endpoints):
         blueprint.add_url_rule(endpoint.path, str(number), endpoint.view, methods=[endpoint.method])
     return blueprint

@@ -9,8 +9,8 @@ from flask.sessions import NullSession, SessionInterface
 from werkzeug.exceptions import NotFound
 from werkzeug.routing import MapAdapter, Rule
 
+from doorkeep.webapp.request_state import CURRENT, RequestState
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import CURRENT, Visit
 
 
 class _NoSessions(SessionInterface):
@@ -62,16 +62,16 @@ class DoorkeepFlask(Flask):
         return func
 
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        visit = Visit(self.service, environ)
+        request = RequestState(self.service, environ)
 
         def start_reply(status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
-            visit.status = int(status[:3])
-            return start_response(status, [*headers, *visit.headers.items()])
+            request.status = int(status[:3])
+            return start_response(status, [*headers, *request.headers.items()])
 
-        token = CURRENT.set(visit)
+        token = CURRENT.set(request)
         try:
             return super().wsgi_app(environ, start_reply)
         finally:
             CURRENT.reset(token)
-            if not visit.streaming:
-                visit.finish()
+            if not request.streaming:
+                request.finish()

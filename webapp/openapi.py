@@ -11,7 +11,7 @@ import msgspec
 from doorkeep.config.service import Config
 from doorkeep.errors import STATUS_BY_CODE
 from doorkeep.webapp.endpoint import Endpoint, Operation
-from doorkeep.webapp.guards import Guard
+from doorkeep.webapp.guards.credentials import Guard
 from doorkeep.webapp.replies import Error
 
 Json = dict[str, Any]
@@ -27,7 +27,7 @@ _QUOTA_HEADERS = {
 }
 _INTRODUCTIONS = {
     "keys": "Ask for a key with POST /v1/access-requests. It works once the owner approves it.",
-    "anonymous": "Callers without a key share one allowance. An approved key has its own.",
+    "anonymous": "Callers without a key share one quota. An approved key has its own.",
     "token": "Every request needs the service token.",
 }
 _SCHEMES = {
@@ -38,7 +38,7 @@ _SCHEMES = {
 
 
 @dataclass(frozen=True)
-class Family:
+class RouteGroup:
     """The endpoints of one blueprint, and the guard in front of them."""
 
     name: str
@@ -46,13 +46,13 @@ class Family:
     endpoints: Sequence[Endpoint]
 
 
-def describe_api(config: Config, families: Sequence[Family]) -> Json:
+def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
     from apispec import APISpec
 
     described = [
-        (family, endpoint, endpoint.describe())
-        for family in families
-        for endpoint in family.endpoints
+        (group, endpoint, endpoint.describe())
+        for group in groups
+        for endpoint in group.endpoints
         if endpoint.describe
     ]
     bodies = (body for *_, each in described for body in (each.request, each.reply) if body)
@@ -66,8 +66,8 @@ def describe_api(config: Config, families: Sequence[Family]) -> Json:
     for name, schema in components.items():
         spec.components.schema(name, _portable(schema))
     used_schemes: set[str] = set()
-    for family, endpoint, operation in described:
-        entry = _operation(config, family, endpoint, operation, schemas)
+    for group, endpoint, operation in described:
+        entry = _operation(config, group, endpoint, operation, schemas)
         used_schemes.update(name for choice in entry["security"] for name in choice)
         spec.path(endpoint.path, operations={endpoint.method.lower(): entry})
     for name in sorted(used_schemes):
@@ -83,17 +83,17 @@ def _portable(schema: Json) -> Json:
 
 def _operation(
     config: Config,
-    family: Family,
+    group: RouteGroup,
     endpoint: Endpoint,
     operation: Operation,
     schemas: dict[Any, Json],
 ) -> Json:
-    security = _security(config, family.guard)
-    errors = {*_ANY_REQUEST_ERRORS, *family.guard.errors, *operation.errors}
+    security = _security(config, group.guard)
+    errors = {*_ANY_REQUEST_ERRORS, *group.guard.errors, *operation.errors}
     if {"serviceToken": []} in security:
         errors = {code for code in errors if not code.startswith("key_")} - {"route_not_allowed"}
         errors |= {"unauthorized", "rate_limited"}
-    is_model = family.guard.credential == "inference"
+    is_model = group.guard.credential == "inference"
     entry: Json = {
         "operationId": endpoint.method.lower() + endpoint.path.replace("/", "."),
         "tags": ["Models" if is_model else operation.tag],

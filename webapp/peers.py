@@ -5,7 +5,7 @@ from functools import lru_cache
 from wsgiref.types import WSGIEnvironment
 
 from doorkeep.addresses import Address, Network, parse_address, peer_name, split_authority
-from doorkeep.webapp.notices import Notices
+from doorkeep.webapp.notices import WarningLog
 
 _FORWARDED_HEADERS = frozenset(
     {
@@ -23,24 +23,24 @@ def is_forwarded(environ: WSGIEnvironment) -> bool:
 
 
 class Peers:
-    def __init__(self, proxies: Sequence[Network], notices: Notices) -> None:
+    def __init__(self, proxies: Sequence[Network], warnings: WarningLog) -> None:
         self._proxies = proxies
-        self._notices = notices
+        self._warnings = warnings
 
     def is_proxy(self, remote: str) -> bool:
         return self._is_trusted(parse_address(remote))
 
     def of(self, environ: WSGIEnvironment) -> str:
-        """The name under which this caller's peer allowances are kept."""
+        """The name under which this caller's peer quotas are kept."""
         remote = environ.get("REMOTE_ADDR", "")
         if not is_forwarded(environ):
             return direct_peer(remote)
         address = parse_address(remote)
         if address and address.is_private and not self._is_trusted(address):
-            self._notices.once(
+            self._warnings.once(
                 "proxy",
                 f"Forwarded headers from {address} were ignored, so all callers behind it share "
-                "one allowance. If it is your proxy, add it to server.trusted_proxies.",
+                "one quota. If it is your proxy, add it to server.trusted_proxies.",
             )
         hops = environ.get("HTTP_X_FORWARDED_FOR", "").split(",")
         # From the right, since whatever stands left of an untrusted hop is that hop's own claim.

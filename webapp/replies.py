@@ -9,9 +9,9 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import msgspec
 from flask import Response
 
-from doorkeep.access.database import StoreUnavailable
-from doorkeep.errors import Refusal
-from doorkeep.webapp.visit import Visit, current_visit
+from doorkeep.access.stores.database import StoreUnavailable
+from doorkeep.errors import RequestError
+from doorkeep.webapp.request_state import RequestState, current_request
 
 _log = logging.getLogger("doorkeep")
 
@@ -41,38 +41,38 @@ class _JsonResponse(Response):
 def json_reply(
     body: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    visit, data = current_visit(), msgspec.json.encode(body)
-    limit = visit.service.config.limits.reply_bytes
-    if len(data) > limit and status == 200 and visit.environ["REQUEST_METHOD"] == "POST":
-        raise Refusal(
+    request, data = current_request(), msgspec.json.encode(body)
+    limit = request.service.config.limits.reply_bytes
+    if len(data) > limit and status == 200 and request.environ["REQUEST_METHOD"] == "POST":
+        raise RequestError(
             "invalid_request", f"the reply would pass {limit} bytes: ask for less at once"
         )
-    visit.headers["Cache-Control"] = "no-store"
+    request.headers["Cache-Control"] = "no-store"
     if headers:
-        visit.headers.update(headers)
+        request.headers.update(headers)
     return _JsonResponse(data, status, content_type=_JSON)
 
 
 def stream_reply(pieces: Iterator[bytes], content_type: str) -> Response:
-    """`pieces` runs after the view has returned, so it must hold on to the `Visit` it needs."""
-    visit = current_visit()
-    visit.streaming = True
+    """`pieces` runs after the view has returned, so it must hold on to its `RequestState`."""
+    request = current_request()
+    request.streaming = True
     # The second header keeps nginx from holding the pieces back.
-    visit.headers |= {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    request.headers |= {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     response = Response(pieces, content_type=content_type)
-    response.call_on_close(visit.finish)
+    response.call_on_close(request.finish)
     return response
 
 
-def envelope(visit: Visit, error: Exception) -> tuple[Refusal, Error]:
+def envelope(request: RequestState, error: Exception) -> tuple[RequestError, Error]:
     """What the caller is told about any exception. The code is noted for the log."""
-    refusal = _as_refusal(visit, error)
-    visit.error_code = refusal.code
+    refusal = _as_refusal(request, error)
+    request.error_code = refusal.code
     return refusal, Error(ErrorDetail(refusal.code, refusal.message))
 
 
 def error_reply(error: Exception) -> Response:
-    refusal, body = envelope(current_visit(), error)
+    refusal, body = envelope(current_request(), error)
     headers = dict(refusal.headers)
     if refusal.retry_after is not None:
         headers["Retry-After"] = str(refusal.retry_after)
@@ -83,13 +83,17 @@ def error_reply(error: Exception) -> Response:
     return json_reply(body, refusal.status, headers)
 
 
-def _as_refusal(visit: Visit, error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_refusal(request: RequestState, error: Exception) -> RequestError:
+    if isinstance(error, RequestError):
         return error
     if isinstance(error, StoreUnavailable):
-        visit.service.notices.now_and_then("store", f"Requests are getting 503. {error}")
-        return Refusal("unavailable", "the service cannot reach its store of keys", retry_after=1)
+        request.service.warnings.throttled("store", f"Requests are getting 503. {error}")
+        return RequestError(
+            "unavailable", "the service cannot reach its store of keys", retry_after=1
+        )
     # An exception's message may quote the input, so only its type and place are logged.
     frames = "".join(traceback.format_tb(error.__traceback__))
-    _log.error("id=%s failed with %s:\n%s", visit.id, type(error).__name__, frames.rstrip())
-    return Refusal("internal_error", "the service failed; its log has this reply's X-Request-ID")
+    _log.error("id=%s failed with %s:\n%s", request.id, type(error).__name__, frames.rstrip())
+    return RequestError(
+        "internal_error", "the service failed; its log has this reply's X-Request-ID"
+    )

@@ -5,8 +5,8 @@ import sys
 
 import click
 
-from doorkeep.access.commands import deciding, history, keeping, listing, showing
-from doorkeep.access.commands.desk import DESK, Desk
+from doorkeep.access.commands import backup, history, keys, listing, show
+from doorkeep.access.commands.context import CONTEXT_KEY, CommandContext
 from doorkeep.config.instance import find_instance
 from doorkeep.terminal import PlainErrors, instance_option
 
@@ -21,23 +21,23 @@ def access(context: click.Context, db: str | None) -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # applicants write in any script
         sys.stdout.reconfigure(errors="backslashreplace")
-    context.meta[DESK] = Desk(find_instance(instance_option()), db)
+    context.meta[CONTEXT_KEY] = CommandContext(find_instance(instance_option()), db)
 
 
 for _command in (
     listing.list_applications,
-    showing.show,
-    showing.review,
-    deciding.approve,
-    deciding.deny,
-    deciding.revoke,
-    deciding.issue,
-    deciding.reissue,
+    show.show,
+    show.review,
+    keys.approve,
+    keys.deny,
+    keys.revoke,
+    keys.issue,
+    keys.reissue,
     history.usage,
     history.log,
-    keeping.backup,
-    keeping.restore,
-    keeping.forget,
-    keeping.copy_to,
+    backup.backup,
+    backup.restore,
+    backup.forget,
+    backup.copy_to,
 ):
     access.add_command(_command)

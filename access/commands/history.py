@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from doorkeep.access import applicants, reports
 from doorkeep.access.clock import DAY, day_text, moment_text
-from doorkeep.access.commands.desk import current_desk
+from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
 from doorkeep.access.commands.layout import echo_lines, fitted, hanging, screen_width, text_width
-from doorkeep.access.commands.terms import parse_day
-from doorkeep.access.database import Batch, Transaction
+from doorkeep.access.commands.limit_options import parse_day
+from doorkeep.access.keys import applicants
+from doorkeep.access.quotas import reports
+from doorkeep.access.stores.database import Batch, Transaction
 
 TABLE_ROWS = 1000
 LOG_FIELDS = ("time", "request_id", "action", "detail")
@@ -34,7 +35,7 @@ _since = click.option(
     "--by",
     multiple=True,
     type=click.Choice(list(reports.DIMENSIONS)),
-    help="Add up, keeping only this apart; repeatable.",
+    help="Group the totals by this column; repeatable.",
 )
 @with_format
 def usage(id: str | None, since: int | None, by: Sequence[str], output: Format) -> None:
@@ -55,7 +56,7 @@ def usage(id: str | None, since: int | None, by: Sequence[str], output: Format) 
         else:
             export(output, fields, rows)
 
-    current_desk().open().read(work)
+    current_context().open().read(work)
 
 
 def _named(
@@ -132,7 +133,7 @@ def log(id: str | None, since: int | None, output: Format) -> None:
         if len(rows) > TABLE_ROWS:
             click.echo(_cut_note("latest"))
 
-    current_desk().open().read(work)
+    current_context().open().read(work)
 
 
 def dated(changes: Batch) -> Batch:

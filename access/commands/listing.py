@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from doorkeep.access import applicants, applications
-from doorkeep.access.applicants import Applicant
-from doorkeep.access.applications import STATUSES, Application, Status
 from doorkeep.access.clock import DAY, day_text, moment_text
-from doorkeep.access.commands.desk import current_desk
+from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
 from doorkeep.access.commands.layout import CUT, echo_lines, fitted, screen_width
-from doorkeep.access.database import Transaction
+from doorkeep.access.keys import applicants, applications
+from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.applications import STATUSES, Application, Status
+from doorkeep.access.stores.database import Transaction
 
 FIELDS = (
     "request_id",
@@ -84,7 +84,7 @@ def list_applications(status: Status | None, output: Format) -> None:
         everyone = applicants.find_all(transaction, purposes=output != "table")
         return _Listing(transaction.now(), found, everyone)
 
-    listing = current_desk().open().read(work)
+    listing = current_context().open().read(work)
     if output != "table":
         now, csv = listing.now, output == "csv"
         rows = (as_row(one, who, now, repeated, csv) for one, who, repeated in listing.entries())

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from doorkeep.access import decisions
-from doorkeep.access.store import open_store
+from doorkeep.access.keys import decisions
+from doorkeep.access.stores.opening import open_store
 from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import make_config
 from doorkeep.config.service import Config
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import make_private_folder
-from doorkeep.launch.plan import Plan, describe_service
-from doorkeep.launch.serving import serve
+from doorkeep.server.foreground import serve
+from doorkeep.server.launch_spec import LaunchSpec, describe_service
 from doorkeep.terminal import instance_option
 
 _CHECKPOINT = "iris.safetensors"
@@ -34,7 +34,7 @@ def command(port: int) -> None:
     }
     config = make_config(settings, folder)
     _train_once(make_private_folder(folder) / _CHECKPOINT)
-    serve(Plan(lambda: config, greeting=_greeting))
+    serve(LaunchSpec(lambda: config, banner=_banner))
 
 
 def _train_once(checkpoint: Path) -> None:
@@ -48,7 +48,7 @@ def _train_once(checkpoint: Path) -> None:
         raise DoorkeepError(result.stderr.strip().removeprefix("Error: "))
 
 
-def _greeting(config: Config, url: str) -> str:
+def _banner(config: Config, url: str) -> str:
     """The key is issued only now, so that a start that fails leaves none behind."""
     store = open_store(config.access.database, Path(config.instance), create=False, wait_seconds=5)
     with closing(store):

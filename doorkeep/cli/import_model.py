@@ -25,10 +25,10 @@ def command(file: Path, out: Path, trust_pickle: bool, force: bool) -> None:
     check_destination(out, overwrite=force)
 
     from doorkeep.cli import model_report
-    from doorkeep.models.checkpoint import save_classifier
-    from doorkeep.models.classifier import tolerance
-    from doorkeep.models.importing import PROOF_ROWS, from_sklearn
-    from doorkeep.models.saved_estimators import load_estimator
+    from doorkeep.models.tabular.checkpoint import save_classifier
+    from doorkeep.models.tabular.classifier import tolerance
+    from doorkeep.models.tabular.importing import PROOF_ROWS, from_sklearn
+    from doorkeep.models.tabular.saved_estimators import load_estimator
 
     fitted, notes = load_estimator(file, trust_pickle=trust_pickle)
     classifier = from_sklearn(fitted)

@@ -15,7 +15,7 @@ def command(file: Path, as_json: bool) -> None:
     import msgspec
 
     from doorkeep.cli import model_report
-    from doorkeep.models.checkpoint import load_classifier
+    from doorkeep.models.tabular.checkpoint import load_classifier
 
     classifier = load_classifier(file)
     info = classifier.info

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 from rich.cells import cell_len
 
-from doorkeep.models.classifier import Classifier, Label, Scores
+from doorkeep.models.tabular.classifier import Classifier, Label, Scores
 from doorkeep.terminal import printable
 
-_MOST_CLASSES_IN_A_GRID = 20
-_MOST_MISTAKES_LISTED = 20
+_MAX_CLASSES_IN_A_GRID = 20
+_MAX_MISTAKES_LISTED = 20
 
 
 def show_scores(scores: Scores, classes: Sequence[Label]) -> None:
@@ -27,7 +27,7 @@ def show_scores(scores: Scores, classes: Sequence[Label]) -> None:
 
 
 def show_confusion(confusion: Sequence[Sequence[int]], classes: Sequence[Label]) -> None:
-    if len(classes) <= _MOST_CLASSES_IN_A_GRID:
+    if len(classes) <= _MAX_CLASSES_IN_A_GRID:
         click.echo("Confusion (a row for each actual class, a column for each predicted one):\n")
         rows = [[label, *counts] for label, counts in zip(classes, confusion, strict=True)]
         _show_table([["", *classes], *rows])
@@ -40,7 +40,7 @@ def show_confusion(confusion: Sequence[Sequence[int]], classes: Sequence[Label])
     ]
     mistakes.sort(key=lambda mistake: mistake[2], reverse=True)
     click.echo("Confusion (the commonest mistakes):\n")
-    _show_table([["actual", "predicted", "rows"], *mistakes[:_MOST_MISTAKES_LISTED]])
+    _show_table([["actual", "predicted", "rows"], *mistakes[:_MAX_MISTAKES_LISTED]])
 
 
 def show_summary(classifier: Classifier) -> None:

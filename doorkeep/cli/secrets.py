@@ -3,7 +3,7 @@ import sys
 import click
 
 from doorkeep.config.instance import find_instance
-from doorkeep.config.secrets import MOST_SECRET_CHARACTERS, StoredSecrets
+from doorkeep.config.secrets import MAX_SECRET_CHARACTERS, StoredSecrets
 from doorkeep.files import check_destination
 from doorkeep.terminal import instance_option
 
@@ -28,7 +28,7 @@ def set_secret(name: str, force: bool) -> None:
     if sys.stdin.isatty():
         value = click.prompt(f"Value of {name}", hide_input=True, err=True)
     else:
-        piped = sys.stdin.buffer.read(4 * MOST_SECRET_CHARACTERS + 8)
+        piped = sys.stdin.buffer.read(4 * MAX_SECRET_CHARACTERS + 8)
         value = piped.decode("utf-8-sig", errors="surrogateescape")
     secrets.set(name, value, overwrite=force)
     click.echo(f"Stored. Refer to it as stored:{name}")

@@ -1,8 +1,8 @@
 import click
 
 from doorkeep.cli.service_options import ReadConfig, with_service_options
-from doorkeep.launch.plan import Plan
-from doorkeep.launch.serving import serve
+from doorkeep.server.foreground import serve
+from doorkeep.server.launch_spec import LaunchSpec
 
 
 @click.command("serve")
@@ -12,4 +12,4 @@ def command(read_config: ReadConfig) -> None:
 
     Flags override doorkeep.toml in the instance folder, which is optional.
     """
-    serve(Plan(read_config))
+    serve(LaunchSpec(read_config))

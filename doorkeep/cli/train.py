@@ -13,8 +13,8 @@ from doorkeep.files import check_destination
 from doorkeep.tables import TableOptions
 
 if TYPE_CHECKING:
-    from doorkeep.models.datasets import Dataset
-    from doorkeep.models.training import Trained, Training
+    from doorkeep.models.tabular.datasets import Dataset
+    from doorkeep.models.tabular.training import Trained, Training
 
 
 def _layer_sizes(_context: click.Context, _option: click.Parameter, value: str) -> tuple[int, ...]:
@@ -80,7 +80,7 @@ def command(
     out of the fit and gives the scores.
     """
     from doorkeep.cli import model_report
-    from doorkeep.models.checkpoint import save_classifier
+    from doorkeep.models.tabular.checkpoint import save_classifier
 
     refuse_own_input(Path(source), out)
     check_destination(out, overwrite=force)
@@ -90,7 +90,9 @@ def command(
         f"Training on {len(data.rows):,} rows of {len(data.features):,} features, "
         f"in {len(data.classes):,} classes."
     )
-    from doorkeep.models.training import Training  # slow, so only once the file has proved good
+    from doorkeep.models.tabular.training import (
+        Training,  # slow, so only once the file has proved good
+    )
 
     trained = _run(Training(data, hidden=hidden, seed=seed, epochs=epochs))
     save_classifier(trained.classifier, out, overwrite=force)
@@ -102,8 +104,8 @@ def command(
 def _read(
     source: str, choices: dict[str, Any], layout: TableOptions
 ) -> "tuple[Dataset, list[str]]":
-    from doorkeep.models.datasets import BUILTIN, builtin_dataset
-    from doorkeep.models.labelled_table import Selection, read_dataset
+    from doorkeep.models.tabular.datasets import BUILTIN, builtin_dataset
+    from doorkeep.models.tabular.labelled_table import Selection, read_dataset
 
     selection = Selection(**choices)
     if source in BUILTIN:

@@ -64,7 +64,7 @@ class Client:
         return application
 
     def me(self) -> dict[str, Any]:
-        """The key's status, limits and routes, and what is left of its allowances."""
+        """The key's status, limits and routes, and what is left of its quotas."""
         return self._transport.call("/v1/me", dict[str, Any], self.key)[0]
 
     def rotate_key(self) -> str:

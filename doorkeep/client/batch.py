@@ -88,8 +88,8 @@ def _open(
     if not text or choices.columns:
         raise DoorkeepError(f"{model.path} takes text. Name its column with --text-column alone.")
     if model.target != (target is not None):
-        mend = "needs" if model.target else "takes no"
-        raise DoorkeepError(f"{model.path} {mend} --target-column.")
+        fix = "needs" if model.target else "takes no"
+        raise DoorkeepError(f"{model.path} {fix} --target-column.")
     table = Table(source, options, [text, target] if target else [text])
     return table, TextScorer(client, model, table, text, target, skip_invalid=skip)
 

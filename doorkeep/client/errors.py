@@ -58,7 +58,7 @@ class NotFound(ApiError):
 
 
 class RateLimited(ApiError):
-    """An allowance is spent. `retry_after` says for how many seconds."""
+    """A quota is spent. `retry_after` says for how many seconds."""
 
 
 class QuotaExceeded(RateLimited):

@@ -18,7 +18,7 @@ from doorkeep.tables import NumberColumns, NumberError, Row, Table, listed, quot
 
 _SKIP = "Correct it, or add --skip-invalid to leave such rows without a label."
 _BODY_FRAME = len('{"inputs":[]}')
-_MOST_SKIPPED_IN_A_BATCH = 4096
+_MAX_SKIPPED_IN_A_BATCH = 4096
 
 
 @dataclass
@@ -61,7 +61,7 @@ class ClassifierScorer:
                 size += len(encoded) + 1
             if (
                 len(batch.sent) == most_rows
-                or len(batch.results) > most_rows + _MOST_SKIPPED_IN_A_BATCH
+                or len(batch.results) > most_rows + _MAX_SKIPPED_IN_A_BATCH
             ):
                 yield batch
                 batch, size = Batch([], [], []), 0

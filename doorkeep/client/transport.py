@@ -14,7 +14,7 @@ from doorkeep.config.urls import is_private_channel, is_web_address
 T = TypeVar("T")
 
 # Unlike a 429, a 503 is charged to the key, so trying again is not free.
-_MOST_RETRIES_WHEN_UNAVAILABLE = 3
+_MAX_RETRIES_WHEN_UNAVAILABLE = 3
 
 
 class _Problem(msgspec.Struct):
@@ -155,7 +155,7 @@ def _passes_soon(error: errors.ApiError, retries: int) -> bool:
     return (
         isinstance(error, errors.RateLimited | errors.Unavailable)
         and error.retry_after is not None
-        and retries <= _MOST_RETRIES_WHEN_UNAVAILABLE
+        and retries <= _MAX_RETRIES_WHEN_UNAVAILABLE
     )
 
 

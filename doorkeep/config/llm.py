@@ -10,11 +10,11 @@ from doorkeep.config.section import Milliseconds, Route, SecretReference, Text
 from doorkeep.config.urls import is_private_channel, is_web_address
 from doorkeep.validation import Invalid
 
-Provider = Literal["ollama", "openai", "anthropic", "gemini"]
+ProviderName = Literal["ollama", "openai", "anthropic", "gemini"]
 CeilingField = Literal["max_tokens", "max_completion_tokens"]
 OutputTokens = Annotated[int, Meta(ge=1, le=16_384)]
 
-_DEFAULT_URLS: Mapping[Provider, str] = {
+_DEFAULT_URLS: Mapping[ProviderName, str] = {
     "ollama": "http://127.0.0.1:11434",
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com",
@@ -34,7 +34,7 @@ _FIELDS_SET_BY_DOORKEEP = frozenset(
 
 
 class LlmRoute(Route, frozen=True, kw_only=True):
-    provider: Provider
+    provider: ProviderName
     model: Text
     base_url: Text | None = None
     api_key: SecretReference | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from doorkeep.errors import ConfigError
 from doorkeep.files import expand_home, make_private_folder, written_atomically
 
-MOST_SECRET_CHARACTERS = 16_384
+MAX_SECRET_CHARACTERS = 16_384
 
 _STORED_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TOKEN = re.compile(r"[!-~]{32,2048}")
@@ -21,15 +21,15 @@ def read_secret(reference: str, instance: str | Path, setting: str) -> str:
     """The secret's value. `setting` says in messages where the reference stands."""
     kind, _, name = reference.partition(":")
     if kind == "env":
-        value, mend = os.environ.get(name), f"Set the environment variable {name}."
+        value, fix = os.environ.get(name), f"Set the environment variable {name}."
     elif kind == "stored":
         value = _read_file(StoredSecrets(Path(instance)).path(name), setting)
-        mend = f"Store it with: doorkeep secrets set {name}"
+        fix = f"Store it with: doorkeep secrets set {name}"
     else:
         path = Path(instance, expand_home(name))
-        value, mend = _read_file(path, setting), f"Put it in {path}."
+        value, fix = _read_file(path, setting), f"Put it in {path}."
     if not (value and value.strip()):
-        raise ConfigError(f"{setting}: the secret {reference} is missing or empty. {mend}")
+        raise ConfigError(f"{setting}: the secret {reference} is missing or empty. {fix}")
     return _one_line(value, f"{setting}: the secret {reference}")
 
 
@@ -46,7 +46,7 @@ def read_token(reference: str, instance: str | Path, setting: str) -> str:
 def _read_file(path: Path, setting: str) -> str | None:
     try:
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            return file.read(MOST_SECRET_CHARACTERS + 3)
+            return file.read(MAX_SECRET_CHARACTERS + 3)
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -55,9 +55,9 @@ def _read_file(path: Path, setting: str) -> str | None:
 
 def _one_line(value: str, subject: str) -> str:
     secret = value.strip()
-    if not (secret.isprintable() and 1 <= len(secret) <= MOST_SECRET_CHARACTERS):
+    if not (secret.isprintable() and 1 <= len(secret) <= MAX_SECRET_CHARACTERS):
         raise ConfigError(
-            f"{subject} must be one line of UTF-8 text, 1 to {MOST_SECRET_CHARACTERS} characters."
+            f"{subject} must be one line of UTF-8 text, 1 to {MAX_SECRET_CHARACTERS} characters."
         )
     return secret
 

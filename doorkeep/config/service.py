@@ -15,8 +15,8 @@ from doorkeep.files import expand_home
 from doorkeep.validation import Invalid, is_one_line
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
-LARGEST_ALLOWANCE = 10**15 - 1
-MOST_ROUTES = 16
+MAX_QUOTA = 10**15 - 1
+MAX_ROUTES = 16
 OWN_PATHS = (
     "/docs",
     "/health",
@@ -32,8 +32,8 @@ OWN_PATHS = (
 TOKEN_MODE_REQUESTS_PER_MINUTE = 120
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 
-Count = Annotated[int, Meta(ge=1, le=LARGEST_ALLOWANCE)]
-Tokens = Annotated[int, Meta(ge=0, le=LARGEST_ALLOWANCE)]
+Count = Annotated[int, Meta(ge=1, le=MAX_QUOTA)]
+Tokens = Annotated[int, Meta(ge=0, le=MAX_QUOTA)]
 Bytes = Annotated[int, Meta(ge=1024, le=2**30)]
 
 _HOSTNAME = re.compile(r"(?ai)(?=.{1,253}\Z)(?!-)[\w-]{1,63}(\.(?!-)[\w-]{1,63})*\.?")
@@ -148,8 +148,8 @@ class Config(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not (is_one_line(self.title) and 1 <= len(self.title.encode()) <= 128):
             raise Invalid("title", "must be one line of 1 to 128 UTF-8 bytes")
-        if len(self.routes) > MOST_ROUTES:
-            raise Invalid("the service", f"has more than {MOST_ROUTES} model routes")
+        if len(self.routes) > MAX_ROUTES:
+            raise Invalid("the service", f"has more than {MAX_ROUTES} model routes")
         for index, route in enumerate(self.routes):
             _check_route_is_distinct(route, self.routes[:index])
 

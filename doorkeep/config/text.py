@@ -11,7 +11,7 @@ from doorkeep.config.section import Milliseconds, Route, Text
 from doorkeep.errors import ConfigError
 from doorkeep.validation import Invalid, rule
 
-SMALLEST_WINDOW = 16
+MIN_WINDOW = 16
 TARGET_SLOT = "{target}"
 _TEMPLATE_EXAMPLE = r"Target: {target}\nContext: "
 _HUB_NAME = re.compile(r"(?P<owner>[A-Za-z0-9][\w.-]*)/\w[\w.-]*", re.ASCII)
@@ -19,7 +19,7 @@ _HUB_NAME = re.compile(r"(?P<owner>[A-Za-z0-9][\w.-]*)/\w[\w.-]*", re.ASCII)
 Activation = Literal["sigmoid", "softmax"]
 Pooling = Literal["last", "mean", "first"]
 Threshold = Annotated[float, Meta(ge=0, le=1)]
-WindowSize = Annotated[int, Meta(ge=SMALLEST_WINDOW, le=1_048_576)]
+WindowSize = Annotated[int, Meta(ge=MIN_WINDOW, le=1_048_576)]
 Labels = Annotated[tuple[Text, ...], Meta(min_length=1)]
 Revision = Annotated[
     str, Meta(pattern=r"^\w[\w./-]{0,127}\Z"), rule("a commit, tag or branch name")

@@ -31,7 +31,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
 class NumberError(DoorkeepError):
-    """A cell that is missing or is not a number. The command adds the option that mends it."""
+    """A cell that is missing or is not a number. The command adds the option that fixes it."""
 
     def __init__(self, table: Table, row: Row, column: int) -> None:
         self.column = column

@@ -17,7 +17,7 @@ from doorkeep.tables.layout import Record, TableOptions, is_blank, name_key
 from doorkeep.terminal import printable
 
 _SAMPLE_LINES = 200
-_MOST_NAMES_LISTED = 20
+_MAX_NAMES_LISTED = 20
 _BOM = "\ufeff"
 
 
@@ -95,13 +95,13 @@ class Table:
             return found
         raise self.error(f"there is no column {quoted(name)} {purpose}. {self.describe_header()}")
 
-    def refuse_unnamed(self, columns: Sequence[int], mend: str) -> None:
+    def refuse_unnamed(self, columns: Sequence[int], fix: str) -> None:
         """Values under no name are usually row numbers, which would mislead a model."""
         for index in columns:
             if self.header_line and not self.headings[index].strip():
                 raise self.error(
                     f"column {index + 1} has values but no name. Are they row numbers? "
-                    + mend.format(name=self.names[index]),
+                    + fix.format(name=self.names[index]),
                     self.header_line,
                 )
 
@@ -226,6 +226,6 @@ def quoted(text: str) -> str:
 
 
 def listed(items: Sequence[object]) -> str:
-    shown = ", ".join(map(str, items[:_MOST_NAMES_LISTED]))
-    more = len(items) - _MOST_NAMES_LISTED
+    shown = ", ".join(map(str, items[:_MAX_NAMES_LISTED]))
+    more = len(items) - _MAX_NAMES_LISTED
     return f"{shown} and {more:,} more" if more > 0 else shown

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.access.door import Door
+from tests.access.harness import Harness
 from tests.support import postgres
 
 
@@ -36,13 +36,13 @@ def location(request, tmp_path):
 
 
 @pytest.fixture
-def door(location, tmp_path):
-    with closing(Door(tmp_path / "instance", location)) as opened:
+def harness(location, tmp_path):
+    with closing(Harness(tmp_path / "instance", location)) as opened:
         yield opened
 
 
 @pytest.fixture
-def sqlite_door(tmp_path):
+def sqlite_harness(tmp_path):
     """For what does not depend on the kind of store."""
-    with closing(Door(tmp_path / "instance", "access.sqlite3")) as opened:
+    with closing(Harness(tmp_path / "instance", "access.sqlite3")) as opened:
         yield opened

@@ -13,11 +13,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from doorkeep.access import decisions
 from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.commands import access, history
 from doorkeep.access.commands.exports import cell, json_text
 from doorkeep.access.commands.layout import CUT, fitted, wrapped
+from doorkeep.access.keys import decisions
 from doorkeep.terminal import printable
 from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
@@ -34,93 +34,97 @@ def read_csv(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-def test_an_application_goes_through_every_status_and_the_log_tells_it(door):
-    id, key = door.apply()
-    assert door.call(key) == "key_pending"
-    door.owner("deny", id[:6].upper())
-    assert door.call(key) == "key_denied"
-    door.owner("approve", id, "--rpm", "1", "--route", "predict", "--expires", "2999-01-01")
-    assert [door.call(key, "other"), door.call(key)] == ["route_not_allowed", "ok"]
-    door.owner("approve", id, "--daily", "7")
-    assert door.call(key) == "rate_limited"
-    (row,) = door.json("list")
+def test_an_application_goes_through_every_status_and_the_log_tells_it(harness):
+    id, key = harness.apply()
+    assert harness.call(key) == "key_pending"
+    harness.owner("deny", id[:6].upper())
+    assert harness.call(key) == "key_denied"
+    harness.owner("approve", id, "--rpm", "1", "--route", "predict", "--expires", "2999-01-01")
+    assert [harness.call(key, "other"), harness.call(key)] == ["route_not_allowed", "ok"]
+    harness.owner("approve", id, "--daily", "7")
+    assert harness.call(key) == "rate_limited"
+    (row,) = harness.json("list")
     assert row | {"created": None} == {
         **{"request_id": id, "app_name": "Field notes", "contact": "team@example.com"},
         **{"purpose": "", "status": "approved", "rpm": 1, "daily": 7, "tokens": 100_000},
         **{"routes": ["predict"], "expires": "2999-01-01", "created": None},
         "repeated_contact": False,
     }
-    door.owner("approve", id, "--all-routes", "--expires", "never")
-    door.owner("revoke", id)
-    assert door.call(key) == "key_revoked"
-    assert "never works again" in door.error("approve", id)
-    assert "never works again" in door.error("reissue", id)
-    assert "is revoked" in door.owner("deny", id)
-    log = door.json("log", id)
+    harness.owner("approve", id, "--all-routes", "--expires", "never")
+    harness.owner("revoke", id)
+    assert harness.call(key) == "key_revoked"
+    assert "never works again" in harness.error("approve", id)
+    assert "never works again" in harness.error("reissue", id)
+    assert "is revoked" in harness.owner("deny", id)
+    log = harness.json("log", id)
     actions = ["applied", "denied", "approved", "changed", "changed", "revoked"]
     assert [entry["action"] for entry in log] == actions
     assert log[4]["detail"] == "1 a minute, 7 a day, 100,000 tokens a day, every route"
-    assert door.json("show", id)["log"] == log
+    assert harness.json("show", id)["log"] == log
 
 
-def test_an_id_may_be_any_unique_prefix(door, monkeypatch):
+def test_an_id_may_be_any_unique_prefix(harness, monkeypatch):
     ids = ["aa0000000000", "a90000000001", "a10000000000", "a1f000000000", "ab0000000000"]
-    monkeypatch.setattr("doorkeep.access.keys.new_request_id", iter(ids).__next__)
+    monkeypatch.setattr("doorkeep.access.keys.api_keys.new_request_id", iter(ids).__next__)
     for _ in ids:
-        door.apply()
+        harness.apply()
     for prefix, id in {"aa": ids[0], "a9": ids[1], "a10": ids[2], "a1f": ids[3]}.items():
-        assert door.json("show", prefix)["request_id"] == id
-    assert f"fits both {ids[2]} and {ids[3]}" in door.error("approve", "a1")
-    assert "No application's ID starts with b" in door.error("approve", "aa", "b")
-    assert "dk_" not in door.error("show", "dk_pasted_by_mistake")
-    assert len(door.json("list", "--status", "pending")) == len(ids)
+        assert harness.json("show", prefix)["request_id"] == id
+    assert f"fits both {ids[2]} and {ids[3]}" in harness.error("approve", "a1")
+    assert "No application's ID starts with b" in harness.error("approve", "aa", "b")
+    assert "dk_" not in harness.error("show", "dk_pasted_by_mistake")
+    assert len(harness.json("list", "--status", "pending")) == len(ids)
 
 
-def test_list_filters_by_status_also_before_an_expiry_is_recorded(door):
-    door.clock.advance(-2 * 86_400)
-    (overdue, _), (good, _) = door.grant(last_day=door.clock.now // DAY), door.grant()
-    assert [row["request_id"] for row in door.json("list", "--status", "expired")] == [overdue]
-    assert [row["request_id"] for row in door.json("list", "--status", "approved")] == [good]
-    assert door.owner("list", "--status", "denied") == "There are no denied applications.\n"
-    assert door.json("list", "--status", "denied") == []
-    assert "has passed" in door.error("approve", overdue)
+def test_list_filters_by_status_also_before_an_expiry_is_recorded(harness):
+    harness.clock.advance(-2 * 86_400)
+    (overdue, _), (good, _) = harness.grant(last_day=harness.clock.now // DAY), harness.grant()
+    assert [row["request_id"] for row in harness.json("list", "--status", "expired")] == [overdue]
+    assert [row["request_id"] for row in harness.json("list", "--status", "approved")] == [good]
+    assert harness.owner("list", "--status", "denied") == "There are no denied applications.\n"
+    assert harness.json("list", "--status", "denied") == []
+    assert "has passed" in harness.error("approve", overdue)
 
 
-def test_list_flags_repeated_and_look_alike_contacts(sqlite_door):
-    door = sqlite_door
+def test_list_flags_repeated_and_look_alike_contacts(sqlite_harness):
+    harness = sqlite_harness
     contacts = ["ann@example.com", "ANN@Example.com", "\u0430nn@example.com", "bob@example.com"]
-    ids = [door.apply("App", contact)[0] for contact in contacts]
-    door.grant(), door.grant()
-    door.owner("approve", ids[0])
-    lines = {line[:12]: line for line in door.owner("list", "--status", "pending").splitlines()}
+    ids = [harness.apply("App", contact)[0] for contact in contacts]
+    harness.grant(), harness.grant()
+    harness.owner("approve", ids[0])
+    lines = {line[:12]: line for line in harness.owner("list", "--status", "pending").splitlines()}
     assert [lines[id][49:51] for id in ids[1:]] == ["* ", " !", "  "]
-    assert {row["request_id"] for row in door.json("list") if row["repeated_contact"]} == {*ids[:2]}
-    assert re.search(rf"Also given by +{ids[0]} \(approved\)", door.owner("show", ids[1]))
-    assert r"\u0430nn@example.com" in door.owner("show", ids[2])
+    assert {row["request_id"] for row in harness.json("list") if row["repeated_contact"]} == {
+        *ids[:2]
+    }
+    assert re.search(rf"Also given by +{ids[0]} \(approved\)", harness.owner("show", ids[1]))
+    assert r"\u0430nn@example.com" in harness.owner("show", ids[2])
 
 
-def test_a_long_contact_is_cut_visibly_and_keeps_its_real_domain(sqlite_door):
+def test_a_long_contact_is_cut_visibly_and_keeps_its_real_domain(sqlite_harness):
     contact = "director@university.example" + " " * 40 + ".attacker.test"
-    id, _ = sqlite_door.apply(contact=contact)
-    assert re.search(rf"{CUT} *\.attacker\.test\n", sqlite_door.owner("list"))
-    assert sqlite_door.json("show", id)["contact"] == contact
+    id, _ = sqlite_harness.apply(contact=contact)
+    assert re.search(rf"{CUT} *\.attacker\.test\n", sqlite_harness.owner("list"))
+    assert sqlite_harness.json("show", id)["contact"] == contact
 
 
 @pytest.mark.parametrize("text", [HOSTILE, "漢字とカタカナ" * 14, "👩‍🔬é" * 25, "x" * 100])
-def test_every_table_fits_80_columns_and_obeys_nothing_that_an_applicant_wrote(sqlite_door, text):
-    door = sqlite_door
-    id, key = door.apply(text, text, text * 3)
-    outputs = [door.owner("review", input="s\n")]
-    assert printable(text) in door.owner("approve", id, "--tokens", "999999999999999")
-    door.call(key, "r" * 100, 10**14)
-    outputs += [door.owner(*command) for command in (["list"], ["show", id], ["usage"], ["log"])]
+def test_every_table_fits_80_columns_and_obeys_nothing_that_an_applicant_wrote(
+    sqlite_harness, text
+):
+    harness = sqlite_harness
+    id, key = harness.apply(text, text, text * 3)
+    outputs = [harness.owner("review", input="s\n")]
+    assert printable(text) in harness.owner("approve", id, "--tokens", "999999999999999")
+    harness.call(key, "r" * 100, 10**14)
+    outputs += [harness.owner(*command) for command in (["list"], ["show", id], ["usage"], ["log"])]
     for line in "".join(outputs).split("\n"):
         assert line.isprintable()
         assert cell_len(line) <= 80, line
         assert not line.startswith("Status approved")
     for command in (["list", "--json"], ["show", id, "--json"], ["list", "--csv"]):
-        assert door.owner(*command).replace("\n", "").isprintable()
-    assert door.json("list")[0]["app_name"] == door.json("usage")[0]["app_name"] == text
+        assert harness.owner(*command).replace("\n", "").isprintable()
+    assert harness.json("list")[0]["app_name"] == harness.json("usage")[0]["app_name"] == text
 
 
 @given(st.text(), st.integers(5, 40), st.booleans())
@@ -149,44 +153,44 @@ def test_exported_text_is_exact_in_json_and_never_a_formula_in_csv(text):
     )
 
 
-def test_csv_files_hold_no_formula(sqlite_door):
-    id, key = sqlite_door.apply("=HYPERLINK(A1)", "+1 555 0100", "@SUM(A1),\n-2")
-    sqlite_door.owner("approve", id)
-    sqlite_door.call(key)
-    (row,) = read_csv(sqlite_door.owner("list", "--csv"))
+def test_csv_files_hold_no_formula(sqlite_harness):
+    id, key = sqlite_harness.apply("=HYPERLINK(A1)", "+1 555 0100", "@SUM(A1),\n-2")
+    sqlite_harness.owner("approve", id)
+    sqlite_harness.call(key)
+    (row,) = read_csv(sqlite_harness.owner("list", "--csv"))
     assert [row["app_name"], row["contact"]] == ["'=HYPERLINK(A1)", "'+1 555 0100"]
     assert row["purpose"] == "'@SUM(A1),\\n-2"
-    assert read_csv(sqlite_door.owner("usage", "--csv"))[0]["app_name"] == "'=HYPERLINK(A1)"
+    assert read_csv(sqlite_harness.owner("usage", "--csv"))[0]["app_name"] == "'=HYPERLINK(A1)"
 
 
-def test_review_acts_on_each_answer_at_once(sqlite_door):
-    door, ids = sqlite_door, []
+def test_review_acts_on_each_answer_at_once(sqlite_harness):
+    harness, ids = sqlite_harness, []
     for number in range(5):
-        door.clock.advance(1)
-        ids.append(door.apply(f"App {number}", purpose="To count penguins")[0])
-    output = door.owner("review", "--rpm", "77", input="what\nA\ndeny\n\nq\n")
+        harness.clock.advance(1)
+        ids.append(harness.apply(f"App {number}", purpose="To count penguins")[0])
+    output = harness.owner("review", "--rpm", "77", input="what\nA\ndeny\n\nq\n")
     assert "To count penguins" in output
     assert "4 of 5" in output
     assert "5 of 5" not in output
-    assert door.run("access", "review", input="a\n").exit_code == 1
-    found = [(row["status"], row["rpm"]) for row in door.json("list")]
+    assert harness.run("access", "review", input="a\n").exit_code == 1
+    found = [(row["status"], row["rpm"]) for row in harness.json("list")]
     assert found == [("approved", 77), ("denied", 10), ("approved", 10), *[("pending", 10)] * 2]
 
 
-def test_review_leaves_alone_what_was_decided_while_it_waited(sqlite_door, monkeypatch):
-    door, ids = sqlite_door, []
+def test_review_leaves_alone_what_was_decided_while_it_waited(sqlite_harness, monkeypatch):
+    harness, ids = sqlite_harness, []
     for _ in range(3):
-        door.clock.advance(1)
-        ids.append(door.apply()[0])
+        harness.clock.advance(1)
+        ids.append(harness.apply()[0])
     meanwhile = iter([([ids[0]], "revoked"), ([ids[1]], "denied"), ([], "denied")])
 
     def answer(*arguments, **options):
-        decisions.withdraw(door.store, *next(meanwhile))
+        decisions.withdraw(harness.store, *next(meanwhile))
         return "a"
 
     monkeypatch.setattr("click.prompt", answer)
-    assert f"{ids[1]} was denied in the meantime" in door.owner("review")
-    assert [row["status"] for row in door.json("list")] == ["revoked", "denied", "approved"]
+    assert f"{ids[1]} was denied in the meantime" in harness.owner("review")
+    assert [row["status"] for row in harness.json("list")] == ["revoked", "denied", "approved"]
 
 
 def test_a_key_gets_the_defaults_of_the_instance_that_its_database_belongs_to(tmp_path):
@@ -197,27 +201,31 @@ def test_a_key_gets_the_defaults_of_the_instance_that_its_database_belongs_to(tm
     assert "11 a minute" in here.owner("--db", there.folder / "unnamed.sqlite3", "issue", "App")
 
 
-def test_reissue_changes_the_secret_and_nothing_else(door):
-    id, old = door.grant(rpm=2)
-    door.call(old)
-    result = door.run("access", "reissue", id, "--json")
+def test_reissue_changes_the_secret_and_nothing_else(harness):
+    id, old = harness.grant(rpm=2)
+    harness.call(old)
+    result = harness.run("access", "reissue", id, "--json")
     assert "A contact proves nothing" in result.stderr
     new = json.loads(result.stdout)["api_key"]
-    assert [door.call(each) for each in (old, new, new)] == ["unauthorized", "ok", "rate_limited"]
-    assert door.json("show", id)["used"] == {"requests": 2, "tokens": 0}
-    pending, _ = door.apply()
-    assert door.call(door.json("reissue", pending)["api_key"]) == "key_pending"
+    assert [harness.call(each) for each in (old, new, new)] == [
+        "unauthorized",
+        "ok",
+        "rate_limited",
+    ]
+    assert harness.json("show", id)["used"] == {"requests": 2, "tokens": 0}
+    pending, _ = harness.apply()
+    assert harness.call(harness.json("reissue", pending)["api_key"]) == "key_pending"
 
 
-def test_usage_is_told_by_day_key_and_route_and_adds_up(door):
-    (first, one), (second, two) = door.grant("One"), door.grant("Two")
-    door.call(one), door.call(one, "generate", 30), door.call(two)
-    door.clock.advance(86_400)
-    door.call(one, "generate", 12), door.call(one, "generate", 8)
-    today, tomorrow = (day_text(door.clock.now // DAY - days) for days in (1, 0))
+def test_usage_is_told_by_day_key_and_route_and_adds_up(harness):
+    (first, one), (second, two) = harness.grant("One"), harness.grant("Two")
+    harness.call(one), harness.call(one, "generate", 30), harness.call(two)
+    harness.clock.advance(86_400)
+    harness.call(one, "generate", 12), harness.call(one, "generate", 8)
+    today, tomorrow = (day_text(harness.clock.now // DAY - days) for days in (1, 0))
 
     def report(*options):
-        return sorted(tuple(row.values()) for row in door.json("usage", *options))
+        return sorted(tuple(row.values()) for row in harness.json("usage", *options))
 
     assert report(first) == [
         (today, first, "One", "generate", 1, 30),
@@ -228,78 +236,83 @@ def test_usage_is_told_by_day_key_and_route_and_adds_up(door):
     assert report("--by", "key") == sorted([(first, "One", 4, 50), (second, "Two", 1, 0)])
     assert report("--by", "day") == [(today, 3, 30), (tomorrow, 2, 20)]
     assert report("--by", "route", "--since", today) == [("generate", 3, 50), ("predict", 2, 0)]
-    as_csv = sorted(tuple(row.values()) for row in read_csv(door.owner("usage", "--csv")))
+    as_csv = sorted(tuple(row.values()) for row in read_csv(harness.owner("usage", "--csv")))
     assert as_csv == [tuple(map(str, row)) for row in report()]
-    assert door.owner("usage").splitlines()[-1].split() == ["Total", "5", "50"]
-    assert door.owner("usage", "--by", "key").splitlines()[1].split() == [first, "One", "4", "50"]
-    assert door.owner("usage", "anonymous") == "No usage is recorded.\n"
-    assert "YYYY-MM-DD" in door.error("usage", "--since", "01/02/2027")
+    assert harness.owner("usage").splitlines()[-1].split() == ["Total", "5", "50"]
+    assert harness.owner("usage", "--by", "key").splitlines()[1].split() == [
+        first,
+        "One",
+        "4",
+        "50",
+    ]
+    assert harness.owner("usage", "anonymous") == "No usage is recorded.\n"
+    assert "YYYY-MM-DD" in harness.error("usage", "--since", "01/02/2027")
 
 
-def test_long_tables_say_that_they_are_cut_and_exports_are_whole(door, monkeypatch):
+def test_long_tables_say_that_they_are_cut_and_exports_are_whole(harness, monkeypatch):
     monkeypatch.setattr(history, "TABLE_ROWS", 2)
-    for module in ("sqlite_connection", "postgres.transaction"):
-        monkeypatch.setattr(f"doorkeep.access.{module}.BATCH_ROWS", 2)
+    for module in ("sqlite.connection", "postgres.transaction"):
+        monkeypatch.setattr(f"doorkeep.access.stores.{module}.BATCH_ROWS", 2)
     ids = []
     for _ in range(5):
-        door.clock.advance(86_400)
-        id, key = door.grant()
-        door.call(key)
+        harness.clock.advance(86_400)
+        id, key = harness.grant()
+        harness.call(key)
         ids.append(id)
     for command in ("usage", "log"):
-        table = door.owner(command)
+        table = harness.owner(command)
         assert re.findall(r"\b[0-9a-f]{12}\b", table) == ids[-2:]
         assert "only the latest 2 rows" in table
         assert "Total" not in table
-        assert len(door.json(command)) == len(read_csv(door.owner(command, "--csv"))) == 5
-    assert len(door.json("log", "--since", day_text(door.clock.now // DAY))) == 1
+        assert len(harness.json(command)) == len(read_csv(harness.owner(command, "--csv"))) == 5
+    assert len(harness.json("log", "--since", day_text(harness.clock.now // DAY))) == 1
 
 
-def test_forget_erases_a_contact_wherever_it_was_given_and_leaves_the_key_working(door):
-    first, key = door.apply("Ann@example.com's app", "ann@example.com", "I am Ann")
-    second, _ = door.apply("Second", "ANN@example.com")
-    other, _ = door.apply("Other", "bob@example.com", "Mine")
-    door.owner("approve", first)
-    assert f"{first}, {second}" in door.owner("forget", first)
-    rows = {row["request_id"]: list(row.values())[1:4] for row in door.json("list")}
+def test_forget_erases_a_contact_wherever_it_was_given_and_leaves_the_key_working(harness):
+    first, key = harness.apply("Ann@example.com's app", "ann@example.com", "I am Ann")
+    second, _ = harness.apply("Second", "ANN@example.com")
+    other, _ = harness.apply("Other", "bob@example.com", "Mine")
+    harness.owner("approve", first)
+    assert f"{first}, {second}" in harness.owner("forget", first)
+    rows = {row["request_id"]: list(row.values())[1:4] for row in harness.json("list")}
     assert rows == {
         first: ["(erased)", "", ""],
         second: ["Second", "", ""],
         other: ["Other", "bob@example.com", "Mine"],
     }
-    assert door.call(key) == "ok"
-    assert door.owner("forget", first) == "That application has no contact.\n"
+    assert harness.call(key) == "ok"
+    assert harness.owner("forget", first) == "That application has no contact.\n"
 
 
-def test_after_forget_the_contact_is_in_no_file_of_a_store_that_is_in_use(sqlite_door):
-    door, contacts = sqlite_door, [f"person{number:03}@example.com" for number in range(300)]
-    ids = [door.apply("App", each, each * (n % 70))[0] for n, each in enumerate(contacts)]
-    door.store.tidy()
+def test_after_forget_the_contact_is_in_no_file_of_a_store_that_is_in_use(sqlite_harness):
+    harness, contacts = sqlite_harness, [f"person{number:03}@example.com" for number in range(300)]
+    ids = [harness.apply("App", each, each * (n % 70))[0] for n, each in enumerate(contacts)]
+    harness.store.maintain()
 
     def found():
-        stored = b"".join(file.read_bytes() for file in door.folder.glob("access.sqlite3*"))
+        stored = b"".join(file.read_bytes() for file in harness.folder.glob("access.sqlite3*"))
         return {match.decode() for match in re.findall(rb"person\d+@example\.com", stored)}
 
     for id in ids[::5]:
-        decisions.forget(door.store, id)
+        decisions.forget(harness.store, id)
     assert found() == set(contacts) - set(contacts[::5])
 
 
-def test_the_commands_work_as_flask_access(sqlite_door):
-    id, key = sqlite_door.apply()
+def test_the_commands_work_as_flask_access(sqlite_harness):
+    id, key = sqlite_harness.apply()
     subprocess.run(
         [sys.executable, "-m", "flask", "access", "approve", id],
         cwd=CHECKOUT,
-        env={**os.environ, "DOORKEEP_INSTANCE": str(sqlite_door.folder)},
+        env={**os.environ, "DOORKEEP_INSTANCE": str(sqlite_harness.folder)},
         check=True,
     )
-    assert sqlite_door.call(key) == "ok"
+    assert sqlite_harness.call(key) == "ok"
 
 
-def test_the_commands_import_nothing_heavy_and_print_on_any_terminal(sqlite_door, monkeypatch):
-    sqlite_door.apply("漢字")
+def test_the_commands_import_nothing_heavy_and_print_on_any_terminal(sqlite_harness, monkeypatch):
+    sqlite_harness.apply("漢字")
     monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
-    command = ["-X", "importtime", "-m", "doorkeep", "--instance", sqlite_door.folder, "access"]
+    command = ["-X", "importtime", "-m", "doorkeep", "--instance", sqlite_harness.folder, "access"]
     run = subprocess.run([sys.executable, *command, "list"], capture_output=True, text=True)
     imported = set(re.findall(r"\| +(\w+)", run.stderr))
     assert r"\u6f22" in run.stdout

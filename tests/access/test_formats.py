@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from doorkeep.access.migrate import known_migrations
-from tests.access.door import Door
+from doorkeep.access.stores.migrate import known_migrations
+from tests.access.harness import Harness
 
 every_format = pytest.mark.parametrize("version", known_migrations())
 
@@ -18,23 +18,23 @@ def copy_of(version, folder):
     return shutil.copy(Path(__file__).with_name("fixtures") / name, folder / name)
 
 
-def assert_whole(door, version):
+def assert_whole(harness, version):
     path = Path(__file__).with_name("fixtures") / f"format-{version}.json"
     expected = json.loads(path.read_text())
     for command, rows in expected["reports"].items():
-        for row, found in zip(rows, door.json(command), strict=True):
+        for row, found in zip(rows, harness.json(command), strict=True):
             assert found.items() >= row.items()
-    door.clock.now = expected["now"]
-    assert {key: door.call(key) for key in expected["calls"]} == expected["calls"]
+    harness.clock.now = expected["now"]
+    assert {key: harness.call(key) for key in expected["calls"]} == expected["calls"]
 
 
 @every_format
 def test_a_database_of_any_format_opens_with_every_key_and_count(version, tmp_path):
-    with closing(Door(tmp_path, str(copy_of(version, tmp_path)))) as door:
-        assert_whole(door, version)
+    with closing(Harness(tmp_path, str(copy_of(version, tmp_path)))) as harness:
+        assert_whole(harness, version)
 
 
 @every_format
-def test_a_backup_of_any_format_restores_to_either_store(version, door, tmp_path):
-    door.while_stopped("restore", copy_of(version, tmp_path))
-    assert_whole(door, version)
+def test_a_backup_of_any_format_restores_to_either_store(version, harness, tmp_path):
+    harness.while_stopped("restore", copy_of(version, tmp_path))
+    assert_whole(harness, version)

@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager, suppress
 import psycopg
 import pytest
 
-from doorkeep.access import decisions
-from doorkeep.access.admission import Admissions
 from doorkeep.access.clock import DAY, SECOND
-from doorkeep.access.database import StoreUnavailable
-from doorkeep.access.postgres.connection import Connection
-from doorkeep.access.store import open_store
-from tests.access.door import Door, at_once
+from doorkeep.access.keys import decisions
+from doorkeep.access.quotas.admission import AdmissionControl
+from doorkeep.access.stores.database import StoreUnavailable
+from doorkeep.access.stores.opening import open_store
+from doorkeep.access.stores.postgres.connection import Connection
+from tests.access.harness import Harness, at_once
 from tests.support.instance import Instance
 from tests.support.postgres import PASSWORD
 from tests.support.server import eventually
@@ -26,23 +26,25 @@ def location(postgres_url):
     return postgres_url
 
 
-def reopen(door, wait_seconds):
+def reopen(harness, wait_seconds):
     """As a service opens it: on the server's clock."""
-    door.close()
-    door.store = open_store(door.location, door.folder, create=False, wait_seconds=wait_seconds)
-    door.admissions = Admissions(door.store, door.config)
+    harness.close()
+    harness.store = open_store(
+        harness.location, harness.folder, create=False, wait_seconds=wait_seconds
+    )
+    harness.admissions = AdmissionControl(harness.store, harness.config)
 
 
-def recovers(door, key):
+def recovers(harness, key):
     def attempt():
         with suppress(StoreUnavailable):
-            return door.call(key)
+            return harness.call(key)
 
     return eventually(attempt) == "ok"
 
 
 @contextmanager
-def locked(door, subject):
+def locked(harness, subject):
     """Another host is in the middle of a transaction on `subject`."""
     holding, done = threading.Event(), threading.Event()
 
@@ -54,7 +56,7 @@ def locked(door, subject):
         holding.set()
         done.wait()
 
-    other = open_store(door.location, door.folder, create=False, wait_seconds=60)
+    other = open_store(harness.location, harness.folder, create=False, wait_seconds=60)
     with closing(other), ThreadPoolExecutor(1) as thread:
         thread.submit(other.write, hold)
         try:
@@ -64,60 +66,60 @@ def locked(door, subject):
             done.set()
 
 
-def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(door):
-    (id, held), (_, free) = door.grant(), door.grant()
-    door.call(held)
-    with locked(door, id):
-        assert door.call(free) == "ok"
-        reopen(door, 0.5)
+def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(harness):
+    (id, held), (_, free) = harness.grant(), harness.grant()
+    harness.call(held)
+    with locked(harness, id):
+        assert harness.call(free) == "ok"
+        reopen(harness, 0.5)
         with pytest.raises(StoreUnavailable):
-            door.call(held)
-    assert recovers(door, held)
+            harness.call(held)
+    assert recovers(harness, held)
 
 
-def test_time_comes_from_the_server_whatever_the_hosts_clock_says(door, monkeypatch):
-    _, key = door.grant(rpm=1)
-    reopen(door, 60)
+def test_time_comes_from_the_server_whatever_the_hosts_clock_says(harness, monkeypatch):
+    _, key = harness.grant(rpm=1)
+    reopen(harness, 60)
     real = time.time_ns()
-    assert door.call(key) == "ok"
+    assert harness.call(key) == "ok"
     monkeypatch.setattr(time, "time_ns", lambda: real + 3 * DAY * 1000)
-    verdict = door.admit(key)
-    assert verdict.refusal.code == "rate_limited"
-    assert 0 <= verdict.standings[0].now - real // 1000 < 60 * SECOND
+    admission = harness.admit(key)
+    assert admission.error.code == "rate_limited"
+    assert 0 <= admission.states[0].now - real // 1000 < 60 * SECOND
 
 
-def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(door, cluster):
-    _, key = door.grant()
-    reopen(door, 0.5)
-    assert recovers(door, key)
+def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(harness, cluster):
+    _, key = harness.grant()
+    reopen(harness, 0.5)
+    assert recovers(harness, key)
     with cluster.hanging():
         for reason in ("did not answer in time", "in time|no connection"):
             with pytest.raises(StoreUnavailable, match=reason):
-                door.call(key)
-    assert recovers(door, key)
+                harness.call(key)
+    assert recovers(harness, key)
 
 
-def test_a_transaction_is_not_begun_without_the_time_to_finish_it(door):
+def test_a_transaction_is_not_begun_without_the_time_to_finish_it(harness):
     """Or, under overload, each would be cut off in turn and none would commit."""
-    reopen(door, 60)
+    reopen(harness, 60)
     with pytest.raises(StoreUnavailable, match="no connection"):
-        door.store._run("BEGIN", lambda _: pytest.fail("begun"), time.monotonic() + 10)
+        harness.store._run("BEGIN", lambda _: pytest.fail("begun"), time.monotonic() + 10)
 
 
-def test_connections_that_broke_while_idle_cost_no_request(door, cluster):
-    _, key = door.grant(rpm=100)
-    at_once(20, lambda _: door.call(key))
+def test_connections_that_broke_while_idle_cost_no_request(harness, cluster):
+    _, key = harness.grant(rpm=100)
+    at_once(20, lambda _: harness.call(key))
     cluster.administer(
         "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'owner'"
     )
-    assert door.call(key) == "ok"
-    assert door.rows("SELECT requests FROM usage") == [(21,)]
+    assert harness.call(key) == "ok"
+    assert harness.rows("SELECT requests FROM usage") == [(21,)]
 
 
-def test_a_deadlock_is_tried_again(door, cluster):
-    name = door.location.rpartition("/")[2]
+def test_a_deadlock_is_tried_again(harness, cluster):
+    name = harness.location.rpartition("/")[2]
     cluster.administer(f"ALTER DATABASE {name} SET deadlock_timeout = '20ms'")
-    reopen(door, 60)
+    reopen(harness, 60)
     both_hold_one, attempts = threading.Barrier(2), []
 
     def crosswise(number):
@@ -129,23 +131,23 @@ def test_a_deadlock_is_tried_again(door, cluster):
             transaction.lock("ba"[number])
             transaction.execute("INSERT INTO routes VALUES (?)", (str(number),))
 
-        door.store.write(work)
+        harness.store.write(work)
 
     at_once(2, crosswise)
     assert len(attempts) > 2
-    assert door.rows("SELECT name FROM routes ORDER BY name") == [("0",), ("1",)]
+    assert harness.rows("SELECT name FROM routes ORDER BY name") == [("0",), ("1",)]
 
 
 def test_commits_wait_for_the_disk_even_where_the_server_says_they_need_not(cluster, tmp_path):
     url = cluster.new_database()
     cluster.administer(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
-    with closing(Door(tmp_path / "instance", url)) as door:
-        assert door.rows("SHOW synchronous_commit") == [("on",)]
+    with closing(Harness(tmp_path / "instance", url)) as harness:
+        assert harness.rows("SHOW synchronous_commit") == [("on",)]
 
 
-def test_an_admission_takes_four_round_trips(door, monkeypatch):
-    _, key = door.grant()
-    door.call(key)
+def test_an_admission_takes_four_round_trips(harness, monkeypatch):
+    _, key = harness.grant()
+    harness.call(key)
     trips, wait = [], Connection.wait
 
     def counting(connection, generator, *arguments):
@@ -154,15 +156,15 @@ def test_an_admission_takes_four_round_trips(door, monkeypatch):
         return wait(connection, generator, *arguments)
 
     monkeypatch.setattr(Connection, "wait", counting)
-    assert door.call(key) == "ok"
+    assert harness.call(key) == "ok"
     assert 1 <= len(trips) <= 4
 
 
-def test_after_forget_the_contact_is_in_no_table_or_index_file(door, cluster):
-    name = door.location.rpartition("/")[2]
-    ids = [door.apply(contact=f"person{number}@example.com")[0] for number in range(3)]
+def test_after_forget_the_contact_is_in_no_table_or_index_file(harness, cluster):
+    name = harness.location.rpartition("/")[2]
+    ids = [harness.apply(contact=f"person{number}@example.com")[0] for number in range(3)]
     cluster.administer("ANALYZE doorkeep.applicants", name)
-    decisions.forget(door.store, ids[1])
+    decisions.forget(harness.store, ids[1])
     cluster.administer("CHECKPOINT")
     paths = cluster.administer(
         "SELECT pg_relation_filepath(oid) FROM pg_class "

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from doorkeep.access.store import open_store
-from tests.access.door import at_once, contents
+from doorkeep.access.stores.opening import open_store
+from tests.access.harness import at_once, contents
 from tests.support.instance import FORM, UNLIMITED
 from tests.support.postgres import PASSWORD
 from tests.support.server import DOORKEEP, Server, eventually

@@ -6,11 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from doorkeep.access import migrate, transfer
-from doorkeep.access.database import StoreInUse, StoreUnavailable
-from doorkeep.access.store import open_store
+from doorkeep.access.backup import transfer
+from doorkeep.access.stores import migrate
+from doorkeep.access.stores.database import StoreInUse, StoreUnavailable
+from doorkeep.access.stores.opening import open_store
 from doorkeep.errors import DoorkeepError
-from tests.access.door import at_once, contents
+from tests.access.harness import at_once, contents
 from tests.support.instance import Instance
 
 NEWEST = max(migrate.known_migrations())
@@ -33,39 +34,41 @@ def test_workers_that_start_together_on_a_blank_store_migrate_it_once(location, 
     assert at_once(6, start) == [(NEWEST, {table: [] for table in transfer.TABLES})] * 6
 
 
-def test_a_later_migration_keeps_the_data_and_older_code_then_refuses_the_store(door, monkeypatch):
-    door.grant()
-    before = contents(door.store)
+def test_a_later_migration_keeps_the_data_and_older_code_then_refuses_the_store(
+    harness, monkeypatch
+):
+    harness.grant()
+    before = contents(harness.store)
     with monkeypatch.context() as patch:
         with_migration(patch, "CREATE TABLE notes (\n    note TEXT NOT NULL\n);\n")
-        with opened(door.location, door.folder) as store:
+        with opened(harness.location, harness.folder) as store:
             assert contents(store) == before
-            assert door.rows("SELECT * FROM notes") == []
-    assert f"has format {NEWEST + 1}" in door.error("list")
-    assert "Upgrade doorkeep" in door.error("issue", "More")
+            assert harness.rows("SELECT * FROM notes") == []
+    assert f"has format {NEWEST + 1}" in harness.error("list")
+    assert "Upgrade doorkeep" in harness.error("issue", "More")
 
 
-def test_a_migration_that_fails_halfway_changes_nothing(door, monkeypatch):
+def test_a_migration_that_fails_halfway_changes_nothing(harness, monkeypatch):
     with_migration(monkeypatch, "DROP TABLE routes;\nDROP TABLE missing;\n")
     with pytest.raises(StoreUnavailable, match="missing"):
-        opened(door.location, door.folder)
-    assert door.rows("SELECT * FROM routes") == []
-    assert door.store.read(door.store.schema_version) == NEWEST
+        opened(harness.location, harness.folder)
+    assert harness.rows("SELECT * FROM routes") == []
+    assert harness.store.read(harness.store.schema_version) == NEWEST
 
 
-def test_a_store_is_alone_only_when_nobody_else_has_it_open(door):
+def test_a_store_is_alone_only_when_nobody_else_has_it_open(harness):
     for _ in range(2):
         with pytest.raises(StoreInUse):
-            opened(door.location, door.folder, alone=True)
-        door.store.tidy()
-    door.close()
-    with opened(door.location, door.folder, alone=True), pytest.raises(StoreUnavailable):
-        open_store(door.location, door.folder, create=False, wait_seconds=0.1)
-    door.open()
+            opened(harness.location, harness.folder, exclusive=True)
+        harness.store.maintain()
+    harness.close()
+    with opened(harness.location, harness.folder, exclusive=True), pytest.raises(StoreUnavailable):
+        open_store(harness.location, harness.folder, create=False, wait_seconds=0.1)
+    harness.open()
 
 
-def test_the_list_of_tables_to_copy_is_the_whole_schema(sqlite_door):
-    tables = sqlite_door.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+def test_the_list_of_tables_to_copy_is_the_whole_schema(sqlite_harness):
+    tables = sqlite_harness.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
     assert {name for (name,) in tables} == set(transfer.TABLES)
 
 
@@ -107,18 +110,18 @@ def test_an_unknown_kind_of_address_is_an_error_that_does_not_repeat_it(tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_files_are_private_and_hold_no_key(sqlite_door):
-    _, key = sqlite_door.grant()
-    newer = sqlite_door.self_service.rotate(key)
-    files = list(sqlite_door.folder.glob("access.sqlite3*"))
+def test_the_files_are_private_and_hold_no_key(sqlite_harness):
+    _, key = sqlite_harness.grant()
+    newer = sqlite_harness.self_service.rotate(key)
+    files = list(sqlite_harness.folder.glob("access.sqlite3*"))
     assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [0o600] * 3
     assert not any(each.encode() in file.read_bytes() for each in (key, newer) for file in files)
 
 
-def test_a_file_that_was_deleted_under_a_service_is_not_written_to(sqlite_door):
-    _, key = sqlite_door.grant()
-    sqlite_door.database.unlink()
+def test_a_file_that_was_deleted_under_a_service_is_not_written_to(sqlite_harness):
+    _, key = sqlite_harness.grant()
+    sqlite_harness.database.unlink()
     with pytest.raises(StoreUnavailable, match="deleted or replaced"):
-        sqlite_door.store.tidy()
+        sqlite_harness.store.maintain()
     with pytest.raises(StoreUnavailable):
-        sqlite_door.admit(key)
+        sqlite_harness.admit(key)

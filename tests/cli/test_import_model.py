@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
-from doorkeep.models.checkpoint import load_classifier
-from tests.models.fitting import OTHER_ROWS, fit, mlp
+from doorkeep.models.tabular.checkpoint import load_classifier
+from tests.models.tabular.fitting import OTHER_ROWS, fit, mlp
 from tests.support.instance import Instance
 
 

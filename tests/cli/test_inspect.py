@@ -1,8 +1,8 @@
 import json
 
-from doorkeep.models.checkpoint import describe_classifier, save_classifier
-from doorkeep.models.importing import from_sklearn
-from tests.models.fitting import IRIS_CHECKPOINT, fit, mlp
+from doorkeep.models.tabular.checkpoint import describe_classifier, save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
+from tests.models.tabular.fitting import IRIS_CHECKPOINT, fit, mlp
 from tests.support.instance import Instance
 
 

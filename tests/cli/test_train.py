@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 
-from doorkeep.models.checkpoint import load_classifier
+from doorkeep.models.tabular.checkpoint import load_classifier
 from tests.support.instance import Instance
 
 ROWS = [(f"{n % 2 * 5 + n / 40:.2f}", n % 7, ["007", "Ñandú"][n % 2]) for n in range(30)]

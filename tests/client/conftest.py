@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
-from tests.models.fitting import IRIS_CHECKPOINT, TARGETS, fit
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
+from tests.models.tabular.fitting import IRIS_CHECKPOINT, TARGETS, fit
 from tests.models.text.tiny import write_keyword_model
 from tests.support.server import Server
 from tests.upstream import playing

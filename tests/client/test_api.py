@@ -64,7 +64,7 @@ def test_a_bad_row_and_a_wrong_path_have_their_own_errors(client):
 
 
 @pytest.mark.parametrize(("limit", "error"), [("--rpm", RateLimited), ("--daily", QuotaExceeded)])
-def test_a_spent_allowance_says_when_to_come_back(service, limit, error):
+def test_a_spent_quota_says_when_to_come_back(service, limit, error):
     client = Client(service.url, service.key(limit, 1), max_wait=0)
     client.predict("/iris", [ROW])
     with pytest.raises(RateLimited) as raised:

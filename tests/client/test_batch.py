@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from doorkeep.client import Client
-from doorkeep.models.checkpoint import load_classifier
-from tests.models.fitting import IRIS_CHECKPOINT, ROWS
+from doorkeep.models.tabular.checkpoint import load_classifier
+from tests.models.tabular.fitting import IRIS_CHECKPOINT, ROWS
 from tests.support.instance import UNLIMITED
 
 IRIS = load_classifier(IRIS_CHECKPOINT)

@@ -95,7 +95,7 @@ class Tab:
     def use_key(self, key):
         self.field("API key").fill(key)
         self.button("Use this key").click()
-        expect(self.find(".key-standing .badge")).to_be_visible()
+        expect(self.find(".key-status .badge")).to_be_visible()
         return self
 
     def choose(self, model):

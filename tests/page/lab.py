@@ -9,9 +9,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from doorkeep.models.checkpoint import save_classifier
-from doorkeep.models.importing import from_sklearn
-from tests.llm.samples import closing, opening, whole
+from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.importing import from_sklearn
+from tests.models.llm.samples import closing, opening, whole
 from tests.models.text import tiny
 
 MARKUP = '<img src=x onerror="alert(1)">&amp;'

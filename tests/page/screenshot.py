@@ -31,7 +31,7 @@ def photograph(server):
         size = {"viewport": {"width": 1160, "height": 1000}, "device_scale_factor": 1.5}
         tab = Tab(browser, server.url, **size).use_key(key)
         tab.run("Predict")
-        expect(tab.find(".allowances")).to_contain_text("9 of 10")
+        expect(tab.find(".quotas")).to_contain_text("9 of 10")
         tab.page.mouse.click(0, 0)
         tab.page.evaluate("scrollTo(0, 0)")
         bottom = tab.find("#reference").bounding_box()["y"] - 8

@@ -10,11 +10,11 @@ from tests.support.instance import ROW
 
 
 def request_id(tab):
-    return tab.find(".key-standing .facts code").inner_text()
+    return tab.find(".key-status .facts code").inner_text()
 
 
 def badge(tab):
-    return tab.find(".key-standing .badge")
+    return tab.find(".key-status .badge")
 
 
 def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
@@ -31,7 +31,7 @@ def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
     tab.button("Copy key").click()
     expect(tab.button("Copied")).to_be_visible()
     assert tab.clipboard() == key
-    expect(tab.find(".key-standing h3")).to_have_text(f"{MARKUP}Pending")
+    expect(tab.find(".key-status h3")).to_have_text(f"{MARKUP}Pending")
     tab.run("Predict")
     expect(tab.alert).to_have_text("Your key is still waiting for the owner's approval.")
 
@@ -48,7 +48,7 @@ def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
     assert sent == {"inputs": [ROW]}
     expect(tab.find(".verdict")).to_have_text("virginica")
     left = ["6 of 7 left", "1,199 of 1,200 left", "100,000 of 100,000 left"]
-    expect(tab.find(".allowance")).to_contain_text(left)
+    expect(tab.find(".quota")).to_contain_text(left)
 
     tab.unfold("This request as code")
     expect(tab.find(".examples")).to_be_visible()
@@ -120,7 +120,7 @@ def test_a_pasted_key_is_checked_and_its_terms_are_shown(visit, lab):
         tab.button("Use this key").click()
         expect(tab.alert).to_contain_text(reason)
     tab.use_key(f" Bearer {lab.key('--route', 'odd', '--expires', '2999-01-31')} ")
-    expect(tab.find(".key-standing .facts")).to_contain_text("Only for oddLast day 2999-01-31")
+    expect(tab.find(".key-status .facts")).to_contain_text("Only for oddLast day 2999-01-31")
     tab.run("Predict")
     expect(tab.alert).to_contain_text("may not use this model")
     tab.button("Clear key").click()

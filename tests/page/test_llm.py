@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.llm.samples import closing, event, failure, opening
+from tests.models.llm.samples import closing, event, failure, opening
 from tests.page.lab import AWKWARD, MARKUP
 
 BEGINNING = f"{MARKUP} 🙂\n\ndata: [DONE]\n"

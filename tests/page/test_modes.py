@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.launch.test_behind_nginx import NGINX, proxy  # noqa: F401
 from tests.page.shells import LANGUAGES, run_example
+from tests.server.test_behind_nginx import NGINX, proxy  # noqa: F401
 from tests.support.raw import add_tls
 
 # A token may hold anything that shells treat specially.
@@ -58,7 +58,7 @@ def apply_and_predict(visit, url, server):
     tab = visit(url, ignore_https_errors=True)
     expect(tab.find(".address code")).to_have_text(url)
     tab.apply()
-    server.owner("approve", tab.find(".key-standing .facts code").inner_text())
+    server.owner("approve", tab.find(".key-status .facts code").inner_text())
     _, reply = tab.run("Predict")
     assert reply.request.header_value("Origin") == url
     expect(tab.find(".verdict")).to_have_text("setosa")

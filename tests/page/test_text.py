@@ -30,7 +30,7 @@ def test_highlights_and_the_chart_fall_on_the_windows_own_code_points(tab):
     windows = analyse(tab, "emotions", STORY)["windows"]
     assert windows[1]["start"] < windows[0]["end"]
     assert joined(tab, "span") == STORY
-    expect(tab.find(".bench")).to_contain_text(f"{len(STORY)} of 20,000 characters")
+    expect(tab.find(".panel")).to_contain_text(f"{len(STORY)} of 20,000 characters")
     for label in ("anger", "joy"):
         earning = [window for window in windows if label in window["labels"]]
         assert joined(tab, f"[data-label={label}]").strip() == covered(STORY, earning)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from doorkeep.access.clock import SECOND
 from doorkeep.config.loading import load_config
 from doorkeep.webapp.factory import started_app
-from doorkeep.webapp.service import Surroundings
+from doorkeep.webapp.service import Overrides
 from tests.support.instance import ServedInstance, bearer
 
 
@@ -26,7 +26,7 @@ class FakeClock:
 class Site(ServedInstance):
     def start(self):
         self.clock = FakeClock()
-        self.app = started_app(load_config(self.folder), Surroundings(clock=self.clock))
+        self.app = started_app(load_config(self.folder), Overrides(clock=self.clock))
         self.service = self.app.service
         self.client = self.app.test_client()
         return self

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doorkeep.config.service import OWN_PATHS, Server
-from doorkeep.webapp.notices import Notices
+from doorkeep.webapp.notices import WarningLog
 from doorkeep.webapp.peers import Peers
 from tests.support.instance import FORM
 
@@ -39,9 +39,9 @@ def test_checks_run_in_order(make_site):
         ("body_too_large", lambda: request.update(data="x")),
         ("invalid_json", lambda: None),
     ]
-    for expected, mend in steps:
+    for expected, fix in steps:
         assert code(site.post(headers=headers, **request)) == expected
-        mend()
+        fix()
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_the_setting_to_change_is_logged_once(site, caplog):
 def peer(remote, forwarded_for=None):
     proxies = Server(trusted_proxies=("127.0.0.1", "10.0.0.0/8")).proxy_networks()
     headers = {} if forwarded_for is None else {"HTTP_X_FORWARDED_FOR": forwarded_for}
-    return Peers(proxies, Notices()).of({"REMOTE_ADDR": remote, **headers})
+    return Peers(proxies, WarningLog()).of({"REMOTE_ADDR": remote, **headers})
 
 
 @pytest.mark.parametrize(

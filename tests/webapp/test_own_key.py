@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from doorkeep.access import notifier
-from doorkeep.access.applicants import Applicant
 from doorkeep.access.clock import DAY, day_text
+from doorkeep.access.keys import notifier
+from doorkeep.access.keys.applicants import Applicant
 from doorkeep.errors import ConfigError
 from tests.support.instance import BODY, FORM
 from tests.support.server import eventually
@@ -175,7 +175,7 @@ def test_an_applicants_markup_and_mentions_stay_text():
 
 
 def test_a_receiver_that_hangs_costs_applicants_nothing(notifying, hook, monkeypatch, caplog):
-    monkeypatch.setattr(notifier, "MOST_WAITING", 2)
+    monkeypatch.setattr(notifier, "MAX_WAITING", 2)
     monkeypatch.setattr(notifier, "_CALL_SECONDS", 600)
     monkeypatch.setattr(notifier, "_CLOSING_SECONDS", 0)
     hook.script = lambda exchange: exchange.hold()

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from doorkeep.webapp.get_limiter import GetLimiter
+from doorkeep.webapp.guards.get_limiter import GetLimiter
 from tests.support.instance import FORM
 
 MIDNIGHT = 12 * 3600  # from the fake clock's noon
@@ -44,7 +44,7 @@ def test_replies_say_what_is_left(site):
 
 
 @pytest.mark.parametrize("start", [59.9, MIDNIGHT - 0.1])
-def test_no_edge_of_a_minute_or_a_day_doubles_the_minutes_allowance(site, start):
+def test_no_edge_of_a_minute_or_a_day_doubles_the_minutes_quota(site, start):
     key = site.key()
     site.clock.advance(start)
     assert admitted(site, key, 11) == 10
@@ -54,7 +54,7 @@ def test_no_edge_of_a_minute_or_a_day_doubles_the_minutes_allowance(site, start)
     assert admitted(site, key, 11) == 10
 
 
-def test_the_daily_allowance_renews_at_utc_midnight_and_not_before(site):
+def test_the_daily_quota_renews_at_utc_midnight_and_not_before(site):
     key = site.key("--daily", "3")
     assert admitted(site, key, 4) == 3
     site.clock.advance(MIDNIGHT - 0.000_001)
@@ -116,7 +116,7 @@ def test_a_bad_body_is_charged_and_a_refused_request_is_not(site):
     assert site.get("/v1/me", key).json["remaining"]["daily"] == 498
 
 
-def test_bad_keys_spend_their_peers_allowance_and_lock_no_neighbour_out(site):
+def test_bad_keys_spend_their_peers_quota_and_lock_no_neighbour_out(site):
     key = site.key("--rpm", "600")
     outcomes = [outcome(site.predict("dk_wrong")) for _ in range(61)]
     assert outcomes == ["unauthorized"] * 60 + ["rate_limited"]
@@ -133,7 +133,7 @@ def test_a_peers_posts_are_limited_by_the_day_too(make_site):
     ]
 
 
-def test_peer_counts_approved_charges_all_allowances_or_none(make_site):
+def test_peer_counts_approved_charges_all_quotas_or_none(make_site):
     site = make_site(limits={"peer_counts_approved": True, "peer_posts_per_minute": 3})
     key = site.key("--rpm", "5")
     assert admitted(site, key, 6) == 3
@@ -158,7 +158,7 @@ def test_only_stored_applications_count_three_an_hour_and_ten_a_day(site):
     assert apply(site, source="127.0.0.2").status_code == 201
 
 
-def test_anonymous_callers_share_one_allowance_and_a_bad_key_still_fails(make_site):
+def test_anonymous_callers_share_one_quota_and_a_bad_key_still_fails(make_site):
     site = make_site(access={"allow_anonymous": True})
     assert outcome(site.predict("dk_wrong")) == "unauthorized"
     assert outcome(site.predict(headers={"Authorization": "Basic eDp5"})) == "unauthorized"

@@ -1,1 +1,1 @@
-"""One blueprint for each family of routes."""
+"""The service's own routes."""

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from doorkeep.config.service import ClassifierRoute, Limits
-from doorkeep.errors import ConfigError, DoorkeepError, Refusal
-from doorkeep.models.checkpoint import describe_classifier, load_classifier
-from doorkeep.models.classifier import Classifier, ClassifierInfo, Label, Overflow
-from doorkeep.waiting import Gate, in_thread, time_left, wait_for
+from doorkeep.errors import ConfigError, DoorkeepError, RequestError
+from doorkeep.models.tabular.checkpoint import describe_classifier, load_classifier
+from doorkeep.models.tabular.classifier import Classifier, ClassifierInfo, Label, Overflow
+from doorkeep.scheduling.waiting import Slots, in_thread, time_left, wait_for
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.routes.examples import check_example
 from doorkeep.webapp.routes.rows import RowsBody
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import current_visit
 
-PROCESS_LOCK = Gate(1)
+PROCESS_LOCK = Slots(1)
 # About a millisecond of work. Up to here, handing over to a thread would cost more than it frees.
 INLINE_MULTIPLICATIONS = 20_000_000
 _BYTES_PER_PROBABILITY = 25
@@ -41,7 +41,7 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
     def __init__(self, settings: ClassifierRoute, service: Service) -> None:
         super().__init__(settings, service)
         self._checkpoint = service.config.locate(settings.checkpoint)
-        self._given = service.surroundings.classifiers.get(settings.path)
+        self._given = service.overrides.classifiers.get(settings.path)
         self._classifier: Classifier | None = None
         self._info = self._given.info if self._given else describe_classifier(self._checkpoint)
         self._max_rows = _rows_that_fit(settings, self._info, service.config.limits)
@@ -64,12 +64,12 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
         self._classifier = classifier
 
     def respond(self) -> Response:
-        rows = self._body.read(current_visit())
+        rows = self._body.read(current_request())
         try:
             probabilities = self._predict(rows)
         except Overflow as overflow:
             message = f"inputs[{overflow.row}] holds numbers too large for this model to compute"
-            raise Refusal("invalid_input", message) from None
+            raise RequestError("invalid_input", message) from None
         indexes = probabilities.argmax(axis=1).tolist()
         labels = list(map(self._info.classes.__getitem__, indexes))
         # Straight from the array, with no Python float for each number.
@@ -108,7 +108,7 @@ class ClassifierModel(ModelRoute[ClassifierRoute]):
         )
 
     def _predict(self, rows: NDArray[np.float64]) -> NDArray[Any]:
-        PROCESS_LOCK.enter(self.service.waiting_room)
+        PROCESS_LOCK.enter(self.service.wait_queue)
         if len(rows) * self._multiplications <= INLINE_MULTIPLICATIONS:
             return self._predict_and_unlock(rows)
         return wait_for(in_thread(self._predict_and_unlock, rows), time_left())

@@ -6,17 +6,17 @@ import msgspec
 from flask import Response
 from msgspec import Meta, Struct
 
-from doorkeep.access.applicants import Applicant
-from doorkeep.access.applications import Status
 from doorkeep.access.clock import seconds_until
-from doorkeep.access.quota import left
+from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.applications import Status
+from doorkeep.access.quotas.rules import left
 from doorkeep.validation import rule
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import Endpoint, Operation
-from doorkeep.webapp.rate_headers import rate_headers
+from doorkeep.webapp.guards.rate_headers import rate_headers
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import current_visit
 
 # Strangers can send this body, so it gets no more room than the longest fields need when escaped.
 _APPLICATION_BYTES = 32 * 1024
@@ -83,11 +83,11 @@ def applications(service: Service) -> Endpoint:
     decoder = msgspec.json.Decoder(AccessRequest)
 
     def view() -> Response:
-        visit = current_visit()
-        form = read_json(visit, decoder, limit=_APPLICATION_BYTES)
+        request = current_request()
+        form = read_json(request, decoder, limit=_APPLICATION_BYTES)
         applicant = Applicant(form.app_name.strip(), form.contact.strip(), form.purpose or "")
-        application, key = service.self_service.apply(visit.caller.peer, applicant)
-        visit.key_id = application.request_id
+        application, key = service.self_service.apply(request.caller.peer, applicant)
+        request.key_id = application.request_id
         if service.notifier:
             service.notifier.announce(application.request_id, applicant)
         return json_reply(NewKey(application.request_id, key, application.status), 201)
@@ -108,28 +108,28 @@ def applications(service: Service) -> Endpoint:
 
 def me(service: Service) -> Endpoint:
     def view() -> Response:
-        visit = current_visit()
-        own, applicant, standing = service.self_service.standing(visit.caller.key)
-        visit.key_id = own.request_id
-        now = standing.now
+        request = current_request()
+        own, applicant, state = service.self_service.state(request.caller.key)
+        request.key_id = own.request_id
+        now = state.now
         reply = Me(
             request_id=own.request_id,
             app_name=applicant.app_name,
             status=own.status_at(now),
             limits=KeyLimits(own.rpm, own.daily, own.tokens),
             remaining=KeyLimits(
-                left(own.rpm, standing.in_window),
-                left(own.daily, standing.requests_today),
-                left(own.tokens, standing.tokens_today),
+                left(own.rpm, state.in_window),
+                left(own.daily, state.requests_today),
+                left(own.tokens, state.tokens_today),
             ),
             resets_in=Resets(
-                seconds_until(standing.window_frees_at, now) if standing.in_window else 0,
-                seconds_until(standing.day_ends_at, now),
+                seconds_until(state.window_frees_at, now) if state.in_window else 0,
+                seconds_until(state.day_ends_at, now),
             ),
             routes=own.route_names,
             expires=own.expires,
         )
-        return json_reply(reply, headers=rate_headers(standing))
+        return json_reply(reply, headers=rate_headers(state))
 
     operation = Operation(summary="Your key's status and what is left", tag="Keys", reply=Me)
     return Endpoint("/v1/me", "GET", "/v1/me", view, lambda: operation)
@@ -137,9 +137,9 @@ def me(service: Service) -> Endpoint:
 
 def rotate(service: Service) -> Endpoint:
     def view() -> Response:
-        visit = current_visit()
-        key = service.self_service.rotate(visit.caller.key)
-        return json_reply(NewKey(visit.key_id, key, "approved"))
+        request = current_request()
+        key = service.self_service.rotate(request.caller.key)
+        return json_reply(NewKey(request.key_id, key, "approved"))
 
     access = service.config.access
     operation = Operation(
@@ -156,7 +156,7 @@ def rotate(service: Service) -> Endpoint:
 
 def revoke(service: Service) -> Endpoint:
     def view() -> Response:
-        request_id = current_visit().key_id
+        request_id = current_request().key_id
         service.self_service.revoke(request_id)
         return json_reply(Revoked(request_id, "revoked"))
 

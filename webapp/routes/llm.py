@@ -9,16 +9,16 @@ from msgspec import Meta
 
 from doorkeep.config.llm import LlmRoute
 from doorkeep.config.secrets import read_secret
-from doorkeep.llm.client import Client
-from doorkeep.llm.exchange import FinishReason, Message, Prompt
-from doorkeep.waiting import Gate
+from doorkeep.models.llm.client import ProviderClient
+from doorkeep.models.llm.exchange import FinishReason, Message, Prompt
+from doorkeep.scheduling.waiting import Slots
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.request_state import RequestState, current_request
 from doorkeep.webapp.routes.examples import check_example
 from doorkeep.webapp.routes.metered_call import MeteredCall, charged_if_refused
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import Visit, current_visit
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 SAMPLE_PROMPT = "Name three things that a doorkeeper does."
@@ -42,8 +42,8 @@ class LlmModel(ModelRoute[LlmRoute]):
         super().__init__(settings, service)
         self.default_max_tokens = min(settings.default_max_tokens, settings.max_tokens)
         self._decoder = msgspec.json.Decoder(self._request_type())
-        self._slots = Gate(settings.concurrency)
-        self._client: Client | None = None
+        self._slots = Slots(settings.concurrency)
+        self._client: ProviderClient | None = None
         check_example(settings, self._decoder.type)
 
     @property
@@ -53,27 +53,27 @@ class LlmModel(ModelRoute[LlmRoute]):
     def load(self) -> None:
         reference, setting = self.settings.api_key, f"the api_key of {self.settings.path}"
         api_key = reference and read_secret(reference, self.service.config.instance, setting)
-        self._client = Client(self.settings, api_key)
+        self._client = ProviderClient(self.settings, api_key)
 
     def close(self) -> None:
         if self._client:
             self._client.close()
 
-    def call(self, visit: Visit, prompt: Prompt, *, stream: bool = False) -> MeteredCall:
+    def call(self, request: RequestState, prompt: Prompt, *, stream: bool = False) -> MeteredCall:
         assert self._client
-        return MeteredCall(visit, self.settings, self._client, self._slots, prompt, stream=stream)
+        return MeteredCall(request, self.settings, self._client, self._slots, prompt, stream=stream)
 
     def respond(self) -> Response:
-        visit = current_visit()
-        with charged_if_refused(visit, self.name):
-            body = read_json(visit, self._decoder)
+        request = current_request()
+        with charged_if_refused(request, self.name):
+            body = read_json(request, self._decoder)
         prompt = Prompt(
             turns=(Message("user", body.prompt),),
             max_tokens=body.max_tokens or self.default_max_tokens,
             system=self.settings.system,
             sampling={} if body.temperature is None else {"temperature": body.temperature},
         )
-        text, outcome = self.call(visit, prompt).whole()
+        text, outcome = self.call(request, prompt).whole()
         return json_reply(Generation(text, **msgspec.structs.asdict(outcome)))
 
     def listing(self) -> dict[str, Any]:

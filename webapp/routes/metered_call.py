@@ -5,27 +5,27 @@ from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TypeVar
 
-from doorkeep.access.admission import Verdict
-from doorkeep.access.database import StoreUnavailable
+from doorkeep.access.quotas.admission import Admission
+from doorkeep.access.stores.database import StoreUnavailable
 from doorkeep.config.llm import LlmRoute
-from doorkeep.errors import Refusal
-from doorkeep.llm import failures
-from doorkeep.llm.client import Client
-from doorkeep.llm.exchange import Outcome, Prompt
-from doorkeep.waiting import Gate, deadline_paused, in_thread, wait_for
-from doorkeep.webapp.guards import enforce
-from doorkeep.webapp.visit import Visit
+from doorkeep.errors import RequestError
+from doorkeep.models.llm import failures
+from doorkeep.models.llm.client import ProviderClient
+from doorkeep.models.llm.exchange import Outcome, Prompt
+from doorkeep.scheduling.waiting import Slots, deadline_paused, in_thread, wait_for
+from doorkeep.webapp.guards.credentials import enforce
+from doorkeep.webapp.request_state import RequestState
 
 T = TypeVar("T")
 
 
 @contextmanager
-def charged_if_refused(visit: Visit, route: str) -> Iterator[None]:
+def charged_if_refused(request: RequestState, route: str) -> Iterator[None]:
     """For reading the body: as on every route, an invalid one costs a request."""
     try:
         yield
-    except Refusal:
-        enforce(visit, visit.service.admissions.admit(visit.caller, route))
+    except RequestError:
+        enforce(request, request.service.admissions.admit(request.caller, route))
         raise
 
 
@@ -37,29 +37,31 @@ class MeteredCall:
 
     def __init__(
         self,
-        visit: Visit,
+        request: RequestState,
         route: LlmRoute,
-        client: Client,
-        slots: Gate,
+        client: ProviderClient,
+        slots: Slots,
         prompt: Prompt,
         *,
         stream: bool,
     ) -> None:
-        self._visit = visit
+        self._visit = request
         self._route = route
         self._prompt = prompt
-        self._bound = prompt.most_input_tokens(route.template_tokens) + prompt.max_tokens
+        self._bound = prompt.max_input_tokens(route.template_tokens) + prompt.max_tokens
         self._cost = 0
         self._outcome: Outcome | None = None
-        admit = visit.service.admissions.admit
-        verdict = enforce(visit, admit(visit.caller, route.id, self._bound, route.daily_tokens))
+        admit = request.service.admissions.admit
+        admission = enforce(
+            request, admit(request.caller, route.id, self._bound, route.daily_tokens)
+        )
         with ExitStack() as undo, deadline_paused():
-            undo.callback(self._settle, verdict)
-            slots.enter(visit.service.waiting_room)
+            undo.callback(self._settle, admission)
+            slots.enter(request.service.wait_queue)
             undo.callback(slots.leave)
             self._deadline = monotonic() + route.timeout_ms / 1000
             self._completion = client.completion(prompt, stream=stream)
-            undo.callback(self._hang_up)
+            undo.callback(self._abort)
             self._undo = undo.pop_all()
 
     def whole(self) -> tuple[str, Outcome]:
@@ -76,9 +78,9 @@ class MeteredCall:
         self._outcome = outcome = self._completion.outcome
         self.close()
         if (outcome.output_tokens or 0) > self._prompt.max_tokens:
-            self._tell_owner("the provider went past max_tokens; check max_tokens_field")
+            self._warn_owner("the provider went past max_tokens; check max_tokens_field")
         elif (outcome.total_tokens or 0) > self._bound:
-            self._tell_owner("a call cost more than was reserved for it; raise template_tokens")
+            self._warn_owner("a call cost more than was reserved for it; raise template_tokens")
         return outcome
 
     def close(self) -> None:
@@ -95,27 +97,27 @@ class MeteredCall:
             raise self._explained(error) from None
 
     def _explained(self, error: BaseException) -> BaseException:
-        if isinstance(error, Refusal) and error.code == "timeout":
+        if isinstance(error, RequestError) and error.code == "timeout":
             error = failures.timed_out()
         if isinstance(error, failures.UpstreamError):
-            self._tell_owner(error.diagnosis)
+            self._warn_owner(error.diagnosis)
         # OpenAI's clients repeat any 5xx by themselves, which must not buy the same work twice.
-        if self._cost or not (isinstance(error, Refusal) and error.retry_after):
+        if self._cost or not (isinstance(error, RequestError) and error.retry_after):
             self._visit.headers["X-Should-Retry"] = "false"
         return error
 
-    def _hang_up(self) -> None:
+    def _abort(self) -> None:
         self._completion.cancel()
         if not self._completion.did_no_work:
             self._cost = (self._outcome and self._outcome.total_tokens) or self._bound
 
-    def _settle(self, verdict: Verdict) -> None:
+    def _settle(self, admission: Admission) -> None:
         try:
-            self._visit.service.admissions.settle(verdict, self._cost)
+            self._visit.service.admissions.settle(admission, self._cost)
         except StoreUnavailable as error:
             # The answer is paid for, so it is still delivered.
-            self._tell_owner(f"a reservation stays charged in full. {error}")
+            self._warn_owner(f"a reservation stays charged in full. {error}")
 
-    def _tell_owner(self, problem: str) -> None:
+    def _warn_owner(self, problem: str) -> None:
         topic = f"{self._route.path} ({self._route.provider}): {problem}"
-        self._visit.service.notices.now_and_then(topic, f"id={self._visit.id} {topic}")
+        self._visit.service.warnings.throttled(topic, f"id={self._visit.id} {topic}")

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from doorkeep.models.classifier import ClassifierInfo
+from doorkeep.models.tabular.classifier import ClassifierInfo
 from doorkeep.validation import rule
 from doorkeep.webapp.bodies import decode_json, read_body
+from doorkeep.webapp.request_state import RequestState
 from doorkeep.webapp.routes.number_grid import read_grid
-from doorkeep.webapp.visit import Visit
 
 _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 
@@ -35,10 +35,10 @@ class RowsBody:
         )
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(self.type)
 
-    def read(self, visit: Visit) -> NDArray[np.float64]:
-        body = read_body(visit)
+    def read(self, request: RequestState) -> NDArray[np.float64]:
+        body = read_body(request)
         grid = read_grid(body, self._width, self._max_rows)
-        return self._to_array(decode_json(visit, body, self._decoder)) if grid is None else grid
+        return self._to_array(decode_json(request, body, self._decoder)) if grid is None else grid
 
     def _to_array(self, body: Any) -> NDArray[np.float64]:
         rows = [row if type(row) is list else self._in_order(row) for row in body.inputs]

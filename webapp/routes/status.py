@@ -8,10 +8,10 @@ import msgspec
 from flask import Response
 
 from doorkeep.webapp.endpoint import Endpoint, Operation
-from doorkeep.webapp.guards import require_ready
+from doorkeep.webapp.guards.credentials import require_ready
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import current_visit
 
 
 class Health(msgspec.Struct):
@@ -54,7 +54,7 @@ def health(service: Service) -> Endpoint:
 
 def ready(service: Service) -> Endpoint:
     def view() -> Response:
-        require_ready(current_visit())
+        require_ready(current_request())
         service.admissions.prove_writable()
         return json_reply(Ready("ready"))
 

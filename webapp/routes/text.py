@@ -10,20 +10,20 @@ from typing import Any
 import msgspec
 from flask import Response
 
-from doorkeep.config.text import SMALLEST_WINDOW, TextRoute, is_hub_name
-from doorkeep.errors import DoorkeepError, Refusal
+from doorkeep.config.text import MIN_WINDOW, TextRoute, is_hub_name
+from doorkeep.errors import DoorkeepError, RequestError
 from doorkeep.models.text.classifier import Query, TextClassifier
 from doorkeep.models.text.loading import cores_per_worker
-from doorkeep.models.text.scoring import Reading
+from doorkeep.models.text.scoring import TextScores
 from doorkeep.models.text.source import NotDownloaded
-from doorkeep.waiting import deadline_paused, in_thread, wait_for
+from doorkeep.scheduling.waiting import deadline_paused, in_thread, wait_for
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import ModelRoute, Operation
 from doorkeep.webapp.replies import json_reply
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.routes.examples import check_example
 from doorkeep.webapp.routes.text_body import example_body, text_body
 from doorkeep.webapp.service import Service
-from doorkeep.webapp.visit import current_visit
 
 _log = logging.getLogger("doorkeep")
 
@@ -31,7 +31,7 @@ _log = logging.getLogger("doorkeep")
 _RETRY_SECONDS = 10
 _CAUTION = (
     "Cut-offs are tuned for short passages, so the labels and summaries of a long text are a guide "
-    "to it, not a verdict on it: read the windows."
+    "to it, not a admission on it: read the windows."
 )
 
 
@@ -61,14 +61,14 @@ class TextModel(ModelRoute[TextRoute]):
             self._classifier.close()
 
     def respond(self) -> Response:
-        body = read_json(current_visit(), self._decoder, limit=self.settings.body_limit)
+        body = read_json(current_request(), self._decoder, limit=self.settings.body_limit)
         until = time.monotonic() + self.settings.timeout_ms / 1000
         with deadline_paused():
             classifier = self._loaded_classifier(until)
             job = classifier.submit(Query(**msgspec.structs.asdict(body)))
             try:
                 if not job.started.done():
-                    self.service.waiting_room.wait(job.started)
+                    self.service.wait_queue.wait(job.started)
                 reading = wait_for(job.result, until - time.monotonic())
             finally:
                 job.cancel()
@@ -90,7 +90,7 @@ class TextModel(ModelRoute[TextRoute]):
             "window_size": classifier and classifier.card.window_size,
             "overlap": route.overlap,
             "limits": {
-                "min_window_size": SMALLEST_WINDOW,
+                "min_window_size": MIN_WINDOW,
                 "max_window_size": classifier and classifier.card.max_window,
                 "max_windows": route.max_windows,
                 "max_characters": route.max_characters,
@@ -111,7 +111,7 @@ class TextModel(ModelRoute[TextRoute]):
             ),
             request=self._decoder.type,
             example=example_body(route),
-            reply=Reading,
+            reply=TextScores,
             reply_headers={"X-Model-Fingerprint": "Changes whenever the model does."},
             errors=("busy",),
         )
@@ -120,7 +120,7 @@ class TextModel(ModelRoute[TextRoute]):
         try:
             return TextClassifier(self.settings, self._home, online=False)
         except DoorkeepError as error:
-            # What is wrong with a cached copy may be mended by the download in `load`.
+            # What is wrong with a cached copy may be fixed by the download in `load`.
             if isinstance(error, NotDownloaded) or is_hub_name(self.settings.model, self._home):
                 return None
             raise
@@ -157,7 +157,7 @@ class TextModel(ModelRoute[TextRoute]):
             return wait_for(loading, until - time.monotonic(), abandon_on_stop=True)
         except DoorkeepError:
             message = "the model could not be loaded; the service's log says why"
-            raise Refusal("unavailable", message, retry_after=_RETRY_SECONDS) from None
+            raise RequestError("unavailable", message, retry_after=_RETRY_SECONDS) from None
 
     def _load_lazily(self) -> TextClassifier:
         try:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from doorkeep.config.text import SMALLEST_WINDOW, TextRoute
+from doorkeep.config.text import MIN_WINDOW, TextRoute
 from doorkeep.models.text.scoring import Mode
 
 
@@ -19,7 +19,7 @@ def text_body(name: str, route: TextRoute, max_window: int | None) -> Any:
     )
     mode = Meta(description="Sliding windows overlap; chunks do not.")
     size = Meta(
-        ge=SMALLEST_WINDOW,
+        ge=MIN_WINDOW,
         le=max_window,
         description="Tokens in a window, with the special tokens and any prefix.",
     )

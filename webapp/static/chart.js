@@ -3,7 +3,7 @@
 import { fill, h, svg } from "./dom.js";
 import { count } from "./wording.js";
 
-const MOST_DOTS = 40;
+const MAX_DOTS = 40;
 
 const middle = ({ start, end }) => (start + end) / 2;
 
@@ -30,7 +30,7 @@ export function chart(characters, windows, colourOf, onPick) {
       run.map(dot),
       point(run.at(-1).end, run.at(-1)),
     ];
-    const dots = windows.length <= MOST_DOTS ? windows.map((each) => `M${dot(each)}h0`) : [];
+    const dots = windows.length <= MAX_DOTS ? windows.map((each) => `M${dot(each)}h0`) : [];
     return svg(
       "g.series",
       { "--colour": colourOf(label), "data-label": label, "data-faint": isFaint },

@@ -1,4 +1,4 @@
-// A classifier's bench: a field for each feature, and a bar for each class.
+// A classifier's panel: a field for each feature, and a bar for each class.
 
 import { bodyOf } from "./api.js";
 import { bars } from "./bars.js";
@@ -10,15 +10,15 @@ import { rowPaster } from "./paster.js";
 import { count, percent, plural } from "./wording.js";
 
 // More fields than this are folded away, so that nobody has to tab through them all.
-const MOST_FIELDS_IN_VIEW = 16;
-const MOST_BARS_IN_VIEW = 7;
+const MAX_FIELDS_IN_VIEW = 16;
+const MAX_BARS_IN_VIEW = 7;
 
-export function bench(model, { example }) {
+export function panel(model, { example }) {
   const { width, features, classes } = model;
   const names = features ?? Array.from({ length: width }, (_, index) => `Feature ${index + 1}`);
   const values = valuesOf(example.inputs[0], features);
   const controls = names.map((_, index) => input({ value: String(values[index]) }));
-  const isWide = width > MOST_FIELDS_IN_VIEW;
+  const isWide = width > MAX_FIELDS_IN_VIEW;
   const paster = rowPaster(model, controls, isWide ? 4 : 1);
 
   const grid = h(
@@ -42,7 +42,7 @@ export function bench(model, { example }) {
     });
     const { label, score } = scores[predictions[0]];
     const verdict = h("div", {}, h("h3", {}, "Prediction"), h("p.verdict", {}, foreign(label)));
-    show([verdict, bars(scores, MOST_BARS_IN_VIEW)], reply);
+    show([verdict, bars(scores, MAX_BARS_IN_VIEW)], reply);
     return `Predicted ${label}, ${percent(score)}.`;
   }
   return {

@@ -13,8 +13,8 @@ import {
   submit,
   textarea,
 } from "./forms.js";
-import { IN_MEMORY, holdKey, refreshStanding, session, watch } from "./session.js";
-import { standingCard } from "./standing.js";
+import { IN_MEMORY, holdKey, refreshKeyStatus, session, watch } from "./session.js";
+import { keyStatusCard } from "./key-status.js";
 import { confirmed, copyButton } from "./widgets.js";
 
 function applicationCard(onKey) {
@@ -82,7 +82,7 @@ function newKeyCard(key, onCopied, onSaved) {
       "p",
       { id: "new-key-warning" },
       "It is shown only this once, and nobody can look it up later, not even the owner. " +
-        "Keep it secret: whoever has it can use your allowance.",
+        "Keep it secret: whoever has it can use your quota.",
     ),
     h("div.secret", { oncopy: onCopied }, secret, copyButton(secret, "Copy key", onCopied)),
     actions(button("I have saved it", onSaved)),
@@ -97,7 +97,7 @@ export function keySection(service) {
   function stopShowing() {
     isOnlyCopy = false;
     fill(showing);
-    standing.focus();
+    status.focus();
   }
   async function onKey(key) {
     isOnlyCopy = true;
@@ -107,7 +107,7 @@ export function keySection(service) {
     );
     holdKey(key);
     showing.querySelector("button").focus();
-    await refreshStanding();
+    await refreshKeyStatus();
   }
   async function forget() {
     const effect = "You have not copied it, and it cannot be shown again.";
@@ -116,17 +116,17 @@ export function keySection(service) {
     holdKey("");
     ways.querySelector("[type=password]").focus();
   }
-  const standing = standingCard(onKey, forget);
+  const status = keyStatusCard(onKey, forget);
   const ways = h(
     "div.ways",
     {},
     service.takesApplications && applicationCard(onKey),
-    pasteCard(service, () => standing.focus()),
+    pasteCard(service, () => status.focus()),
   );
   watch(() => {
     ways.hidden = Boolean(session.key);
-    standing.hidden = !session.key;
+    status.hidden = !session.key;
   });
-  const optional = "Callers without a key share one allowance. An approved key has its own.";
-  return [service.mode === "anonymous" && h("p.muted", {}, optional), showing, ways, standing];
+  const optional = "Callers without a key share one quota. An approved key has its own.";
+  return [service.mode === "anonymous" && h("p.muted", {}, optional), showing, ways, status];
 }

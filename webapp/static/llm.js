@@ -1,4 +1,4 @@
-// A language model's bench: the answer as it streams in, and what it cost.
+// A language model's panel: the answer as it streams in, and what it cost.
 
 import { chunksOf } from "./api.js";
 import { fill, h } from "./dom.js";
@@ -39,7 +39,7 @@ function answerView() {
   return { parts: [h("h3", {}, "Answer"), box, tally], add, end };
 }
 
-export function bench(model, { fields, example }) {
+export function panel(model, { fields, example }) {
   const prompt = longText(
     "Prompt",
     fields.find(({ name }) => name === "prompt"),

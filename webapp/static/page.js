@@ -8,7 +8,7 @@ import { notice } from "./notices.js";
 import { playground } from "./playground.js";
 import { reference } from "./reference.js";
 import { IN_MEMORY, holdKey, session, watch } from "./session.js";
-import { statusBadge } from "./standing.js";
+import { statusBadge } from "./key-status.js";
 import { copyButton } from "./widgets.js";
 
 const icon = () => h("img.icon", { src: `${BASE}/docs/icon.svg`, alt: "" });
@@ -28,7 +28,7 @@ function lede({ mode, takesApplications }) {
 }
 
 function masthead(service, parts) {
-  const badge = h("a.standing", { href: "#key" });
+  const badge = h("a.key-badge", { href: "#key" });
   watch(() => fill(badge, session.me && statusBadge(session.me.status)));
   return h(
     "header.masthead",
@@ -92,8 +92,8 @@ function askForToken() {
     await show(service);
     document.querySelector("h1").focus({ preventScroll: true });
   }
-  const gate = form(unlock, field("Service token", token, IN_MEMORY), actions(submit("Unlock")));
-  const card = h("div.card", {}, icon(), h("h1", {}, "This service is private"), gate);
+  const unlockForm = form(unlock, field("Service token", token, IN_MEMORY), actions(submit("Unlock")));
+  const card = h("div.card", {}, icon(), h("h1", {}, "This service is private"), unlockForm);
   fill(document.querySelector("main"), card);
   token.focus();
 }

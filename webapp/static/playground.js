@@ -1,6 +1,6 @@
 // The playground: a tab for each model, and what running any kind of model has in common.
 //
-// Each kind's module exports `bench(model, { fields, example })`, which gives the form's `inputs`,
+// Each kind's module exports `panel(model, { fields, example })`, which gives the form's `inputs`,
 // its `verb`, a `promise` of what will appear, `read()` for the request body, and
 // `run(body, { post, show })`, which returns a remark for screen readers.
 
@@ -10,7 +10,7 @@ import { examples } from "./examples.js";
 import { actions, form, submit } from "./forms.js";
 import { resultPane } from "./result.js";
 import { fieldsOf, jsonOf } from "./schema.js";
-import { refreshStanding, session, watch } from "./session.js";
+import { refreshKeyStatus, session, watch } from "./session.js";
 import { disclosure, tabs } from "./widgets.js";
 import { count } from "./wording.js";
 
@@ -39,11 +39,11 @@ function dropOutdatedNotices(element) {
   });
 }
 
-function workbench({ spec, mode }, model, kind) {
+function modelCard({ spec, mode }, model, kind) {
   const operation = spec.paths[model.path].post;
   const { schema, example = {} } = jsonOf(operation.requestBody);
-  const bench = kind.bench(model, { fields: fieldsOf(spec, schema), example });
-  const result = resultPane(bench.promise);
+  const panel = kind.panel(model, { fields: fieldsOf(spec, schema), example });
+  const result = resultPane(panel.promise);
   const code = examples("POST", model.path, operation);
 
   async function post(path, body, signal) {
@@ -52,7 +52,7 @@ function workbench({ spec, mode }, model, kind) {
     return response;
   }
   function readAndShowAsCode() {
-    const body = bench.read();
+    const body = panel.read();
     code.show(body);
     return body;
   }
@@ -60,14 +60,14 @@ function workbench({ spec, mode }, model, kind) {
     const body = readAndShowAsCode();
     if (mode === "keys" && !session.key) throw new Problem(NO_KEY, { code: "key_missing" });
     try {
-      return await bench.run(body, { post, show: result.show });
+      return await panel.run(body, { post, show: result.show });
     } finally {
-      if (mode !== "token") refreshStanding();
+      if (mode !== "token") refreshKeyStatus();
     }
   }
   const route = h("a", { href: `#${operation.operationId}` }, h("code", {}, `POST ${model.path}`));
-  const controls = actions(submit(bench.verb), bench.stop, route);
-  const inputs = form(() => result.replaceBy(run), bench.inputs, controls);
+  const controls = actions(submit(panel.verb), panel.stop, route);
+  const inputs = form(() => result.replaceBy(run), panel.inputs, controls);
   inputs.addEventListener("focusout", () => {
     try {
       readAndShowAsCode();
@@ -80,7 +80,7 @@ function workbench({ spec, mode }, model, kind) {
   return h(
     "div.card.flush",
     {},
-    h("div.bench", {}, inputs, result.element),
+    h("div.panel", {}, inputs, result.element),
     disclosure("This request as code", () => code.element),
     result.json,
   );
@@ -89,12 +89,12 @@ function workbench({ spec, mode }, model, kind) {
 export async function playground(service) {
   const { models } = service;
   const kinds = await Promise.all(models.map(({ kind }) => import(`./${kind}.js`)));
-  const panel = h("div");
-  const benches = [];
+  const tabPanel = h("div");
+  const cards = [];
   function choose(index) {
     // Made on first use and then kept, with whatever was typed or is still streaming.
-    benches[index] ??= panel.appendChild(workbench(service, models[index], kinds[index]));
-    benches.forEach((bench, at) => (bench.hidden = at !== index));
+    cards[index] ??= tabPanel.appendChild(modelCard(service, models[index], kinds[index]));
+    cards.forEach((card, at) => (card.hidden = at !== index));
     mark(index);
   }
   const labels = models.map(({ id, kind }) => [
@@ -102,8 +102,8 @@ export async function playground(service) {
     " ",
     h("small", {}, KINDS[kind]),
   ]);
-  const { list, mark } = tabs("Model", labels, panel, choose);
+  const { list, mark } = tabs("Model", labels, tabPanel, choose);
   list.classList.add("models");
   choose(0);
-  return [list, panel];
+  return [list, tabPanel];
 }

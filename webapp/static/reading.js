@@ -10,7 +10,7 @@ import { count, percent, plural } from "./wording.js";
 // More colours than this cannot be told apart. Further labels are grey until they are followed.
 const COLOURS = 6;
 const FEWEST_LINES = 3;
-const MOST_BARS_IN_VIEW = 3;
+const MAX_BARS_IN_VIEW = 3;
 
 function windowPicker(windows, colourOf, onSlide) {
   const [caption, scores] = [h("h3"), h("div.scores")];
@@ -27,7 +27,7 @@ function windowPicker(windows, colourOf, onSlide) {
       score,
       colour: colourOf(label),
     }));
-    fill(scores, bars(scored, MOST_BARS_IN_VIEW));
+    fill(scores, bars(scored, MAX_BARS_IN_VIEW));
   }
   return { element: h("div.window", {}, caption, windows.length > 1 && slider, scores), mark };
 }

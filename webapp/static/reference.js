@@ -9,7 +9,7 @@ import { plural, sentence } from "./wording.js";
 
 const GROUPS = ["Models", "Keys", "Service"];
 const LONGEST_DESCRIPTION = 600;
-const MOST_FIELDS_IN_VIEW = 10;
+const MAX_FIELDS_IN_VIEW = 10;
 
 function nestedFields(spec, choices, inRequest) {
   const inner = (each) => (each.items ? choicesOf(spec, each.items).flatMap(inner) : [each]);
@@ -53,7 +53,7 @@ function fieldList(spec, object, inRequest = false) {
       {},
       fields.map((each) => fieldItem(spec, each, inRequest)),
     );
-  return folded(fieldsOf(spec, object), MOST_FIELDS_IN_VIEW, list);
+  return folded(fieldsOf(spec, object), MAX_FIELDS_IN_VIEW, list);
 }
 
 const pairs = (entries) =>

@@ -31,14 +31,14 @@ export function change(values) {
 
 export const holdKey = (key, me = null) => change({ key, me, trouble: null, keyInExamples: false });
 
-let latestLook = 0;
+let latestRequest = 0;
 
-export async function refreshStanding() {
-  const [look, { key }] = [++latestLook, session];
+export async function refreshKeyStatus() {
+  const [request, { key }] = [++latestRequest, session];
   if (!key) return;
   const news = await call("/v1/me", { key }).then(
     (me) => ({ me, trouble: null }),
     (trouble) => (trouble.code === "unauthorized" ? { me: null, trouble } : { trouble }),
   );
-  if (look === latestLook && key === session.key) change(news);
+  if (request === latestRequest && key === session.key) change(news);
 }

@@ -1,4 +1,4 @@
-// A text model's bench.
+// A text model's panel.
 
 import { bodyOf } from "./api.js";
 import { h } from "./dom.js";
@@ -6,7 +6,7 @@ import { field, input, required } from "./forms.js";
 import { longText, settings } from "./inputs.js";
 import { readingView } from "./reading.js";
 
-export function bench(model, { fields, example }) {
+export function panel(model, { fields, example }) {
   const named = (name) => fields.find((each) => each.name === name);
   const text = longText("Text", named("text"), example.text ?? "", 10);
   const target = named("target") && input({ value: example.target, dir: "auto" });

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from doorkeep.config.text import SMALLEST_WINDOW, Activation, TextRoute
+from doorkeep.config.text import MIN_WINDOW, Activation, TextRoute
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.adapter_config import Adapter, is_adapter, labels_in_order, read_adapter
 from doorkeep.models.text.architecture import Architecture, read_architecture
@@ -113,9 +113,9 @@ def _thresholds(route: TextRoute, tuning: Tuning, labels: tuple[str, ...]) -> tu
 
 def _max_window(route: TextRoute, tuning: Tuning, architecture: Architecture) -> int:
     longest = architecture.longest_input
-    if longest < SMALLEST_WINDOW:
+    if longest < MIN_WINDOW:
         raise DoorkeepError(
             f"{route.model} takes only {longest} tokens, and a window has at least "
-            f"{SMALLEST_WINDOW}. Check max_position_embeddings in its config.json."
+            f"{MIN_WINDOW}. Check max_position_embeddings in its config.json."
         )
     return min(route.max_length or tuning.max_length or longest, longest)

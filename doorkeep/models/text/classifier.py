@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from doorkeep.config.text import TextRoute
-from doorkeep.errors import Refusal
+from doorkeep.errors import RequestError
 from doorkeep.models.text.card import Card, read_card
 from doorkeep.models.text.loading import Loaded, Resources, load, return_freed_memory
 from doorkeep.models.text.mentions import find_mentions
 from doorkeep.models.text.runtime import Logits, choose_runtime
 from doorkeep.models.text.scheduler import Job, shared_scheduler
-from doorkeep.models.text.scoring import Mode, Reading
-from doorkeep.models.text.windows import Cutter, Shape, cut_points
+from doorkeep.models.text.scoring import Mode, TextScores
+from doorkeep.models.text.windows import Shape, WindowSplitter, cut_points
 
 if TYPE_CHECKING:
     from doorkeep.models.text.tokenizer import Tokenizer
@@ -41,10 +41,10 @@ class TextClassifier:
         """Blocks for seconds, or for a download."""
         self.loaded = load(self.card, Resources(cache, threads))
 
-    def submit(self, query: Query) -> Job[Reading]:
-        """Never blocks. Bad input comes back as a `Refusal` in the job's result."""
+    def submit(self, query: Query) -> Job[TextScores]:
+        """Never blocks. Bad input comes back as a `RequestError` in the job's result."""
         if (loaded := self.loaded) is None:
-            raise Refusal("unavailable", "the model is not loaded", retry_after=1)
+            raise RequestError("unavailable", "the model is not loaded", retry_after=1)
         work = _Document(self.card, loaded.tokenizer, query)
         job = Job(work, len(query.text), loaded.runtime, self.card.route.batch_tokens)
         shared_scheduler().submit(job)
@@ -63,21 +63,21 @@ class _Document:
         self._query = query
 
     def cut(self) -> list[list[int]]:
-        cutter = self._cutter()
-        limit, windows = self._card.route.max_windows, cutter.windows()
+        splitter = self._splitter()
+        limit, windows = self._card.route.max_windows, splitter.windows()
         self._windows = list(islice(windows, limit))
         if excess := sum(1 for _ in windows):
-            raise Refusal(
+            raise RequestError(
                 "invalid_input",
                 f"text needs {limit + excess} windows, and the limit is {limit}; send less text, "
                 "or use a larger window_size or a smaller overlap",
             )
         return [window.ids for window in self._windows]
 
-    def finish(self, logits: Sequence[Logits]) -> Reading:
+    def finish(self, logits: Sequence[Logits]) -> TextScores:
         scorer, text = self._card.scorer, self._query.text
         scores = scorer.scores(logits)
-        return Reading(
+        return TextScores(
             model=self._card.route.id,
             mode=self._query.mode,
             window_size=self._shape.size,
@@ -91,15 +91,19 @@ class _Document:
             summary=scorer.summary(scores),
         )
 
-    def _cutter(self) -> Cutter:
+    def _splitter(self) -> WindowSplitter:
         route, query = self._card.route, self._query
         offsets = self._tokenizer.offsets(query.text)
         if not offsets or query.text.isspace():
-            raise Refusal("invalid_input", "text must hold more than white space or control codes")
+            raise RequestError(
+                "invalid_input", "text must hold more than white space or control codes"
+            )
         target = (query.target or "").strip()
         mentions = find_mentions(query.text, target) if route.target_template else []
         if route.target_template and not mentions:
-            raise Refusal("invalid_input", "target must occur in text as a whole word or phrase")
+            raise RequestError(
+                "invalid_input", "target must occur in text as a whole word or phrase"
+            )
         encode = self._tokenizer.encoder(route.target_template or "", target)
         overlap = route.overlap if query.overlap is None else query.overlap
         self._tokens = len(offsets) + self._tokenizer.special_count
@@ -110,4 +114,4 @@ class _Document:
             overlap=0 if query.mode == "chunks" else overlap,
         )
         cuts = cut_points(offsets, len(query.text))
-        return Cutter(query.text, cuts, encode, self._shape, mentions)
+        return WindowSplitter(query.text, cuts, encode, self._shape, mentions)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 # Documents that take turns all finish late. Past this much work (eight of the longest), further
 # ones stay in the waiting room, so that overload ends in some 503s and not in a timeout for all.
-_MOST_TOKENS_UNDER_WAY = 8 * 128 * 128
+_MAX_TOKENS_UNDER_WAY = 8 * 128 * 128
 # Cutting a longer text is real work, so one turn cuts only one of them.
 _QUICK_TO_CUT = 2000
 
@@ -132,7 +132,7 @@ class Scheduler:
         documents = _live(self._documents)
         under_way = sum(job.tokens_left for job in documents if job.started.done())
         for job in documents:
-            fits = not under_way or under_way + job.tokens_left <= _MOST_TOKENS_UNDER_WAY
+            fits = not under_way or under_way + job.tokens_left <= _MAX_TOKENS_UNDER_WAY
             if fits and not job.started.done():
                 job.start()
                 under_way += job.tokens_left

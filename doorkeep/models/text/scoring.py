@@ -14,7 +14,7 @@ Mode = Literal["sliding", "chunks"]
 Scores = NDArray[np.float64]
 
 
-class ScoredWindow(Struct, frozen=True):
+class Window(Struct, frozen=True):
     start: int
     end: int
     text: str
@@ -27,7 +27,7 @@ class Summary(Struct, frozen=True):
     mean: dict[str, float]
 
 
-class Reading(Struct, frozen=True):
+class TextScores(Struct, frozen=True):
     """What a model made of one text."""
 
     model: str
@@ -36,7 +36,7 @@ class Reading(Struct, frozen=True):
     overlap: int
     tokens: int
     labels: list[str]
-    windows: list[ScoredWindow]
+    windows: list[Window]
     summary: Summary
 
 
@@ -71,8 +71,8 @@ class Scorer:
         best = scores.max(axis=0)
         return [self.labels[index] for index in sorted(earned, key=lambda index: -best[index])]
 
-    def window(self, text: str, start: int, end: int, row: Scores) -> ScoredWindow:
-        return ScoredWindow(start, end, text[start:end], self._named(row), self.chosen(row[None]))
+    def window(self, text: str, start: int, end: int, row: Scores) -> Window:
+        return Window(start, end, text[start:end], self._named(row), self.chosen(row[None]))
 
     def summary(self, scores: Scores) -> Summary:
         return Summary(max=self._named(scores.max(axis=0)), mean=self._named(scores.mean(axis=0)))

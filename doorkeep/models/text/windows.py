@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from doorkeep.errors import Refusal
+from doorkeep.errors import RequestError
 from doorkeep.models.text.mentions import Span, is_mark
 
 # A cut moves by up to this many tokens, and a quarter of the window, to fall between words.
@@ -38,8 +38,8 @@ class Shape(NamedTuple):
         return cls(size, size - overhead, min(overlap, (size - overhead) // 2))
 
 
-def too_small() -> Refusal:
-    return Refusal(
+def too_small() -> RequestError:
+    return RequestError(
         "invalid_input",
         "window_size is too small: a window must hold any prefix, and one whole character or "
         "mention of the target",
@@ -59,7 +59,7 @@ def cut_points(offsets: Sequence[tuple[int, int]], length: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Cutter:
+class WindowSplitter:
     text: str
     cuts: Sequence[int]
     # The model's input for a piece of the text, special tokens and prefix included.

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from doorkeep.errors import Refusal
+from doorkeep.errors import RequestError
 from tests.models.text import tiny
 
 TEMPLATE = "Target: {target}\nContext: "
@@ -62,7 +62,7 @@ def test_only_windows_that_mention_the_target_are_scored_after_the_template(load
 
 def test_the_number_of_windows_in_a_refusal_is_the_number_needed(load, keywords):
     text = tiny.prose(1500)
-    with pytest.raises(Refusal, match="the limit is 128") as refusal:
+    with pytest.raises(RequestError, match="the limit is 128") as refusal:
         load(keywords).read(text, window_size=16)
     needed = int(re.search(r"needs (\d+) windows", refusal.value.message)[1])
     assert len(load(keywords, max_windows=needed).read(text, window_size=16).windows) == needed
@@ -79,7 +79,7 @@ def test_the_number_of_windows_in_a_refusal_is_the_number_needed(load, keywords)
     ],
 )
 def test_a_text_that_cannot_be_scored_is_refused(load, keywords, text, options, complaint):
-    with pytest.raises(Refusal, match=complaint) as refusal:
+    with pytest.raises(RequestError, match=complaint) as refusal:
         load(keywords, target_template=TEMPLATE).read(text, **options)
     assert refusal.value.code == "invalid_input"
 

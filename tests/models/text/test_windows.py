@@ -4,10 +4,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from doorkeep.errors import Refusal
+from doorkeep.errors import RequestError
 from doorkeep.models.text.mentions import find_mentions
 from doorkeep.models.text.tokenizer import Tokenizer
-from doorkeep.models.text.windows import Cutter, Shape, cut_points
+from doorkeep.models.text.windows import Shape, WindowSplitter, cut_points
 from tests.models.text import tiny
 
 TOKENIZERS = {
@@ -38,7 +38,7 @@ def cut(tokenizer, text, size, overlap, target=None):
     shape = Shape.fitted(size, len(encode("")), overlap)
     cuts = cut_points(tokenizer.offsets(text), len(text))
     mentions = find_mentions(text, target) if target else []
-    return list(Cutter(text, cuts, encode, shape, mentions).windows())
+    return list(WindowSplitter(text, cuts, encode, shape, mentions).windows())
 
 
 @each_tokenizer
@@ -118,5 +118,5 @@ def test_an_accent_stays_with_its_letter():
 
 @pytest.mark.parametrize("target", ["z" * 9, "z" * 20])
 def test_a_target_that_cannot_fit_is_refused(target):
-    with pytest.raises(Refusal, match="window_size is too small"):
+    with pytest.raises(RequestError, match="window_size is too small"):
         cut(TOKENIZERS["byte_level"], f"my {target} is cold", 16, 0, target)

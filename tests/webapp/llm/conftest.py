@@ -1,7 +1,7 @@
 import pytest
 
-from tests.llm import samples
-from tests.llm.calling import API_KEY
+from tests.models.llm import samples
+from tests.models.llm.calling import API_KEY
 from tests.upstream import playing
 from tests.webapp.llm.calls import route
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doorkeep.access.database import StoreUnavailable
-from tests.llm import samples
-from tests.llm.calling import API_KEY
+from doorkeep.access.stores.database import StoreUnavailable
+from tests.models.llm import samples
+from tests.models.llm.calling import API_KEY
 from tests.upstream import Exchange, refusing_url
 from tests.webapp.llm.calls import (
     CHAT,
@@ -107,20 +107,20 @@ def test_a_call_across_midnight_is_settled_on_the_day_it_began(llm_site, upstrea
 
 
 @pytest.mark.parametrize(
-    ("usage", "mend"), [((11, 300), "check max_tokens_field"), ((300, 7), "raise template_tokens")]
+    ("usage", "fix"), [((11, 300), "check max_tokens_field"), ((300, 7), "raise template_tokens")]
 )
 def test_a_cost_above_the_reservation_is_charged_and_reported(
-    llm_site, upstream, caplog, usage, mend
+    llm_site, upstream, caplog, usage, fix
 ):
     upstream.replies(with_usage(*usage))
     site = llm_site()
     site.post("/generate", key := site.key(), json=HI)
     assert spent(site, key) == (1, sum(usage))
-    assert mend in caplog.text
+    assert fix in caplog.text
 
 
 def test_a_paid_answer_is_delivered_even_if_it_cannot_be_settled(llm_site, monkeypatch):
-    def fail(verdict, tokens):
+    def fail(admission, tokens):
         raise StoreUnavailable("The disk is full.")
 
     site = llm_site()
@@ -129,7 +129,7 @@ def test_a_paid_answer_is_delivered_even_if_it_cannot_be_settled(llm_site, monke
     assert spent(site, key) == (1, RESERVED)
 
 
-def test_the_owner_learns_the_mend_and_nobody_sees_the_body(llm_site, upstream, caplog, capsys):
+def test_the_owner_learns_the_fix_and_nobody_sees_the_body(llm_site, upstream, caplog, capsys):
     upstream.replies({"error": {"message": f"Bad key {API_KEY} for my secret plan"}}, 401)
     site = llm_site()
     reply = site.post("/generate", site.key(), json={"prompt": "my secret plan"})

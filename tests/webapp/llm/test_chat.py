@@ -3,7 +3,7 @@ import json
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from tests.llm import samples
+from tests.models.llm import samples
 from tests.webapp.llm.calls import (
     CHAT,
     CHAT_HI,

@@ -3,8 +3,8 @@ import json
 import pytest
 from openapi_spec_validator import validate
 
-from tests.llm import samples
-from tests.llm.calling import API_KEY
+from tests.models.llm import samples
+from tests.models.llm.calling import API_KEY
 from tests.webapp.llm.calls import CHAT, HI, USED, error_of, route, spent
 
 

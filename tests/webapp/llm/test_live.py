@@ -8,7 +8,7 @@ from itertools import islice
 import openai
 import pytest
 
-from tests.llm import samples
+from tests.models.llm import samples
 from tests.support.instance import bearer
 from tests.support.server import Server, eventually
 from tests.upstream import PATIENCE, Exchange, playing
@@ -28,7 +28,7 @@ from tests.webapp.llm.calls import (
 
 
 @pytest.fixture(scope="module")
-def stage(tmp_path_factory, iris_file):
+def running(tmp_path_factory, iris_file):
     server = Server(tmp_path_factory.mktemp("llm") / "instance")
     with playing() as upstream:
         routes = [
@@ -46,15 +46,15 @@ def stage(tmp_path_factory, iris_file):
 
 
 @pytest.fixture
-def server(stage):
-    return stage[0]
+def server(running):
+    return running[0]
 
 
 @pytest.fixture
-def shared_upstream(stage):
-    stage[1].reset()
-    yield stage[1]
-    stage[1].let_go.set()
+def shared_upstream(running):
+    running[1].reset()
+    yield running[1]
+    running[1].let_go.set()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.llm.real_ollama import CONTEXT_TOKENS, MODEL, serving_smollm
+from tests.models.llm.real_ollama import CONTEXT_TOKENS, MODEL, serving_smollm
 from tests.support.server import Server
 from tests.webapp.llm.calls import error_of, openai_client, route, spent
 

@@ -30,7 +30,7 @@ class Encoder:
         weights.require(
             self._names.head,
             self._names.pooler,
-            mend="That is part of the classifier head: use a model tuned for classification.",
+            fix="That is part of the classifier head: use a model tuned for classification.",
         )
         self._width = len(weights.read(f"{self._names.embeddings}.LayerNorm.bias", None))
         heads = architecture.num_attention_heads

@@ -68,10 +68,10 @@ class Weights:
                 self._places |= {_modern(name): (path, name) for name in file.keys()}  # noqa: SIM118
         self._unread = {name for name in self._places if not is_leftover(name)}
 
-    def require(self, *modules: str, mend: str) -> None:
+    def require(self, *modules: str, fix: str) -> None:
         for name in (f"{module}.weight" for module in modules):
             if name not in self._places:
-                raise DoorkeepError(f"The weights in {self._folder} lack {name}. {mend}")
+                raise DoorkeepError(f"The weights in {self._folder} lack {name}. {fix}")
 
     def read(self, name: str, *shape: int | None) -> Floats:
         """The tensor in fp32. `None` in the shape stands for any size."""

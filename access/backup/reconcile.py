@@ -1,0 +1,153 @@
+"""Bringing into a backup what must never be undone, before it replaces the current database.
+
+A key that was stopped stays stopped, a replaced secret stays dead, an erased contact stays erased,
+and counts and the log only grow. Approvals, limits and the set of applications are the backup's.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from doorkeep.access.backup.transfer import rows_of
+from doorkeep.access.clock import DAY
+from doorkeep.access.keys import api_keys, applicants, applications
+from doorkeep.access.keys.applications import Application
+from doorkeep.access.stores.database import Transaction
+
+_STOPPED = ("revoked", "denied", "expired")
+_KEEP_LARGER = """
+    INSERT INTO {table} VALUES (?, ?, ?, ?, ?) ON CONFLICT (subject, day, route) DO UPDATE
+    SET requests = max(requests, excluded.requests), tokens = max(tokens, excluded.tokens)"""
+_LOGGED = "SELECT 1 FROM changes WHERE request_id = ? AND made_at = ? AND action = ?"
+
+
+@dataclass
+class Reconciliation:
+    applications: int = 0
+    # By status: keys that the backup would have let work or wait again.
+    kept_stopped: Counter[str] = field(default_factory=Counter)
+    kept_secrets: int = 0
+    erased: int = 0
+    removed: int = 0
+
+
+def reconcile(backup: Transaction, current: Transaction) -> Reconciliation:
+    """Changes `backup`, which is a private SQLite copy."""
+    outcome = Reconciliation()
+    _keep_log(backup, current)
+    _keep_counts(backup, current)
+    _keep_all(backup, current, "replaced_keys")
+    _keep_all(backup, current, "routes")
+    then, now = _by_id(backup), _by_id(current)
+    for request_id in sorted(then.keys() | now.keys()):
+        if request_id not in then:
+            _settle_newer(backup, current, now[request_id], outcome)
+        elif then[request_id] != now.get(request_id):
+            _settle_changed(backup, current, then[request_id], now.get(request_id), outcome)
+    _keep_erasures(backup, outcome)
+    outcome.applications = backup.execute("SELECT count(*) FROM applications").fetchone()[0]
+    return outcome
+
+
+def _by_id(transaction: Transaction) -> dict[str, tuple[Any, ...]]:
+    """A row is the ID, the key's digest, and then the rest of an `Application`."""
+    return {
+        row[0]: row for rows in transaction.stream("SELECT * FROM applications") for row in rows
+    }
+
+
+def _settle_newer(
+    backup: Transaction, current: Transaction, row: tuple[Any, ...], outcome: Reconciliation
+) -> None:
+    application = Application(row[0], *row[2:])
+    request_id = application.request_id
+    if application.status in _STOPPED:  # or a later backup could bring it back to life
+        _insert(backup, "applications", row)
+        applicants.insert(backup, request_id, applicants.find(current, request_id))
+    else:
+        applications.log_change(backup, request_id, "removed", "it is not in the restored backup")
+        outcome.removed += 1
+
+
+def _settle_changed(
+    backup: Transaction,
+    current: Transaction,
+    then: tuple[Any, ...],
+    now: tuple[Any, ...] | None,
+    outcome: Reconciliation,
+) -> None:
+    restored, present = Application(then[0], *then[2:]), now and Application(now[0], *now[2:])
+    if _is_replaced(backup, then[1]):
+        # If its successor is not known either, the key waits for `reissue`.
+        alive = (
+            now[1]
+            if now and not _is_replaced(backup, now[1])
+            else api_keys.digest(api_keys.new_key())
+        )
+        applications.set_digest(backup, restored.request_id, alive)
+        outcome.kept_secrets += 1
+    if not present:
+        return
+    status = present.status_at(current.now())
+    if status in _STOPPED and restored.status != "revoked":
+        if restored.status != status:
+            outcome.kept_stopped[status] += 1
+        restored = replace(present, status=status)
+    detail = f"{restored.status}: {restored.describe_limits()}"
+    applications.update(backup, restored, "restored", detail)
+
+
+def _is_replaced(backup: Transaction, digest: str) -> bool:
+    query = "SELECT 1 FROM replaced_keys WHERE key_digest = ?"
+    return backup.execute(query, (digest,)).fetchone() is not None
+
+
+def _keep_erasures(backup: Transaction, outcome: Reconciliation) -> None:
+    """The log, which by now has the current database's entries, says who was forgotten."""
+    query = """
+        SELECT request_id, contact FROM applicants WHERE contact <> ''
+        AND request_id IN (SELECT request_id FROM changes WHERE action = ?)"""
+    forgotten = dict(backup.execute(query, (applicants.FORGOTTEN,)).fetchall())
+    for request_id in forgotten:
+        applicants.blank(backup, request_id)
+    # An application that an earlier restore had removed was out of the erasure's reach.
+    missed = applicants.sharing(backup, *forgotten.values())
+    applicants.erase(backup, missed)
+    outcome.erased = len(forgotten) + len(missed)
+
+
+def _keep_log(backup: Transaction, current: Transaction) -> None:
+    # A day early, since clocks step back.
+    (latest,) = backup.execute("SELECT coalesce(max(made_at), 0) FROM changes").fetchone()
+    query = """
+        SELECT request_id, made_at, action, detail FROM changes WHERE made_at > ? OR action = ?
+        ORDER BY request_id, number"""
+    for rows in current.stream(query, (latest - DAY, applicants.FORGOTTEN)):
+        for request_id, made_at, action, detail in rows:
+            if not backup.execute(_LOGGED, (request_id, made_at, action)).fetchone():
+                applications.log_change(backup, request_id, action, detail, made_at)
+
+
+def _keep_counts(backup: Transaction, current: Transaction) -> None:
+    (latest,) = backup.execute("SELECT coalesce(max(day), 0) FROM usage").fetchone()
+    since = min(latest, current.now() // DAY) - 1
+    for table in ("usage", "tallies"):
+        for rows in current.stream(f"SELECT * FROM {table} WHERE day >= ?", (since,)):
+            for row in rows:
+                backup.execute(_KEEP_LARGER.format(table=table), row)
+    # Hits are numbered per subject, so a subject's come from one side only.
+    for (subject,) in current.execute("SELECT DISTINCT subject FROM hits").fetchall():
+        backup.execute("DELETE FROM hits WHERE subject = ?", (subject,))
+    _keep_all(backup, current, "hits")
+
+
+def _keep_all(backup: Transaction, current: Transaction, table: str) -> None:
+    for rows in rows_of(current, table):
+        for row in rows:
+            _insert(backup, table, row)
+
+
+def _insert(backup: Transaction, table: str, row: tuple[Any, ...]) -> None:
+    backup.execute(f"INSERT OR IGNORE INTO {table} VALUES (?{', ?' * (len(row) - 1)})", row)

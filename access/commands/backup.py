@@ -1,0 +1,108 @@
+"""The commands that look after the store as a whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from doorkeep.access.backup import backups, transfer
+from doorkeep.access.backup.reconcile import Reconciliation
+from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.layout import counted
+from doorkeep.access.keys import decisions
+from doorkeep.access.stores.database import NoStore, StoreUnavailable
+from doorkeep.access.stores.sqlite.connection import is_damage
+from doorkeep.access.stores.sqlite.database import SqliteDatabase
+from doorkeep.errors import DoorkeepError
+
+_file = click.argument("file", type=click.Path(path_type=Path))
+
+
+@click.command()
+@_file
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def backup(file: Path, force: bool) -> None:
+    """Write a consistent copy that only you can read. The service may be running."""
+    database = current_context().open()
+    backups.back_up(database, file, overwrite=force)
+    click.echo(f"Backed up {database.name} to {file}.")
+
+
+@click.command()
+@_file
+@click.option("--new", is_flag=True, help="Restore to where there is no database yet.")
+def restore(file: Path, new: bool) -> None:
+    """Go back to a backup. Stop the service first.
+
+    Keys that were stopped stay stopped, replaced secrets stay dead, erased contacts stay erased,
+    and usage and the log are kept. Other applications that came after the backup are removed.
+    """
+    context = current_context()
+    if not new:  # a running service is told of before a long check of the file
+        with _with_fixes():
+            context.open(exclusive=True).close()
+    with backups.checked_copy(file) as copy, _with_fixes():
+        database = context.open(create=new, exclusive=True)
+        outcome = backups.restore(copy, database)
+    click.echo(f"Restored {counted(outcome.applications, 'application')} to {database.name}.")
+    _print_differences(outcome)
+
+
+@contextmanager
+def _with_fixes() -> Iterator[None]:
+    try:
+        yield
+    except NoStore as error:
+        raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
+    except StoreUnavailable as error:
+        if not is_damage(error):
+            raise
+        fix = "To give up what it knows, move it away with its -wal file, and add --new."
+        raise DoorkeepError(f"{error}\nNothing was changed. {fix}") from error
+
+
+def _print_differences(outcome: Reconciliation) -> None:
+    numbers = {f"Still {status}": count for status, count in outcome.kept_stopped.items()}
+    numbers["Secrets that stay replaced"] = outcome.kept_secrets
+    numbers["Contacts that stay erased"] = outcome.erased
+    numbers["Removed, as they are not in the backup"] = outcome.removed
+    for label, number in numbers.items():
+        if number:
+            click.echo(f"{label}: {number:,}")
+
+
+@click.command()
+@click.argument("id")
+def forget(id: str) -> None:
+    """Erase a contact for good, from every application that gave it.
+
+    Their purposes go too. Keys keep their status; use `revoke` to end one.
+    """
+    database = current_context().open()
+    erased = decisions.forget(database, id)
+    if erased:
+        click.echo(f"Erased the contact and purpose of {', '.join(erased)}.")
+        server = "" if isinstance(database, SqliteDatabase) else " and PostgreSQL's own WAL"
+        click.echo(f"Earlier backups{server} still hold them.")
+    else:
+        click.echo("That application has no contact.")
+
+
+@click.command("copy-to")
+@click.argument("url")
+def copy_to(url: str) -> None:
+    """Copy everything to an empty store, and verify it. Stop the service first.
+
+    URL is a postgresql:// URL, an SQLite file's path, or a secret reference such as stored:db.
+    """
+    context = current_context()
+    source = context.open(exclusive=True)
+    target = context.open_other(url)
+    transfer.check_empty(target)
+    counts = transfer.copy_rows(source, target)
+    click.echo(
+        f"Copied {counted(counts['applications'], 'application')} to {target.name}, "
+        f"and verified all {counted(sum(counts.values()), 'row')}.\n"
+        "Now set access.database to the new store, and start the service."
+    )

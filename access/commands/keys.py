@@ -1,0 +1,96 @@
+"""The commands that give access and take it away."""
+
+import json
+
+import click
+
+from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
+from doorkeep.access.keys import applicants, decisions
+from doorkeep.access.keys.applications import Application, Status
+from doorkeep.access.keys.decisions import LimitChanges
+from doorkeep.access.stores.database import Database
+from doorkeep.terminal import printable
+from doorkeep.validation import is_one_line
+
+_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
+
+
+def report(database: Database, decided: list[Application]) -> None:
+    ids = [application.request_id for application in decided]
+    names = database.read(lambda each: [applicants.find(each, id).app_name for id in ids])
+    for application, name in zip(decided, names, strict=True):
+        limits = f": {application.describe_limits()}" if application.status == "approved" else ""
+        click.echo(f"{application.request_id} ({printable(name)}) is {application.status}{limits}.")
+
+
+@click.command()
+@_ids
+@with_limit_options
+def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
+    """Let an applicant's key work, or change its limits.
+
+    Options that are left out keep their values, and usage so far is kept.
+    """
+    database = current_context().open()
+    report(database, decisions.approve(database, ids, limits))
+    warn_of_unknown_routes(database, limits)
+
+
+@click.command()
+@_ids
+def deny(ids: tuple[str, ...]) -> None:
+    """Turn an application down. It can still be approved later."""
+    _withdraw(ids, "denied")
+
+
+@click.command()
+@_ids
+def revoke(ids: tuple[str, ...]) -> None:
+    """End a key for good."""
+    _withdraw(ids, "revoked")
+
+
+def _withdraw(ids: tuple[str, ...], status: Status) -> None:
+    database = current_context().open()
+    report(database, decisions.withdraw(database, ids, status))
+
+
+@click.command()
+@click.argument("app_name")
+@_json
+@with_limit_options
+def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
+    """Make an approved key without an application. Creates the database if there is none."""
+    if not (app_name.strip() and is_one_line(app_name) and len(app_name) <= 100):
+        raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
+    context = current_context()
+    settings, database = context.settings, context.open(create=True)
+    application, key = decisions.issue(database, settings, app_name.strip(), limits)
+    _print_key(database, application, key, as_json)
+    warn_of_unknown_routes(database, limits)
+
+
+@click.command()
+@click.argument("id")
+@_json
+def reissue(id: str, as_json: bool) -> None:
+    """Replace a lost secret. Status, limits and usage stay as they are."""
+    context = current_context()
+    settings, database = context.settings, context.open()
+    _print_key(database, *decisions.reissue(database, settings, id), as_json)
+    click.echo(
+        "A contact proves nothing: anyone can give any, or claim to have lost a key.\n"
+        "Hand this one over only to someone whom you know to be its holder.",
+        err=True,
+    )
+
+
+def _print_key(database: Database, application: Application, key: str, as_json: bool) -> None:
+    if as_json:
+        reply = {"request_id": application.request_id, "api_key": key, "status": application.status}
+        click.echo(json.dumps(reply))
+    else:
+        report(database, [application])
+        click.echo(f"Its key is shown only this once:\n{key}")

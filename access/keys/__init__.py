@@ -1,0 +1,1 @@
+"""Applications, their keys, and who may change them."""

@@ -1,0 +1,1 @@
+"""Quota rules, admission and the usage ledger."""

@@ -1,0 +1,197 @@
+"""Deciding whether a call to a model goes ahead, and charging it in the same transaction."""
+
+from functools import partial
+from typing import Literal
+
+from msgspec import Struct
+
+from doorkeep.access.keys import applications
+from doorkeep.access.keys.applications import Application
+from doorkeep.access.quotas import ledger, policies
+from doorkeep.access.quotas.group_commit import GroupCommit
+from doorkeep.access.quotas.rules import (
+    Quota,
+    QuotaState,
+    after_charge,
+    beyond_any_budget,
+    quota_error,
+)
+from doorkeep.access.stores.database import Database, Transaction
+from doorkeep.config.service import Config
+from doorkeep.errors import RequestError
+
+_WHY_NOT = {
+    "pending": "this key is waiting for the owner's approval",
+    "denied": "the owner denied this key",
+    "revoked": "this key was revoked",
+    "expired": "this key has expired",
+}
+
+
+class Caller(Struct, frozen=True):
+    peer: str
+    # An "unknown" caller brought no usable credential; a "key" has yet to be looked up.
+    kind: Literal["key", "token", "anonymous", "unknown"]
+    key: str = ""
+
+    def __repr__(self) -> str:
+        return f"Caller({self.kind})"
+
+
+class Admission(Struct, frozen=True):
+    """Returned rather than raised, since an error also commits: the peer is charged for it."""
+
+    error: RequestError | None = None
+    # The application's ID, "anonymous" or "token".
+    subject: str | None = None
+    # The caller's own state first, where there is one, and after any charge.
+    states: tuple[QuotaState, ...] = ()
+    route: str = ""
+    reserved_tokens: int = 0
+
+
+class _Call(Struct, frozen=True):
+    caller: Caller
+    route: str
+    tokens: int = 0
+    route_budget: int | None = None
+    charging: bool = True
+
+
+def unauthorized() -> RequestError:
+    return RequestError("unauthorized", "send a valid credential as `Authorization: Bearer KEY`")
+
+
+def not_approved(status: str) -> RequestError:
+    return RequestError(f"key_{status}", _WHY_NOT[status])
+
+
+def charge_all(
+    transaction: Transaction, charged: list[Quota], also_checked: list[Quota] | None = None
+) -> RequestError | None:
+    """Charge one request to every quota in `charged`, or to none."""
+    states = ledger.read_states(transaction, charged + (also_checked or []))
+    error = quota_error(states, 0)
+    if error is None:
+        for state in states[: len(charged)]:
+            ledger.charge(transaction, state, after_charge(state, 0), "")
+    return error
+
+
+def reject_caller(
+    transaction: Transaction,
+    config: Config,
+    peer: str,
+    why: RequestError,
+    subject: str | None = None,
+) -> Admission:
+    """Failed credentials are charged to the peer, and get 429 once that quota is spent."""
+    spent = charge_all(transaction, [policies.of_peer_posts(config, peer)])
+    return Admission(spent or why, subject)
+
+
+class AdmissionControl:
+    def __init__(self, database: Database, config: Config) -> None:
+        self._database = database
+        self._config = config
+        self._groups: GroupCommit[Admission] = GroupCommit()
+        limited = config.requests_per_minute is not None and config.access.token is None
+        self._shared = [policies.of_service(config)] if limited else []
+
+    def admit(
+        self, caller: Caller, route: str, tokens: int = 0, route_budget: int | None = None
+    ) -> Admission:
+        """Check and charge one request, and reserve `tokens`. Committed when this returns."""
+        return self._commit_decision(_Call(caller, route, tokens, route_budget))
+
+    def precheck(self, caller: Caller, route: str) -> Admission:
+        """Refuse as `admit` would, but charge an accepted caller nothing yet.
+
+        `route` is empty where only the body will tell.
+        """
+        return self._commit_decision(_Call(caller, route, charging=False))
+
+    def settle(self, admission: Admission, tokens: int) -> None:
+        """Replace a reservation by what the call really cost."""
+        change = tokens - admission.reserved_tokens
+
+        def work(transaction: Transaction) -> None:
+            transaction.lock(*[state.quota.subject for state in admission.states])
+            for state in admission.states:
+                ledger.adjust_tokens(transaction, state, admission.route, change)
+
+        if change:
+            self._database.write(work)
+
+    def prove_writable(self) -> None:
+        """Raise `StoreUnavailable` exactly when an admission would."""
+        self._database.write(lambda transaction: charge_all(transaction, [policies.READINESS]))
+
+    def _commit_decision(self, call: _Call) -> Admission:
+        return self._groups.run(
+            call, lambda count: self._database.write(partial(self._decide, call, count))
+        )
+
+    def _decide(self, call: _Call, count: int, transaction: Transaction) -> list[Admission]:
+        """The admissions that `count` such calls would get, one after the other."""
+        config, caller = self._config, call.caller
+        own = self._identify(transaction, caller, call.route)
+        if isinstance(own, Quota):
+            return self._apply_quotas(transaction, call, count, own)
+        why, subject = own
+        if why.code == "route_not_allowed":  # the key is good, so its peer is not charged
+            return [Admission(why, subject)] * count
+        return [reject_caller(transaction, config, caller.peer, why, subject) for _ in range(count)]
+
+    def _apply_quotas(
+        self, transaction: Transaction, call: _Call, count: int, own: Quota
+    ) -> list[Admission]:
+        applicable = [own, *self._shared]
+        if call.route_budget is not None:
+            applicable.append(policies.of_route(call.route, call.route_budget))
+        if call.caller.kind == "anonymous" or self._config.limits.peer_counts_approved:
+            applicable.append(policies.of_peer_posts(self._config, call.caller.peer))
+        # Like any other invalid body, an impossible one costs a request and no tokens.
+        impossible = beyond_any_budget(applicable, call.tokens)
+        tokens = 0 if impossible else call.tokens
+        stored = states = ledger.read_states(transaction, applicable)
+        admissions = []
+        for _ in range(count):
+            error = quota_error(states, tokens)
+            if error is None and call.charging:
+                states = [after_charge(each, tokens) for each in states]
+            admissions.append(
+                Admission(error or impossible, own.subject, tuple(states), call.route, tokens)
+            )
+        if states is not stored:
+            for before, after in zip(stored, states, strict=True):
+                ledger.charge(transaction, before, after, call.route)
+        return admissions
+
+    def _identify(
+        self, transaction: Transaction, caller: Caller, route: str
+    ) -> Quota | tuple[RequestError, str | None]:
+        """The caller's own quota; or why it has none, and its application's ID."""
+        if caller.kind == "key" and (found := applications.find_by_key(transaction, caller.key)):
+            error = _check_key(transaction, found, route)
+            return (error, found.request_id) if error else policies.of_key(found)
+        if caller.kind == "token":
+            return policies.of_token(self._config)
+        if caller.kind == "anonymous":
+            return policies.of_anonymous_callers(self._config)
+        return unauthorized(), None
+
+
+def _check_key(
+    transaction: Transaction, application: Application, route: str
+) -> RequestError | None:
+    status = application.status
+    if application.last_day is not None and status != application.status_at(transaction.now()):
+        applications.record_expiry(transaction, application.request_id)
+        status = "expired"
+    if status != "approved":
+        return not_approved(status)
+    names = application.route_names
+    if route and names is not None and route not in names:
+        return RequestError("route_not_allowed", "this key may not use this route")
+    return None

@@ -1,0 +1,53 @@
+"""Which quotas exist, and how large the configuration makes them."""
+
+from doorkeep.access.keys.applications import Application
+from doorkeep.access.quotas.rules import Quota
+from doorkeep.config.service import MAX_QUOTA, Config
+
+ANONYMOUS = "anonymous"
+TOKEN = "token"
+# In place of a route name, for calls to the service itself.
+NO_ROUTE = ""
+# Never reached: charging it is a real write, to one row a day.
+READINESS = Quota("readiness", "the probe", per_day=MAX_QUOTA)
+
+
+def of_key(application: Application) -> Quota:
+    limits = application.rpm, application.daily, application.tokens
+    return Quota(application.request_id, "this key", *limits, reported=True)
+
+
+def of_anonymous_callers(config: Config) -> Quota:
+    access = config.access
+    limits = access.anonymous_rpm, access.anonymous_daily, access.anonymous_tokens
+    return Quota(ANONYMOUS, "anonymous use", *limits, reported=True)
+
+
+def of_token(config: Config) -> Quota:
+    """The token's holder is the service's only caller, so the whole-service limit is its own."""
+    return Quota(TOKEN, "the service", config.requests_per_minute, reported=True)
+
+
+def of_service(config: Config) -> Quota:
+    return Quota("service", "the service", config.requests_per_minute)
+
+
+def of_route(name: str, daily_tokens: int) -> Quota:
+    return Quota(f"route:{name}", "this route", tokens=daily_tokens)
+
+
+def of_peer_posts(config: Config, peer: str) -> Quota:
+    limits = config.limits.peer_posts_per_minute, config.limits.peer_posts_per_day
+    return Quota(f"peer:{peer}", "your address", *limits)
+
+
+def of_peer_applications(config: Config, peer: str) -> Quota:
+    limits = config.access.applications_per_hour, config.access.applications_per_day
+    return Quota(
+        f"applicant:{peer}", "your address", *limits, window_seconds=3600, unit="applications"
+    )
+
+
+def of_rotations(config: Config, request_id: str) -> Quota:
+    limit = config.access.rotations_per_day
+    return Quota(f"rotations:{request_id}", "this key", per_day=limit, unit="rotations")

@@ -1,0 +1,93 @@
+"""What the access rules need from a database. Each back end implements this and no more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+from doorkeep.errors import DoorkeepError
+
+T = TypeVar("T")
+Batch = list[tuple[Any, ...]]
+
+BATCH_ROWS = 5000
+
+
+class StoreUnavailable(DoorkeepError):
+    """The store cannot be reached or written. The message is for the owner."""
+
+
+class NoStore(DoorkeepError):
+    """Nothing of doorkeep's is at that place."""
+
+
+class StoreInUse(DoorkeepError):
+    def __init__(self, name: object) -> None:
+        super().__init__(
+            f"{name} is in use. Stop every doorkeep service on it, and run this again."
+        )
+
+
+class Rows(Protocol):
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Transaction(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Rows:
+        """Run one statement of portable SQL, with `?` placeholders.
+
+        A back end may hold it back until some result is fetched, and then send all in one trip.
+        """
+
+    def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
+        """A result of any size. The transaction may then take as long as it needs."""
+
+    def replace_rows(self, table: str, batches: Iterable[Batch]) -> None:
+        """Make these the table's only rows, however long that takes."""
+
+    def lock(self, *subjects: str) -> None:
+        """Keep other writers of these subjects waiting until this transaction ends.
+
+        Name them in one call where possible: the back end takes them in a fixed order.
+        """
+
+    def now(self) -> int:
+        """The store's time. Ask after `lock`, so that it never runs backwards for a subject."""
+
+
+class Database(ABC):
+    """Methods never block an event loop, and raise `StoreUnavailable` for any failure."""
+
+    # For messages. It holds no password.
+    name: str
+
+    @abstractmethod
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work`, which writes nothing, on one consistent view."""
+
+    @abstractmethod
+    def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
+        """Run `work` and commit, or roll back if it raises. It may be run more than once.
+
+        A commit survives the death of the process; a `durable` one survives a power cut too.
+        """
+
+    @abstractmethod
+    def schema_version(self, transaction: Transaction) -> int:
+        """0 for an empty database. Raises for one that belongs to another program."""
+
+    @abstractmethod
+    def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
+        """Run a migration's statements and record its version, inside `transaction`."""
+
+    @abstractmethod
+    def scrub(self, table: str) -> None:
+        """Rewrite a table, so that its files keep nothing of what was deleted or overwritten."""
+
+    @abstractmethod
+    def maintain(self) -> None:
+        """The back end's own upkeep. A service calls this every second, off the request path."""
+
+    @abstractmethod
+    def close(self) -> None: ...

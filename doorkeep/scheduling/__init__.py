@@ -1,0 +1,1 @@
+"""Waiting without blocking the worker, and deciding whose turn it is."""

@@ -1,0 +1,205 @@
+"""Waiting without holding up other requests.
+
+In a doorkeep worker every connection runs in a `RequestGreenlet` on the event loop's thread,
+and these functions hand control back to the loop. Anywhere else (a command, a thread, Flask's test
+client) they simply block, so the code that calls them is the same in both places.
+"""
+
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, TypeVarTuple
+
+from greenlet import getcurrent
+from greenlet import greenlet as Greenlet
+
+from doorkeep.errors import RequestError
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+# Threads start on demand. Slots and the connection limit bound their number long before this does.
+_MAX_THREADS = 4096
+
+
+class RequestGreenlet(Greenlet):  # type: ignore[misc]
+    """One connection's line of execution. `wake` may be called from any thread."""
+
+    def __init__(self, run: Callable[[], None], wake: Callable[[], object]) -> None:
+        super().__init__(run)
+        self.wake = wake
+        self.deadline = math.inf
+        self.caller_gone = False
+        self.stopping = False
+
+    def suspend(self, until: float) -> None:
+        """Let the loop run until something happens or `until` passes. May return early."""
+        self.parent.switch(until)
+
+
+def timed_out() -> RequestError:
+    return RequestError("timeout", "the request was not finished within its time limit")
+
+
+def stopping() -> RequestError:
+    return RequestError("unavailable", "the service is stopping", retry_after=1)
+
+
+def busy() -> RequestError:
+    return RequestError("busy", "too many requests are waiting for the model", retry_after=1)
+
+
+def current_request_greenlet() -> RequestGreenlet | None:
+    current = getcurrent()
+    return current if isinstance(current, RequestGreenlet) else None
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="doorkeep")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_threads.cache_clear)
+
+
+def in_thread(work: Callable[[*Arguments], T], *arguments: *Arguments) -> Future[T]:
+    """Starts at once: it never queues behind other work."""
+    return _threads().submit(work, *arguments)
+
+
+def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False) -> T:
+    """The future's result, or a `RequestError` on a timeout, when the caller leaves, or on a stop.
+
+    A stop lets work that is already running finish, unless `abandon_on_stop`. Ending the work
+    after a refusal is up to whoever started it.
+    """
+    greenlet = current_request_greenlet()
+    if greenlet is None:
+        if not futures.wait([future], None if math.isinf(timeout) else timeout).done:
+            raise timed_out()
+        return future.result()
+    until = time.monotonic() + timeout
+    future.add_done_callback(lambda _: greenlet.wake())
+    while not future.done():
+        if greenlet.caller_gone:
+            raise RequestError("unavailable", "the caller closed the connection")
+        if greenlet.stopping and (abandon_on_stop or not future.running()):
+            raise stopping()
+        if time.monotonic() >= until:
+            raise timed_out()
+        greenlet.suspend(until)
+    return future.result()
+
+
+def blocking(
+    work: Callable[[*Arguments], T],
+    *arguments: *Arguments,
+    threads: ThreadPoolExecutor | None = None,
+) -> T:
+    """Run short work that may block, such as a disk flush, to its end. Never interrupted.
+
+    Given `threads`, it queues for one of those instead of starting another.
+    """
+    greenlet = current_request_greenlet()
+    if greenlet is None:
+        return work(*arguments)
+    future = (threads or _threads()).submit(work, *arguments)
+    future.add_done_callback(lambda _: greenlet.wake())
+    while not future.done():
+        greenlet.suspend(math.inf)
+    return future.result()
+
+
+def pause(seconds: float) -> None:
+    """Give others a turn for up to `seconds`."""
+    if (greenlet := current_request_greenlet()) is None:
+        time.sleep(seconds)
+    else:
+        greenlet.suspend(time.monotonic() + seconds)
+
+
+def time_left() -> float:
+    """Seconds until the current request's deadline."""
+    greenlet = current_request_greenlet()
+    return math.inf if greenlet is None else greenlet.deadline - time.monotonic()
+
+
+@contextmanager
+def deadline_paused() -> Iterator[None]:
+    """For work that has a time limit of its own."""
+    greenlet, left = current_request_greenlet(), time_left()
+    if greenlet is not None:
+        greenlet.deadline = math.inf
+    try:
+        yield
+    finally:
+        if greenlet is not None:
+            greenlet.deadline = time.monotonic() + left
+
+
+class WaitQueue:
+    """Bounds how many requests wait for models, and for how long."""
+
+    def __init__(self, size: int, seconds: float, on_change: Callable[[int], object]) -> None:
+        self._places = threading.Semaphore(size)
+        self._seconds = seconds
+        self._on_change = on_change
+
+    def wait(self, turn: Future[Any]) -> None:
+        """Wait until `turn` is done, or raise 503 `busy`."""
+        if not self._places.acquire(blocking=False):
+            raise busy()
+        self._on_change(1)
+        try:
+            wait_for(turn, min(self._seconds, time_left()))
+        except RequestError as refusal:
+            if refusal.code == "timeout" and time_left() > 0:
+                raise busy() from None
+            raise
+        finally:
+            self._on_change(-1)
+            self._places.release()
+
+
+class Slots:
+    """Lets `slots` holders through, first come first served. Any thread may `leave`."""
+
+    def __init__(self, slots: int) -> None:
+        self._free = slots
+        self._turns: deque[Future[None]] = deque()
+        self._lock = threading.Lock()
+
+    def enter(self, queue: WaitQueue) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            turn: Future[None] = Future()
+            self._turns.append(turn)
+        try:
+            queue.wait(turn)
+        except BaseException:
+            self._give_up(turn)
+            raise
+
+    def leave(self) -> None:
+        with self._lock:
+            if self._turns:
+                self._turns.popleft().set_result(None)
+            else:
+                self._free += 1
+
+    def _give_up(self, turn: Future[None]) -> None:
+        with self._lock:
+            if not turn.done():
+                self._turns.remove(turn)
+                return
+        self.leave()  # the slot arrived just as the wait ended

@@ -1,0 +1,114 @@
+"""One connection's life: request, app, reply, and again, each time under one absolute deadline."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable
+from email.utils import formatdate
+from functools import lru_cache
+from typing import Any
+from wsgiref.types import WSGIEnvironment
+
+from doorkeep.errors import RequestError
+from doorkeep.server.connection import Connection, ConnectionClosed
+from doorkeep.server.loaded_app import LoadedApp
+from doorkeep.server.request_parser import RequestParser
+from doorkeep.webapp.request_state import TRANSPORT_ERROR
+
+
+def connection_environ(listener: tuple[str, int], remote: str, *, tls: bool) -> WSGIEnvironment:
+    return {
+        "wsgi.version": (1, 0),
+        "wsgi.url_scheme": "https" if tls else "http",
+        "wsgi.errors": sys.stderr,
+        "wsgi.multithread": True,
+        "wsgi.multiprocess": True,
+        "wsgi.run_once": False,
+        "wsgi.input_terminated": True,
+        "SERVER_NAME": listener[0],
+        "SERVER_PORT": str(listener[1]),
+        "REMOTE_ADDR": remote,
+        "REQUEST_METHOD": "GET",
+        "SCRIPT_NAME": "",
+    }
+
+
+class Http1Handler:
+    def __init__(
+        self, connection: Connection, environ: WSGIEnvironment, current: Callable[[], LoadedApp]
+    ):
+        self._connection = connection
+        self._current = current
+        self._limits = current().config.limits
+        self._request = RequestParser(connection, self._limits)
+        self._environ = {**environ, "wsgi.input": self._request}
+        self._status = ""
+        self._headers: list[tuple[str, str]] = []
+
+    def run(self) -> None:
+        connection, request = self._connection, self._request
+        try:
+            # The first request's deadline has been running since the connection was accepted.
+            request.await_start()
+            while self._answer():
+                request.finish()
+                connection.await_next_request(self._timeout())
+                request.await_start()
+                connection.greenlet.deadline = time.monotonic() + self._timeout()
+            connection.linger(expect_more=connection.has_input or not request.is_complete)
+        except (ConnectionClosed, RequestError):
+            return
+
+    def _timeout(self) -> float:
+        return self._current().config.limits.timeout_ms / 1000
+
+    def _answer(self) -> bool:
+        """Whether the connection can carry another request."""
+        environ = self._environ.copy()
+        try:
+            self._request.read_head(environ)
+        except RequestError as error:
+            environ[TRANSPORT_ERROR] = error
+        with self._current() as loaded:
+            body = loaded.app(environ, self._start_response)
+            try:
+                keep_alive = (
+                    self._request.can_be_followed and not self._connection.greenlet.stopping
+                )
+                # A reload may have changed the limits that this connection's parser holds.
+                keep_alive &= loaded.config.limits == self._limits
+                self._send(environ, body, keep_alive)
+            finally:
+                getattr(body, "close", tuple)()
+        return keep_alive
+
+    def _start_response(self, status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
+        self._status, self._headers = status, headers
+
+    def _send(self, environ: WSGIEnvironment, body: Iterable[bytes], keep_alive: bool) -> None:
+        connection = self._connection
+        fields = "".join([f"{name}: {value}\r\n" for name, value in self._headers])
+        is_stream = "Content-Length: " not in fields and _has_body(environ, self._status)
+        is_chunked = is_stream and environ.get("SERVER_PROTOCOL") == "HTTP/1.1"
+        fields += "Transfer-Encoding: chunked\r\n" if is_chunked else ""
+        fields += "" if keep_alive else "Connection: close\r\n"
+        head = f"HTTP/1.1 {self._status}\r\nDate: {_date(int(time.time()))}\r\n{fields}\r\n"
+        connection.send(head.encode("latin-1"))
+        for piece in filter(None, body):
+            connection.send(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
+            if is_stream:
+                # A stream has its route's time limit; this one is for a peer that stops reading.
+                connection.greenlet.deadline = time.monotonic() + self._timeout()
+                connection.flush()
+        if is_stream:
+            connection.greenlet.deadline = time.monotonic() + self._timeout()
+            connection.send(b"0\r\n\r\n" if is_chunked else b"")
+
+
+def _has_body(environ: WSGIEnvironment, status: str) -> bool:
+    """Even an empty chunk after a reply without one would be read as the next reply's start."""
+    return environ["REQUEST_METHOD"] != "HEAD" and not status.startswith(("204", "304"))
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> str:
+    return formatdate(second, usegmt=True)

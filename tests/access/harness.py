@@ -1,0 +1,102 @@
+"""An open store with a service's rules on it, the owner's commands, and no HTTP."""
+
+import itertools
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from doorkeep.access.backup import transfer
+from doorkeep.access.keys import decisions
+from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.self_service import SelfService
+from doorkeep.access.quotas.admission import AdmissionControl, Caller
+from doorkeep.access.stores.opening import open_store
+from doorkeep.config.loading import make_config
+from tests.support.instance import Instance
+from tests.support.site import FakeClock
+
+PEER = "192.0.2.1"
+
+
+def at_once(count, work):
+    """The results of `work(number)` in so many threads, all let go together."""
+    start = threading.Barrier(count)
+
+    def run(number):
+        start.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(run, range(count)))
+
+
+def code(admission):
+    return admission.error.code if admission.error else "ok"
+
+
+def contents(database):
+    def read(transaction):
+        return {
+            table: [*itertools.chain(*transfer.rows_of(transaction, table))]
+            for table in transfer.TABLES
+        }
+
+    return database.read(read)
+
+
+class Harness(Instance):
+    def __init__(self, folder, location):
+        super().__init__(folder)
+        self.location = location
+        self.clock = FakeClock()
+        self._peers = (f"peer{number}" for number in itertools.count())
+        self.configure({"access": {"database": location}})
+        self.open()
+
+    def open(self, **settings):
+        self.store = open_store(
+            self.location, self.folder, create=True, wait_seconds=60, clock=self.clock
+        )
+        self.use(**settings)
+
+    def close(self):
+        self.store.close()
+
+    def use(self, **settings):
+        self.config = make_config(settings, self.folder)
+        self.admissions = AdmissionControl(self.store, self.config)
+        self.self_service = SelfService(self.store, self.config)
+
+    def grant(self, name="Test", **limits):
+        application, key = decisions.issue(self.store, self.config.access, name, limits)
+        return application.request_id, key
+
+    def apply(self, app_name="Field notes", contact="team@example.com", purpose=""):
+        applicant = Applicant(app_name, contact, purpose)
+        application, key = self.self_service.apply(next(self._peers), applicant)
+        return application.request_id, key
+
+    def admit(self, key, route="predict", tokens=0, budget=None):
+        return self.admissions.admit(Caller(PEER, "key", key), route, tokens, budget)
+
+    def call(self, key, *arguments, **options):
+        return code(self.admit(key, *arguments, **options))
+
+    def rows(self, sql, *parameters):
+        return self.store.read(lambda each: each.execute(sql, parameters).fetchall())
+
+    def json(self, *arguments):
+        return json.loads(self.owner(*arguments, "--json"))
+
+    def error(self, *arguments):
+        """The message of an `access` command that has to fail."""
+        result = self.run("access", *arguments)
+        assert result.exit_code != 0, result.output
+        return result.stderr
+
+    def while_stopped(self, *arguments):
+        self.close()
+        try:
+            return self.owner(*arguments)
+        finally:
+            self.open()

@@ -1,0 +1,121 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.models.tabular.checkpoint import describe_classifier, load_classifier, save_classifier
+from doorkeep.models.tabular.classifier import Probes
+from tests.models.tabular.fitting import IRIS_CHECKPOINT
+
+
+@pytest.fixture
+def iris():
+    return load_classifier(IRIS_CHECKPOINT)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"
+
+
+def test_a_committed_checkpoint_of_format_1_gives_scikit_learns_probabilities(iris):
+    rows = np.array([[5.1, 3.5, 1.4, 0.2], [6.0, 2.7, 5.1, 1.6], [6.7, 3.0, 5.2, 2.3]])
+    expected = [
+        [0.999305424781, 0.00068102637, 1.3548849e-05],
+        [0.001009031876, 0.291906163143, 0.707084804981],
+        [2.5661959e-05, 0.00400669037, 0.99596764767],
+    ]
+    np.testing.assert_allclose(iris.predict_proba(rows), expected, rtol=0, atol=1e-9)
+    assert iris.info.fingerprint == "e7d3a76dc6798042"
+    assert iris.info.classes == ("setosa", "versicolor", "virginica")
+    assert iris.info.features[0] == "sepal_length_cm"
+    assert iris.info.example == (5.1, 3.5, 1.4, 0.2)
+    assert iris.info.scores.held_out_rows == 30
+    assert iris.multiplications_per_row == 4 * 8 + 8 * 3
+    assert repr(iris) == "<Classifier e7d3a76dc6798042: 4 features, 3 classes>"
+
+
+def test_the_header_alone_describes_the_classifier(iris):
+    assert describe_classifier(IRIS_CHECKPOINT) == iris.info
+
+
+def test_every_altered_byte_is_refused(path):
+    content = IRIS_CHECKPOINT.read_bytes()
+    path.write_bytes(content)
+    with path.open("r+b", buffering=0) as file:
+        for position, byte in enumerate(content):
+            # A tab for a space leaves the header valid JSON with the same meaning.
+            other = ord("\t") if byte == ord(" ") else byte ^ 1
+            os.pwrite(file.fileno(), bytes([other]), position)
+            with pytest.raises(DoorkeepError, match=path.name):
+                load_classifier(path)
+            os.pwrite(file.fileno(), bytes([byte]), position)
+    assert load_classifier(path).info.width == 4
+
+
+def test_a_shortened_or_lengthened_file_is_refused(path):
+    content = IRIS_CHECKPOINT.read_bytes()
+    for altered in [*(content[:size] for size in range(0, len(content), 37)), content + b"\0"]:
+        path.write_bytes(altered)
+        with pytest.raises(DoorkeepError, match="cut short, damaged"):
+            load_classifier(path)
+
+
+def test_probes_that_do_not_replay_are_refused_although_the_digest_is_right(iris, path):
+    probes = Probes(iris.probes.rows, iris.probes.probabilities + 1e-8)
+    save_classifier(replace(iris, probes=probes), path)
+    with pytest.raises(DoorkeepError, match="probe rows are off"):
+        load_classifier(path)
+
+
+@pytest.mark.parametrize("change", [{"width": 5}, {"classes": (1, 2)}, {"features": ("a",)}])
+def test_a_description_that_does_not_fit_the_tensors_is_refused(iris, path, change):
+    save_classifier(replace(iris, info=msgspec.structs.replace(iris.info, **change)), path)
+    with pytest.raises(DoorkeepError, match="do not match its description"):
+        load_classifier(path)
+
+
+@pytest.mark.parametrize("read", [describe_classifier, load_classifier])
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ({"doorkeep": json.dumps({"format": 2, "new": []})}, "format 2.*Upgrade doorkeep"),
+        ({"doorkeep": "[" * 5000}, "description cannot be read"),
+        (None, "not a doorkeep checkpoint"),
+    ],
+)
+def test_another_kind_of_safetensors_file_is_named_as_such(path, read, metadata, message):
+    path.write_bytes(safetensors.numpy.save({"weights": np.zeros(2)}, metadata))
+    with pytest.raises(DoorkeepError, match=message):
+        read(path)
+
+
+def test_a_missing_file_or_a_folder_is_refused(path):
+    for wrong in (path, path.parent):
+        with pytest.raises(DoorkeepError, match="no checkpoint file"):
+            load_classifier(wrong)
+
+
+def test_saving_replaces_a_file_only_when_asked(iris, path):
+    path.write_text("precious")
+    with pytest.raises(DoorkeepError, match="--force"):
+        save_classifier(iris, path, overwrite=False)
+    assert path.read_text() == "precious"
+    save_classifier(iris, path, overwrite=True)
+    assert load_classifier(path).info.classes == iris.info.classes
+
+
+def test_loading_and_predicting_import_no_heavy_library():
+    script = (
+        "import sys, numpy; from doorkeep.models.tabular.checkpoint import load_classifier;"
+        "load_classifier(sys.argv[1]).predict_proba(numpy.ones((1, 4))); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", script, IRIS_CHECKPOINT], text=True)
+    assert {"sklearn", "scipy", "pandas", "rich", "joblib"}.isdisjoint(modules.split())

@@ -1,0 +1,1 @@
+"""Wire formats: the requests, replies and errors that each group of clients speaks."""

@@ -1,0 +1,143 @@
+"""Credentials and quotas. Each blueprint stands behind exactly one of these guards."""
+
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from doorkeep.access.quotas import policies
+from doorkeep.access.quotas.admission import Admission, Caller, unauthorized
+from doorkeep.errors import RequestError
+from doorkeep.webapp.guards.rate_headers import rate_headers
+from doorkeep.webapp.peers import is_forwarded
+from doorkeep.webapp.request_state import RequestState
+
+_KEY_ERRORS = ("unauthorized", "key_pending", "key_denied", "key_revoked", "key_expired")
+_QUOTA_ERRORS = ("rate_limited", "daily_quota_exceeded")
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A check, with what the API description must say about it."""
+
+    check: Callable[[RequestState], object]
+    # Outside token mode, in which everything but "none" and "metrics" means the token.
+    credential: Literal["none", "public", "inference", "key", "metrics"]
+    errors: tuple[str, ...]
+
+
+def enforce(request: RequestState, admission: Admission) -> Admission:
+    request.key_id = admission.subject or "-"
+    if admission.states:
+        request.headers.update(rate_headers(admission.states[0], refused=bool(admission.error)))
+    if admission.error:
+        raise admission.error
+    return admission
+
+
+def _bearer(request: RequestState) -> str:
+    scheme, _, credential = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return str(credential.strip(" ")) if scheme.lower() == "bearer" else ""
+
+
+def _is_same(credential: str, secret: str) -> bool:
+    return hmac.compare_digest(credential.encode(errors="replace"), secret.encode())
+
+
+def _identify(request: RequestState) -> Caller:
+    service, environ = request.service, request.environ
+    peer, credential = service.peers.of(environ), _bearer(request)
+    if service.token is not None:
+        request.caller = Caller(peer, "token" if _is_same(credential, service.token) else "unknown")
+    elif credential:
+        request.caller = Caller(peer, "key", credential)
+    else:
+        is_bare = "HTTP_AUTHORIZATION" not in environ and not is_forwarded(environ)
+        anonymous = is_bare and service.config.access.allow_anonymous
+        request.caller = Caller(peer, "anonymous" if anonymous else "unknown")
+    return request.caller
+
+
+def require_ready(request: RequestState) -> None:
+    if not request.service.ready:
+        raise RequestError("unavailable", "the models are still loading", retry_after=1)
+
+
+def charge_call(request: RequestState) -> None:
+    require_ready(request)
+    enforce(request, request.service.admissions.admit(_identify(request), request.route))
+
+
+def precheck_caller(request: RequestState) -> None:
+    """The view charges, once the body has told it the cost."""
+    require_ready(request)
+    is_model = any(model.name == request.route for model in request.service.models)
+    route = request.route if is_model else policies.NO_ROUTE
+    enforce(request, request.service.admissions.precheck(_identify(request), route))
+
+
+def require_token_if_set(request: RequestState) -> None:
+    service, caller = request.service, _identify(request)
+    if caller.kind == "token":
+        enforce(request, service.admissions.admit(caller, policies.NO_ROUTE))
+    elif service.token is not None:
+        service.get_limiter.charge(caller.peer)
+        raise unauthorized()
+
+
+def limit_reader(request: RequestState) -> None:
+    service = request.service
+    if service.token is not None:
+        require_token_if_set(request)
+        return
+    caller = _identify(request)
+    may_be_exempt = caller.kind == "key" and not service.config.limits.peer_counts_approved
+    if not (may_be_exempt and service.self_service.is_approved(caller.key)):
+        service.get_limiter.charge(caller.peer)
+
+
+def limit_peer_gets(request: RequestState) -> None:
+    request.service.get_limiter.charge(_identify(request).peer)
+
+
+def limit_page_files(request: RequestState) -> None:
+    request.service.page_file_limiter.charge(_identify(request).peer)
+
+
+def require_metrics_token(request: RequestState) -> None:
+    secret = request.service.metrics_token
+    if secret is None or not _is_same(_bearer(request), secret):
+        limit_peer_gets(request)
+        raise unauthorized()
+
+
+def admit_applicant(request: RequestState) -> None:
+    service, caller = request.service, _identify(request)
+    if service.token is not None:
+        enforce(request, service.admissions.admit(caller, policies.NO_ROUTE))
+    if not service.config.access.takes_applications:
+        raise RequestError("applications_closed", "this service is not taking applications")
+    enforce(request, service.self_service.admit_applicant(caller.peer))
+
+
+def require_approved_key(request: RequestState) -> None:
+    enforce(request, request.service.self_service.admit_to_rotate(_identify(request)))
+
+
+def require_revocable_key(request: RequestState) -> None:
+    enforce(request, request.service.self_service.admit_to_revoke(_identify(request)))
+
+
+_INFERENCE_ERRORS = (*_KEY_ERRORS, "route_not_allowed", *_QUOTA_ERRORS)
+
+CHARGED_CALL = Guard(charge_call, "inference", _INFERENCE_ERRORS)
+METERED_CALL = Guard(precheck_caller, "inference", (*_INFERENCE_ERRORS, "token_budget_exceeded"))
+PROBE = Guard(require_token_if_set, "public", ())
+READER = Guard(limit_reader, "public", ("rate_limited",))
+KEY_READER = Guard(limit_reader, "key", ("unauthorized", "rate_limited"))
+PAGE = Guard(limit_peer_gets, "none", ("rate_limited",))
+PAGE_FILE = Guard(limit_page_files, "none", ("rate_limited",))
+SCRAPER = Guard(require_metrics_token, "metrics", ("unauthorized", "rate_limited"))
+APPLICANT = Guard(admit_applicant, "public", ("applications_closed", *_QUOTA_ERRORS))
+APPROVED_KEY = Guard(require_approved_key, "key", (*_KEY_ERRORS, *_QUOTA_ERRORS))
+REVOCABLE_KEY = Guard(require_revocable_key, "key", ("unauthorized", "key_revoked", *_QUOTA_ERRORS))
