@@ -111,16 +111,19 @@ class AdmissionControl:
         """
         return self._commit_decision(_Call(caller, route, charging=False))
 
-    def settle(self, admission: Admission, tokens: int) -> None:
-        """Replace a reservation by what the call really cost."""
+    def settle(self, admission: Admission, tokens: int, *, refund: bool = False) -> None:
+        """Replace a reservation by what the call really cost.
+
+        `refund` gives the request back to its day. It stays in its minute, which bounds retries.
+        """
         change = tokens - admission.reserved_tokens
 
         def work(transaction: Transaction) -> None:
             transaction.lock(*[state.quota.subject for state in admission.states])
             for state in admission.states:
-                ledger.adjust_tokens(transaction, state, admission.route, change)
+                ledger.adjust(transaction, state, admission.route, -refund, change)
 
-        if change:
+        if change or refund:
             self._database.write(work)
 
     def prove_writable(self) -> None:

@@ -27,9 +27,9 @@ _ADD_TOTALS = _for_both_tables("""
     ON CONFLICT (subject, day, route) DO UPDATE
     SET requests = {table}.requests + excluded.requests,
         tokens = {table}.tokens + excluded.tokens""")
-_ADJUST_TOKENS = _for_both_tables(
-    "UPDATE {table} SET tokens = tokens + ? WHERE subject = ? AND day = ? AND route = ?"
-)
+_ADJUST_TOTALS = _for_both_tables("""
+    UPDATE {table} SET requests = requests + ?, tokens = tokens + ?
+    WHERE subject = ? AND day = ? AND route = ?""")
 
 
 def read_states(transaction: Transaction, quotas: list[Quota]) -> list[QuotaState]:
@@ -53,11 +53,13 @@ def charge(transaction: Transaction, before: QuotaState, after: QuotaState, rout
         transaction.execute(_ADD_TOTALS[quota.reported], row)
 
 
-def adjust_tokens(transaction: Transaction, charged: QuotaState, route: str, change: int) -> None:
+def adjust(
+    transaction: Transaction, charged: QuotaState, route: str, requests: int, tokens: int
+) -> None:
     """Correct a charge, on the day on which it was made."""
     quota = charged.quota
-    row = (change, quota.subject, charged.now // DAY, route)
-    transaction.execute(_ADJUST_TOKENS[quota.reported], row)
+    row = (requests, tokens, quota.subject, charged.now // DAY, route)
+    transaction.execute(_ADJUST_TOTALS[quota.reported], row)
 
 
 def _counts_days(quota: Quota) -> bool:
