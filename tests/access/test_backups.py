@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from doorkeep.access.backup import transfer
-from doorkeep.access.stores.sqlite.connection import Connection
+from doorkeep.access.stores.sqlite.connection import SqliteConnection
 from tests.access.harness import Harness, contents
 
 
@@ -256,12 +256,12 @@ def test_copy_to_moves_every_key_and_count_there_and_back(sqlite_harness, locati
 def test_a_copy_that_reads_back_differently_is_not_kept(sqlite_harness, file, monkeypatch):
     fill(sqlite_harness)
     sqlite_harness.close()
-    honest = Connection.replace_rows
+    honest = SqliteConnection.replace_rows
 
     def lossy(connection, table, batches):
         honest(connection, table, batches)
         connection.execute("UPDATE usage SET tokens = 0")
 
-    monkeypatch.setattr(Connection, "replace_rows", lossy)
+    monkeypatch.setattr(SqliteConnection, "replace_rows", lossy)
     assert "usage read back differently" in sqlite_harness.error("copy-to", file)
     assert contents_at(file.parent / "copy", file) == {table: [] for table in transfer.TABLES}

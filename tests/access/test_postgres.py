@@ -13,7 +13,7 @@ from doorkeep.access.keys import decisions
 from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.stores.database import StoreUnavailable
 from doorkeep.access.stores.opening import open_store
-from doorkeep.access.stores.postgres.connection import Connection
+from doorkeep.access.stores.postgres.connection import PostgresConnection
 from tests.access.harness import Harness, at_once
 from tests.support.instance import Instance
 from tests.support.postgres import PASSWORD
@@ -148,14 +148,14 @@ def test_commits_wait_for_the_disk_even_where_the_server_says_they_need_not(clus
 def test_an_admission_takes_four_round_trips(harness, monkeypatch):
     _, key = harness.grant()
     harness.call(key)
-    trips, wait = [], Connection.wait
+    trips, wait = [], PostgresConnection.wait
 
     def counting(connection, generator, *arguments):
         awaited = generator.__name__ == "_fetch_gen" and connection._pipeline.result_queue
         trips.extend([generator] if awaited or generator.__name__ == "_exit_gen" else [])
         return wait(connection, generator, *arguments)
 
-    monkeypatch.setattr(Connection, "wait", counting)
+    monkeypatch.setattr(PostgresConnection, "wait", counting)
     assert harness.call(key) == "ok"
     assert 1 <= len(trips) <= 4
 
@@ -198,7 +198,7 @@ def test_no_message_shows_any_of_a_password(location, tmp_path, password, reason
 def test_a_server_that_is_down_or_holds_nothing_is_a_plain_error(location, tmp_path):
     with refusing_url() as url:
         down = Instance(tmp_path).run("access", "--db", url.replace("http", "postgres"), "list")
-    assert "Connection refused" in down.stderr
+    assert "PostgresConnection refused" in down.stderr
     for _ in range(2):
         blank = Instance(tmp_path).run("access", "--db", location, "list")
         assert "holds no doorkeep data" in blank.stderr

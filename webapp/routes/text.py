@@ -31,7 +31,7 @@ _log = logging.getLogger("doorkeep")
 _RETRY_SECONDS = 10
 _CAUTION = (
     "Cut-offs are tuned for short passages, so the labels and summaries of a long text are a guide "
-    "to it, not a admission on it: read the windows."
+    "to it, not a verdict on it: read the windows."
 )
 
 
