@@ -9,12 +9,12 @@ import click
 from doorkeep.access.backup import backups, transfer
 from doorkeep.access.backup.reconcile import Reconciliation
 from doorkeep.access.commands.context import current_context
-from doorkeep.access.commands.layout import counted
 from doorkeep.access.keys import decisions
 from doorkeep.access.stores.database import NoStore, StoreUnavailable
 from doorkeep.access.stores.sqlite.connection import is_damage
 from doorkeep.access.stores.sqlite.database import SqliteDatabase
 from doorkeep.errors import DoorkeepError
+from doorkeep.layout import counted
 
 _file = click.argument("file", type=click.Path(path_type=Path))
 

@@ -12,13 +12,12 @@ from typing import Any, Literal
 import click
 import msgspec
 
+from doorkeep.formulas import escape_formulas
 from doorkeep.terminal import printable
 
 Format = Literal["table", "json", "csv"]
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
-# Also after a semicolon, where spreadsheets in many countries start a new cell.
-_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20])")
 
 
 def with_format(command: Callable[..., None]) -> Callable[..., None]:
@@ -47,7 +46,7 @@ def cell(text: str) -> str:
     """A stranger's text for a CSV file, which a spreadsheet will not run as a formula."""
     if not text or (text[0].isalnum() and ";" not in text and text.isprintable()):
         return text
-    return _FORMULA.sub("'", printable(text))
+    return escape_formulas(printable(text))
 
 
 def export(output: Format, fields: Sequence[str], batches: Iterable[list[Any]]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import click
@@ -10,15 +11,23 @@ import click
 from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
-from doorkeep.access.commands.layout import echo_lines, fitted, hanging, screen_width, text_width
 from doorkeep.access.commands.limit_options import parse_day
 from doorkeep.access.keys import applicants
 from doorkeep.access.quotas import reports
 from doorkeep.access.stores.database import Batch, Transaction
+from doorkeep.layout import TableColumn, echo_lines, table_lines
 
 TABLE_ROWS = 1000
 LOG_FIELDS = ("time", "request_id", "action", "detail")
 _USAGE_FIELDS = {"day": ["day"], "key": ["request_id", "app_name"], "route": ["route"]}
+_USAGE_COLUMNS = {
+    "day": TableColumn("DAY"),
+    "request_id": TableColumn("ID"),
+    "app_name": TableColumn("APP", "cut"),
+    "route": TableColumn("ROUTE", "cut"),
+    "requests": TableColumn("REQUESTS", is_number=True),
+    "tokens": TableColumn("TOKENS", is_number=True),
+}
 
 _since = click.option(
     "--since",
@@ -90,26 +99,10 @@ def _usage_table(fields: list[str], rows: Batch) -> Iterator[str]:
     if complete:
         sums = (sum(row[index] for row in rows) for index in (-2, -1))
         rows.append(("Total", *[""] * (len(fields) - 3), *sums))
-    titles = [{"request_id": "ID", "app_name": "APP"}.get(name, name.upper()) for name in fields]
-    lines = [titles, *([*row[:-2], f"{row[-2]:,}", f"{row[-1]:,}"] for row in rows)]
-    widths = _widths(fields, lines)
-    for line in lines:
-        labels = map(fitted, line[:-2], widths)
-        yield "  ".join([*labels, *map(str.rjust, line[-2:], widths[-2:])])
+    texts = ([*row[:-2], f"{row[-2]:,}", f"{row[-1]:,}"] for row in rows)
+    yield from table_lines([_USAGE_COLUMNS[name] for name in fields], texts)
     if not complete:
         yield _cut_note("latest" if "day" in fields else "largest")
-
-
-def _widths(fields: list[str], lines: list[list[str]]) -> list[int]:
-    """Names give way, the wider one first, until the table fits the screen."""
-    widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
-    names = [index for index, field in enumerate(fields) if field in ("app_name", "route")]
-    while names and sum(widths) + 2 * (len(widths) - 1) > screen_width():
-        widest = max(names, key=widths.__getitem__)
-        if widths[widest] <= 5:
-            break
-        widths[widest] -= 1
-    return widths
 
 
 @click.command()
@@ -140,10 +133,10 @@ def dated(changes: Batch) -> Batch:
     return [(moment_text(made_at), id, action, detail) for made_at, id, action, detail in changes]
 
 
-def log_table(changes: Batch, *, with_ids: bool = True) -> Iterator[str]:
-    width = screen_width()
-    for time, id, action, detail in [("TIME", "ID", "ACTION", "DETAIL"), *dated(changes)]:
-        yield hanging(f"{time:21}{f'{id:13}' if with_ids else ''}{action:10}", detail, width)
+def log_table(changes: Batch, *, with_ids: bool = True) -> list[str]:
+    columns = [*map(TableColumn, ["TIME", "ID", "ACTION"]), TableColumn("DETAIL", "wrap")]
+    shown = itemgetter(0, 1, 2, 3) if with_ids else itemgetter(0, 2, 3)
+    return table_lines(shown(columns), map(shown, dated(changes)))
 
 
 def _cut_note(which: str) -> str:

@@ -10,11 +10,11 @@ import click
 from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
-from doorkeep.access.commands.layout import CUT, echo_lines, fitted, screen_width
 from doorkeep.access.keys import applicants, applications
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import STATUSES, Application, Status
 from doorkeep.access.stores.database import Transaction
+from doorkeep.layout import CUT, TableColumn, echo_lines, table_lines
 
 FIELDS = (
     "request_id",
@@ -29,6 +29,14 @@ FIELDS = (
     "expires",
     "created",
     "repeated_contact",
+)
+_COLUMNS = (
+    TableColumn("ID"),
+    TableColumn("STATUS"),
+    TableColumn("APPLIED"),
+    TableColumn("APP", "cut"),
+    TableColumn(""),  # the flags have their own column, where an applicant cannot write
+    TableColumn("CONTACT", "cut_keeping_end", weight=1.8),
 )
 _FLAGS = (("  ", " !"), ("* ", "*!"))
 _LEGEND = {
@@ -95,21 +103,19 @@ def list_applications(status: Status | None, output: Format) -> None:
         click.echo(f"There are no {f'{status} ' if status else ''}applications.")
 
 
-def _table(listing: _Listing) -> Iterator[str]:
-    # The fixed columns and the gaps take 37 cells. The contact matters more than the name.
-    room = min(screen_width(), 160) - 37
-    name_width = room * 2 // 5 - 2
-    contact_width = room - name_width
-    yield f"{'ID':12} {'STATUS':8} {'APPLIED':10} {'APP':{name_width}}    CONTACT"
-    any_cut, seen_flags = False, set()
-    for application, applicant, repeated in listing.entries():
-        name = fitted(applicant.app_name, name_width)
-        contact = fitted(applicant.contact, contact_width, keep_end=True)
-        any_cut = any_cut or CUT in name or CUT in contact
-        # The flags have their own column, where an applicant cannot write.
-        seen_flags.add(flags := _FLAGS[repeated][not applicant.contact.isascii()])
-        status, day = application.status_at(listing.now), day_text(application.created_at // DAY)
-        yield f"{application.request_id} {status.ljust(8)} {day} {name} {flags} {contact}".rstrip()
-    marks = "".join(seen_flags) + CUT * any_cut
-    if notes := [note for mark, note in _LEGEND.items() if mark in marks]:
-        yield from ["", *notes]
+def _table(listing: _Listing) -> list[str]:
+    rows = [
+        (
+            application.request_id,
+            application.status_at(listing.now),
+            day_text(application.created_at // DAY),
+            applicant.app_name,
+            _FLAGS[repeated][not applicant.contact.isascii()],
+            applicant.contact,
+        )
+        for application, applicant, repeated in listing.entries()
+    ]
+    lines = table_lines(_COLUMNS, rows, gap=1)
+    marks = "".join({row[4] for row in rows}) + CUT * any(CUT in line for line in lines)
+    notes = [note for mark, note in _LEGEND.items() if mark in marks]
+    return [*lines, "", *notes] if notes else lines

@@ -12,7 +12,6 @@ from doorkeep.access.commands import history, listing
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.keys import report
-from doorkeep.access.commands.layout import counted, echo_lines, hanging, screen_width
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
 from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
@@ -21,6 +20,7 @@ from doorkeep.access.keys.decisions import LimitChanges
 from doorkeep.access.quotas import ledger, policies, reports
 from doorkeep.access.quotas.rules import QuotaState, left
 from doorkeep.access.stores.database import Database, Transaction
+from doorkeep.layout import counted, echo_lines, hanging, screen_width
 
 _MAX_SAME_CONTACT = 10
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
-from rich.cells import cell_len
 
+from doorkeep.layout import TableColumn, table_lines
 from doorkeep.models.tabular.classifier import Classifier, Label, Scores
 from doorkeep.terminal import printable
 
@@ -74,10 +74,8 @@ def _score(value: float | None) -> str:
 
 def _show_table(rows: Sequence[Sequence[object]]) -> None:
     """Never wrapped or cut to the terminal's width: a shortened count would be a wrong one."""
-    texts = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
-    for row in texts:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        numbers = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
-        click.echo("  ".join(["", row[0] + gaps[0], *numbers]))
+    (first, *others), *texts = ([*map(str, row)] for row in rows)
+    columns = [TableColumn(first), *(TableColumn(title, is_number=True) for title in others)]
+    for line in table_lines(columns, texts):
+        click.echo(f"  {line}")
     click.echo()

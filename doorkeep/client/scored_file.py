@@ -18,10 +18,10 @@ import msgspec
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import check_destination
+from doorkeep.formulas import escape_formulas
 from doorkeep.tables import Row, Table, name_key
 
-# Labels come from someone else's service, and a spreadsheet would run one that starts so.
-_FORMULA = re.compile(r"\s*[-+=@](?![\d.]*\Z)|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[-+][\d.]*(e[-+]?\d+)?", re.ASCII)
 _TOTALS = re.compile(r'"?(grand )?(totals?|sum|average|mean):?"?[,;\t|]', re.IGNORECASE)
 
 
@@ -117,8 +117,9 @@ class ScoredFile:
         return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._table.newline}"
 
     def _cell(self, text: str) -> str:
-        if _FORMULA.match(text):
-            text = f"'{text}"
+        """Labels come from someone else's service."""
+        if not _SIGNED_NUMBER.fullmatch(text):
+            text = escape_formulas(text, self._table.delimiter)
         if self._needs_quotes.search(text):
             return '"' + text.replace('"', '""') + '"'
         return text

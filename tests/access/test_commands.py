@@ -9,15 +9,15 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.commands import access, history
 from doorkeep.access.commands.exports import cell, json_text
-from doorkeep.access.commands.layout import CUT, fitted, wrapped
 from doorkeep.access.keys import decisions
+from doorkeep.layout import CUT
 from doorkeep.terminal import printable
 from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
@@ -93,7 +93,7 @@ def test_list_flags_repeated_and_look_alike_contacts(sqlite_harness):
     harness.grant(), harness.grant()
     harness.owner("approve", ids[0])
     lines = {line[:12]: line for line in harness.owner("list", "--status", "pending").splitlines()}
-    assert [lines[id][49:51] for id in ids[1:]] == ["* ", " !", "  "]
+    assert [lines[id][36:38] for id in ids[1:]] == ["* ", " !", "  "]
     assert {row["request_id"] for row in harness.json("list") if row["repeated_contact"]} == {
         *ids[:2]
     }
@@ -125,23 +125,6 @@ def test_every_table_fits_80_columns_and_obeys_nothing_that_an_applicant_wrote(
     for command in (["list", "--json"], ["show", id, "--json"], ["list", "--csv"]):
         assert harness.owner(*command).replace("\n", "").isprintable()
     assert harness.json("list")[0]["app_name"] == harness.json("usage")[0]["app_name"] == text
-
-
-@given(st.text(), st.integers(5, 40), st.booleans())
-@example("\u2764\ufe0f" * 9, 7, True)
-def test_fitted_text_has_its_exact_width_and_marks_any_cut(text, width, keep_end):
-    shown = fitted(text, width, keep_end=keep_end)
-    assert cell_len(shown) == width
-    assert shown.isprintable()
-    assert shown.startswith(printable(text)) or CUT in shown
-
-
-@given(st.text(), st.integers(5, 40))
-def test_wrapping_loses_nothing_but_white_space(text, width):
-    lines = wrapped(text, width)
-    assert all(cell_len(line) <= width and line.isprintable() for line in lines)
-    whole = "".join(map(printable, text.splitlines()))
-    assert "".join(lines).replace(" ", "") == whole.replace(" ", "")
 
 
 @given(st.text() | st.text('=+-@;\t\r" a'))

@@ -9,7 +9,7 @@ from tests.models.text.tiny import write_keyword_model
 from tests.support.server import Server
 from tests.upstream import playing
 
-AWKWARD_LABELS = ["-1", '=HYPERLINK("x")', "two,\nlines"]
+AWKWARD_LABELS = ["-1", '=HYPERLINK("x")', "two,\nlines;=1+1"]
 
 
 @pytest.fixture(autouse=True)

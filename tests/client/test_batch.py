@@ -126,7 +126,7 @@ def test_labels_stay_text_in_a_spreadsheet_and_a_run_goes_on_past_them(caller):
     caller.allow(9)
     assert "from before" in caller.predict(route="/unnamed").stdout
     assert len(scored()) == 75
-    assert {row["label"] for row in scored()} == {"-1", '\'=HYPERLINK("x")', "two,\nlines"}
+    assert {row["label"] for row in scored()} == {"-1", '\'=HYPERLINK("x")', "two,\nlines;'=1+1"}
 
 
 def test_columns_can_be_picked_where_names_do_not_match(caller):
