@@ -4,6 +4,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import click
@@ -62,14 +63,9 @@ class _Cells:
     def padded(self, width: int) -> list[str]:
         cells = zip(self.texts, self.lengths, strict=True)
         if self.column.is_number:
-            return [" " * (width - length) + text for text, length in cells]
-        keep_end = self.column.overflow == "cut_keeping_end"
-        return [
-            fitted(text, width, keep_end=keep_end)
-            if length > width
-            else text + " " * (width - length)
-            for text, length in cells
-        ]
+            return [" " * (width - size) + text for text, size in cells]
+        cut = partial(fitted, width=width, keep_end=self.column.overflow == "cut_keeping_end")
+        return [text + " " * (width - size) if size <= width else cut(text) for text, size in cells]
 
 
 def _fitting_widths(columns: Sequence[TableColumn], wanted: Sequence[int], room: int) -> list[int]:
