@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import DOORKEEP, doorkeep_server, issue_key, note, print_table, scratch
-from doorkeep.models.tabular.datasets import builtin_dataset
+from doorkeep.models.tabular.training.datasets import builtin_dataset
 
 
 def write_input(path: Path, rows: int, decimals: int) -> None:

@@ -26,8 +26,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import DOORKEEP, note, print_table, scratch
-from doorkeep.models.tabular.labelled_table import Selection, read_dataset
-from doorkeep.models.tabular.training import Training
+from doorkeep.models.tabular.training.fitting import Training
+from doorkeep.models.tabular.training.labelled_table import Selection, read_dataset
 
 SCRIPT = """
 import json, sys, joblib, numpy, pandas

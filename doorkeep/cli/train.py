@@ -13,8 +13,8 @@ from doorkeep.files import check_destination
 from doorkeep.tables import TableOptions
 
 if TYPE_CHECKING:
-    from doorkeep.models.tabular.datasets import Dataset
-    from doorkeep.models.tabular.training import Trained, Training
+    from doorkeep.models.tabular.training.datasets import Dataset
+    from doorkeep.models.tabular.training.fitting import Trained, Training
 
 
 def _layer_sizes(_context: click.Context, _option: click.Parameter, value: str) -> tuple[int, ...]:
@@ -90,7 +90,7 @@ def command(
         f"Training on {len(data.rows):,} rows of {len(data.features):,} features, "
         f"in {len(data.classes):,} classes."
     )
-    from doorkeep.models.tabular.training import (
+    from doorkeep.models.tabular.training.fitting import (
         Training,  # slow, so only once the file has proved good
     )
 
@@ -104,8 +104,8 @@ def command(
 def _read(
     source: str, choices: dict[str, Any], layout: TableOptions
 ) -> "tuple[Dataset, list[str]]":
-    from doorkeep.models.tabular.datasets import BUILTIN, builtin_dataset
-    from doorkeep.models.tabular.labelled_table import Selection, read_dataset
+    from doorkeep.models.tabular.training.datasets import BUILTIN, builtin_dataset
+    from doorkeep.models.tabular.training.labelled_table import Selection, read_dataset
 
     selection = Selection(**choices)
     if source in BUILTIN:

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.datasets import BUILTIN, Dataset, builtin_dataset
-from doorkeep.models.tabular.scoring import confusion_table, hold_out, scores_of
-from doorkeep.models.tabular.training import Training
+from doorkeep.models.tabular.training.datasets import BUILTIN, Dataset, builtin_dataset
+from doorkeep.models.tabular.training.fitting import Training
+from doorkeep.models.tabular.training.scoring import confusion_table, hold_out, scores_of
 
 
 @pytest.mark.parametrize("name", BUILTIN)

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.classifier import Classifier, Scores
-from doorkeep.models.tabular.datasets import Dataset
 from doorkeep.models.tabular.importing import from_sklearn
-from doorkeep.models.tabular.scoring import confusion_table, hold_out, scores_of
+from doorkeep.models.tabular.training.datasets import Dataset
+from doorkeep.models.tabular.training.scoring import confusion_table, hold_out, scores_of
 
 HIDDEN = (128, 64)
 EPOCHS = 2000

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.labelled_table import Selection, read_dataset
+from doorkeep.models.tabular.training.labelled_table import Selection, read_dataset
 
 GOOD = "x,y,kind\n1,2,b\n3,4,a\n5,6,b\n7,8,a\n"
 

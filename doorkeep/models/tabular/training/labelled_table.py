@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.datasets import Dataset
-from doorkeep.models.tabular.labels import NA_LABELS, Labels
+from doorkeep.models.tabular.training.datasets import Dataset
+from doorkeep.models.tabular.training.labels import NA_LABELS, Labels
 from doorkeep.tables import (
     NumberColumns,
     NumberError,

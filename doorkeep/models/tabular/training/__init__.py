@@ -1,0 +1,1 @@
+"""From a labelled table to a fitted model and its held-out scores."""
