@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 
 from doorkeep.config.instance import find_instance
-from doorkeep.config.llm import ProviderName
 from doorkeep.config.loading import Settings, make_config, overlay
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
-from doorkeep.config.text import is_hub_name
 from doorkeep.errors import ConfigError, DoorkeepError
+from doorkeep.models.llm.settings import ProviderName
+from doorkeep.models.text.settings import is_hub_name
 from doorkeep.server.foreground import serve
 from doorkeep.server.launch_spec import LaunchSpec
 
@@ -73,7 +73,7 @@ class App:
     _settings: Settings = field(default_factory=dict)
     # By kind of route: what applies to those that do not say otherwise, whatever the call order.
     _route_defaults: Mapping[str, Settings] = field(default_factory=dict)
-    _classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
+    _in_memory: Mapping[str, object] = field(default_factory=dict)
 
     def model(self, path: str, model: "Classifier | FilePath | object", **settings: Any) -> Self:
         """A classifier: loaded, fitted by scikit-learn, or a checkpoint file, reread on reload."""
@@ -81,7 +81,7 @@ class App:
             checkpoint = _path("model()", model)
             return self._with_route("classifier", path, {"checkpoint": checkpoint, **settings})
         added = self._with_route("classifier", path, {"checkpoint": _IN_MEMORY, **settings})
-        return replace(added, _classifiers={**self._classifiers, path: _as_classifier(model)})
+        return replace(added, _in_memory={**self._in_memory, path: _as_classifier(model)})
 
     def text(self, path: str, model: FilePath, **settings: Any) -> Self:
         """A text classifier, from a folder or a Hugging Face name, with [[text]]'s settings."""
@@ -152,7 +152,7 @@ class App:
         from doorkeep.webapp.factory import api_description
         from doorkeep.webapp.service import Overrides
 
-        return api_description(self._config(), Overrides(self._classifiers))
+        return api_description(self._config(), Overrides(self._in_memory))
 
     def wsgi(self) -> "Flask":
         """The Flask app, with secrets read and models loaded.
@@ -165,11 +165,11 @@ class App:
 
         config = self._config()
         server_context(config)
-        return started_app(config, Overrides(self._classifiers))
+        return started_app(config, Overrides(self._in_memory))
 
     def serve(self) -> None:
         """Run gunicorn in the foreground, until Ctrl+C or SIGTERM."""
-        serve(LaunchSpec(self._config, self._classifiers))
+        serve(LaunchSpec(self._config, self._in_memory))
 
     def __repr__(self) -> str:
         return f"<doorkeep.App with {len(self._config().routes)} route(s)>"

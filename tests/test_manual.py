@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 from doorkeep.builder import App
-from doorkeep.config.llm import LlmRoute
 from doorkeep.config.loading import make_config
 from doorkeep.config.section import Route
-from doorkeep.config.service import Access, ClassifierRoute, Limits, Server
-from doorkeep.config.text import TextRoute
+from doorkeep.config.service import Access, Limits, Server
 from doorkeep.errors import STATUS_BY_CODE
+from doorkeep.models.llm.settings import LlmRoute
+from doorkeep.models.tabular.settings import ClassifierRoute
+from doorkeep.models.text.settings import TextRoute
 from tests.support.command_reference import reference
 from tests.support.instance import FORM
 from tests.support.manual import examples, page

@@ -1,18 +1,28 @@
 """An endpoint and its description, side by side so that they cannot drift apart."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from flask import Response
 
-from doorkeep.config.section import Route
+from doorkeep.errors import RequestError
+from doorkeep.models.contract import AnyModel
+from doorkeep.replies import Error, ErrorDetail
 
-if TYPE_CHECKING:
-    from doorkeep.webapp.service import Service
 
-Settings = TypeVar("Settings", bound=Route, covariant=True)
+@dataclass(frozen=True)
+class WireFormat:
+    """What all paths of one family of clients share: how they send a key, and read an error."""
+
+    name: str
+    error_type: Any
+    encode_error: Callable[[RequestError], object]
+    # A header that carries the bare key. `Authorization: Bearer` works in every format.
+    credential_header: str | None = None
+
+
+NATIVE = WireFormat("native", Error, lambda error: Error(ErrorDetail(error.code, error.message)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,46 +53,6 @@ class Endpoint:
     # None leaves the endpoint out of the API description.
     describe: Callable[[], Operation] | None
     takes_query: bool = False
-
-
-class ModelRoute(ABC, Generic[Settings]):
-    """A configured model behind one POST path.
-
-    Making one, `listing` and `describe` read no weights and no secret.
-    """
-
-    kind: ClassVar[str]
-
-    def __init__(self, settings: Settings, service: "Service") -> None:
-        self.settings = settings
-        self.service = service
-        self.name = settings.id
-
-    def schema_name(self, role: str) -> str:
-        """For a type made for this route, distinct from every other in the API description."""
-        return f"{self.name}.{role}"
-
-    def endpoint(self) -> Endpoint:
-        return Endpoint(self.name, "POST", self.settings.path, self.respond, self.describe)
-
-    @property
-    @abstractmethod
-    def loaded(self) -> bool: ...
-
-    @abstractmethod
-    def load(self) -> None:
-        """Called once, in a thread, after the fork. A `DoorkeepError` stops the start."""
-
-    def close(self) -> None:
-        """Release what the garbage collector would not. Also called when `load` never was."""
-
-    @abstractmethod
-    def respond(self) -> Response:
-        """The view. The guard has already admitted the caller."""
-
-    @abstractmethod
-    def listing(self) -> dict[str, Any]:
-        """This kind's part of its entry in /v1/models: `fingerprint`, `limits` and so on."""
-
-    @abstractmethod
-    def describe(self) -> Operation: ...
+    format: WireFormat = NATIVE
+    # Set where the path alone tells which model is called.
+    model: AnyModel | None = None

@@ -1,15 +1,16 @@
 """The app factory. Every blueprint is paired with its guard here."""
 
 from collections.abc import Iterator
-from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from flask import Blueprint
 
 from doorkeep.config.exposure import check_servable
 from doorkeep.config.service import Config
-from doorkeep.webapp.endpoint import Endpoint, ModelRoute
+from doorkeep.registry import FORMAT_PATHS
 from doorkeep.webapp.flask_app import DoorkeepFlask
+from doorkeep.webapp.formats.native import NativeAdapter
 from doorkeep.webapp.guards import credentials
 from doorkeep.webapp.guards.request_checks import (
     check_host,
@@ -17,10 +18,12 @@ from doorkeep.webapp.guards.request_checks import (
     check_target,
     check_transport,
 )
+from doorkeep.webapp.inference import inference_endpoint
 from doorkeep.webapp.openapi import RouteGroup, describe_api
-from doorkeep.webapp.replies import error_reply
 from doorkeep.webapp.request_state import current_request
+from doorkeep.webapp.responses import error_reply
 from doorkeep.webapp.routes import docs, keys, status
+from doorkeep.webapp.routes.model_list import model_list
 from doorkeep.webapp.service import Overrides, Service
 
 
@@ -28,12 +31,10 @@ def create_app(config: Config, overrides: Overrides | None = None) -> DoorkeepFl
     """An app that answers once `app.service` has been opened."""
     service = Service(config, overrides or Overrides())
     app = DoorkeepFlask(service)
-    groups = _route_groups(service)
-    by_path = {endpoint.path: endpoint for group in groups for endpoint in group.endpoints}
-    app.before_request(partial(_guard_every_request, by_path))
+    app.before_request(_guard_every_request)
     app.register_error_handler(Exception, error_reply)
-    for group in groups:
-        app.register_blueprint(_blueprint(group))
+    for group in _route_groups(service):
+        app.add_endpoints(_guarded_blueprint(group), group.endpoints)
     return app
 
 
@@ -53,11 +54,11 @@ def api_description(config: Config, overrides: Overrides | None = None) -> dict[
 
 def _route_groups(service: Service) -> list[RouteGroup]:
     config = service.config
-    groups = list(_model_groups(service))
+    groups = list(_inference_groups(service))
     description = status.description(service, lambda: describe_api(config, groups))
     groups += [
         RouteGroup("applications", credentials.APPLICANT, [keys.applications(service)]),
-        RouteGroup("catalogue", credentials.READER, [status.models(service), description]),
+        RouteGroup("catalogue", credentials.READER, [model_list(service), description]),
         RouteGroup("page", credentials.PAGE, [docs.page(service)]),
         RouteGroup("page_files", credentials.PAGE_FILE, docs.page_files()),
         RouteGroup("probes", credentials.PROBE, [status.health(service), status.ready(service)]),
@@ -73,43 +74,26 @@ def _route_groups(service: Service) -> list[RouteGroup]:
     return groups
 
 
-def _model_groups(service: Service) -> Iterator[RouteGroup]:
-    """A kind of model is imported only by a service that has one."""
-    config = service.config
-    if config.classifier:
-        from doorkeep.webapp.routes.classifier import ClassifierModel
-
-        classifiers = _add(service, [ClassifierModel(each, service) for each in config.classifier])
-        yield RouteGroup("classifiers", credentials.CHARGED_CALL, classifiers)
-    if config.text:
-        from doorkeep.webapp.routes.text import TextModel
-
-        texts = _add(service, [TextModel(each, service) for each in config.text])
-        yield RouteGroup("texts", credentials.CHARGED_CALL, texts)
-    if config.llm:
-        from doorkeep.webapp.formats.openai.chat import chat_endpoint
-        from doorkeep.webapp.routes.llm import LlmModel
-
-        llms = [LlmModel(each, service) for each in config.llm]
-        yield RouteGroup(
-            "llms", credentials.METERED_CALL, [*_add(service, [*llms]), chat_endpoint(llms)]
-        )
+def _inference_groups(service: Service) -> Iterator[RouteGroup]:
+    for kind, models in service.models_by_kind.items():
+        own = [inference_endpoint(each.settings.path, NativeAdapter(each), each) for each in models]
+        shared = [
+            inference_endpoint(path, resolve_name(entry.adapter)(models))
+            for path, entry in FORMAT_PATHS.items()
+            if entry.kind == kind
+        ]
+        yield RouteGroup(f"{kind}_models", credentials.CALLER, own + shared)
 
 
-def _add(service: Service, models: list[ModelRoute[Any]]) -> list[Endpoint]:
-    service.models += models
-    return [model.endpoint() for model in models]
-
-
-def _guard_every_request(by_path: dict[str, Endpoint]) -> None:
+def _guard_every_request() -> None:
     request = current_request()
     check_transport(request)
     check_host(request)
     check_origin(request)
-    check_target(request, by_path.get(request.environ.get("PATH_INFO", "")))
+    check_target(request)
 
 
-def _blueprint(group: RouteGroup) -> Blueprint:
+def _guarded_blueprint(group: RouteGroup) -> Blueprint:
     blueprint = Blueprint(group.name, __name__)
     check = group.guard.check
 
@@ -117,6 +101,4 @@ def _blueprint(group: RouteGroup) -> Blueprint:
     def guard() -> None:
         check(current_request())
 
-    for number, endpoint in enumerate(group.endpoints):
-        blueprint.add_url_rule(endpoint.path, str(number), endpoint.view, methods=[endpoint.method])
     return blueprint

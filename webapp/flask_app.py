@@ -1,14 +1,15 @@
 """Flask with exact routing, and without the per-request work that an API does not need."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask, Request, Response
+from flask import Blueprint, Flask, Request, Response
 from flask.sessions import NullSession, SessionInterface
-from werkzeug.exceptions import NotFound
-from werkzeug.routing import MapAdapter, Rule
+from werkzeug.routing import MapAdapter
 
+from doorkeep.webapp.endpoint import Endpoint
+from doorkeep.webapp.request_log import record_request
 from doorkeep.webapp.request_state import CURRENT, RequestState
 from doorkeep.webapp.service import Service
 
@@ -23,21 +24,6 @@ class _NoSessions(SessionInterface):
         """There are no cookies."""
 
 
-class _ExactMatch:
-    """Stands in for werkzeug's matcher, which redirects and merges slashes.
-
-    Each path has one method, which `check_target` enforces.
-    """
-
-    def __init__(self, rule: Rule | None) -> None:
-        self._rule = rule
-
-    def match(self, return_rule: bool) -> tuple[Rule, dict[str, Any]]:
-        if self._rule is None:
-            raise NotFound
-        return self._rule, {}
-
-
 class DoorkeepFlask(Flask):
     session_interface = _NoSessions()
 
@@ -47,22 +33,33 @@ class DoorkeepFlask(Flask):
         )
         self.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
         self.service = service
-        self._rules: dict[str, Rule] = {}
+        self._endpoints: dict[str, Endpoint] = {}
+        self._url_adapters: dict[str, MapAdapter] = {}
 
-    def add_url_rule(self, rule: str, *arguments: Any, **options: Any) -> None:
-        super().add_url_rule(rule, *arguments, **options)
-        self._rules = {each.rule: each for each in self.url_map.iter_rules()}
+    def add_endpoints(self, blueprint: Blueprint, endpoints: Iterable[Endpoint]) -> None:
+        for number, endpoint in enumerate(endpoints):
+            path, method = endpoint.path, endpoint.method
+            blueprint.add_url_rule(path, str(number), endpoint.view, methods=[method])
+            self._endpoints[path] = endpoint
+            self._url_adapters[path] = self.url_map.bind("", path_info=path, default_method=method)
+        self.register_blueprint(blueprint)
 
     def create_url_adapter(self, request: Request | None) -> MapAdapter | None:
+        """Only an exact path has one, so nothing is redirected and no slashes are merged.
+
+        `check_target` refuses any other path, and a wrong method.
+        """
         if request is None:
             return None
-        return cast(MapAdapter, _ExactMatch(self._rules.get(request.environ.get("PATH_INFO", ""))))
+        return self._url_adapters.get(request.environ.get("PATH_INFO", ""))
 
     def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
         return func
 
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        request = RequestState(self.service, environ)
+        request = RequestState(
+            self.service, environ, self._endpoints.get(environ.get("PATH_INFO", ""))
+        )
 
         def start_reply(status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
             request.status = int(status[:3])
@@ -74,4 +71,4 @@ class DoorkeepFlask(Flask):
         finally:
             CURRENT.reset(token)
             if not request.streaming:
-                request.finish()
+                record_request(request)

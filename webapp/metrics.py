@@ -7,8 +7,6 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from doorkeep.webapp.request_state import RequestState
-
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 
 
@@ -32,11 +30,11 @@ class Metrics:
             registry=own,
         )
 
-    def record(self, request: RequestState, seconds: float) -> None:
-        self._requests.labels(request.route, request.status).inc()
-        self._latency.labels(request.route).observe(seconds)
-        if request.error_code:
-            self._refusals.labels(request.error_code).inc()
+    def record(self, route: str, status: int, error_code: str, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._latency.labels(route).observe(seconds)
+        if error_code:
+            self._refusals.labels(error_code).inc()
 
     def render(self) -> bytes:
         return generate_latest(self._registry)

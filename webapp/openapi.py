@@ -12,7 +12,6 @@ from doorkeep.config.service import Config
 from doorkeep.errors import STATUS_BY_CODE
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.guards.credentials import Guard
-from doorkeep.webapp.replies import Error
 
 Json = dict[str, Any]
 
@@ -55,8 +54,12 @@ def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
         for endpoint in group.endpoints
         if endpoint.describe
     ]
-    bodies = (body for *_, each in described for body in (each.request, each.reply) if body)
-    types = list(dict.fromkeys([Error, *bodies]))
+    bodies = (
+        body
+        for _, endpoint, operation in described
+        for body in (endpoint.format.error_type, operation.request, operation.reply)
+    )
+    types = list(dict.fromkeys(filter(None, bodies)))
     references, components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
@@ -71,9 +74,15 @@ def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
         used_schemes.update(name for choice in entry["security"] for name in choice)
         spec.path(endpoint.path, operations={endpoint.method.lower(): entry})
     for name in sorted(used_schemes):
-        scheme = {"type": "http", "scheme": "bearer", "description": _SCHEMES[name]}
-        spec.components.security_scheme(name, scheme)
+        spec.components.security_scheme(name, _scheme(name))
     return spec.to_dict()
+
+
+def _scheme(name: str) -> Json:
+    if name in _SCHEMES:
+        return {"type": "http", "scheme": "bearer", "description": _SCHEMES[name]}
+    description = "The same credential, where this format's clients put it."
+    return {"type": "apiKey", "in": "header", "name": name, "description": description}
 
 
 def _portable(schema: Json) -> Json:
@@ -93,6 +102,8 @@ def _operation(
     if {"serviceToken": []} in security:
         errors = {code for code in errors if not code.startswith("key_")} - {"route_not_allowed"}
         errors |= {"unauthorized", "rate_limited"}
+    if security and (header := endpoint.format.credential_header):
+        security = [*security, {header: []}]
     is_model = group.guard.credential == "inference"
     entry: Json = {
         "operationId": endpoint.method.lower() + endpoint.path.replace("/", "."),
@@ -108,7 +119,10 @@ def _operation(
         media |= {"example": dict(operation.example)} if operation.example else {}
         entry["requestBody"] = {"required": True, "content": {"application/json": media}}
     success = _success(operation, schemas, _QUOTA_HEADERS if is_model else {})
-    entry["responses"] = {str(operation.status): success, **_failures(errors, schemas[Error])}
+    entry["responses"] = {
+        str(operation.status): success,
+        **_failures(errors, schemas[endpoint.format.error_type]),
+    }
     return entry
 
 

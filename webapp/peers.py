@@ -5,7 +5,7 @@ from functools import lru_cache
 from wsgiref.types import WSGIEnvironment
 
 from doorkeep.addresses import Address, Network, parse_address, peer_name, split_authority
-from doorkeep.webapp.notices import WarningLog
+from doorkeep.webapp.warning_log import WarningLog
 
 _FORWARDED_HEADERS = frozenset(
     {

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.housekeeping import Housekeeper, record_routes
@@ -13,18 +14,19 @@ from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.stores.database import Database
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.secrets import read_token
+from doorkeep.config.section import Route
 from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError
-from doorkeep.scheduling.waiting import WaitQueue
-from doorkeep.webapp.endpoint import ModelRoute
-from doorkeep.webapp.guards.get_limiter import GetLimiter
-from doorkeep.webapp.notices import WarningLog, log_request
+from doorkeep.models.contract import AnyModel
+from doorkeep.registry import KINDS
+from doorkeep.scheduling.fair_queue import QueueLimits
+from doorkeep.scheduling.scheduler import Scheduler
+from doorkeep.webapp.get_limiter import GetLimiter
 from doorkeep.webapp.peers import Peers
-from doorkeep.webapp.request_state import RequestState
+from doorkeep.webapp.warning_log import WarningLog
 
 if TYPE_CHECKING:
     from doorkeep.access.keys.notifier import Notifier
-    from doorkeep.models.tabular.classifier import Classifier
     from doorkeep.webapp.metrics import Metrics
 
 # Counted apart, or twenty people behind one address would get half a page.
@@ -35,11 +37,13 @@ _FILES_PER_PAGE = 32
 class Overrides:
     """What a service gets from whoever runs it, rather than from its configuration."""
 
-    # By route path, in place of the route's checkpoint file.
-    classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
+    # By route path: models from the owner's Python program, in place of files.
+    in_memory: Mapping[str, object] = field(default_factory=dict)
     # Where workers pool their metrics.
     metrics_folder: str | None = None
     clock: Clock = system_clock
+    # A worker hands the same overrides to each configuration that it loads.
+    scheduler: Scheduler = field(default_factory=Scheduler)
 
 
 class Service:
@@ -52,7 +56,17 @@ class Service:
     def __init__(self, config: Config, overrides: Overrides) -> None:
         self.config = config
         self.overrides = overrides
-        self.models: list[ModelRoute[Any]] = []
+        self.models_by_kind = {
+            kind: [self._create_model(kind, route) for route in routes]
+            for kind, routes in config.routes_by_kind.items()
+            if routes
+        }
+        self.models = [model for models in self.models_by_kind.values() for model in models]
+        self.queues = {
+            model.name: overrides.scheduler.queue(kind, model.name)
+            for kind, models in self.models_by_kind.items()
+            for model in models
+        }
         self.ready = False
         self.token: str | None = None
         self.metrics_token: str | None = None
@@ -62,9 +76,6 @@ class Service:
         self.peers = Peers(config.server.proxy_networks(), self.warnings)
         self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
         self.page_file_limiter = GetLimiter(config.limits.peer_gets_per_minute * _FILES_PER_PAGE)
-        self.wait_queue = WaitQueue(
-            config.limits.queue, config.limits.queue_ms / 1000, self.count_waiting
-        )
         self._resources = ExitStack()
 
     def open(self) -> None:
@@ -90,20 +101,26 @@ class Service:
             for model in self.models:
                 self._resources.callback(model.close)
                 model.load()
+        # Only now, so that a reload that fails changes nothing.
+        for model in self.models:
+            self.queues[model.name].set_limits(self._queue_limits(model))
         self.ready = True
 
     def close(self) -> None:
         self._resources.close()
 
-    def record(self, request: RequestState, seconds: float) -> None:
-        if self.config.server.request_log:
-            log_request(request, seconds)
-        if self.metrics:
-            self.metrics.record(request, seconds)
+    def _create_model(self, kind: str, route: Route) -> AnyModel:
+        given = self.overrides.in_memory.get(route.path)
+        model: AnyModel = resolve_name(KINDS[kind].model)(route, self.config, given)
+        model.update_signature()
+        return model
 
-    def count_waiting(self, change: int) -> None:
-        if self.metrics:
-            self.metrics.waiting.inc(change)
+    def _queue_limits(self, model: AnyModel) -> QueueLimits:
+        limits = self.config.limits
+        seconds = (limits.queue_ms or model.queue_ms) / 1000
+        # Not a method of this service: a queue outlives it, and would keep its weights in memory.
+        count_waiting = self.metrics.waiting.inc if self.metrics else lambda _: None
+        return QueueLimits(model.slots, limits.queue, seconds, count_waiting)
 
     @contextmanager
     def _closed_on_failure(self) -> Iterator[None]:

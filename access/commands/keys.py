@@ -7,9 +7,10 @@ import click
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
 from doorkeep.access.keys import applicants, decisions
-from doorkeep.access.keys.applications import Application, Status
+from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.decisions import LimitChanges
 from doorkeep.access.stores.database import Database
+from doorkeep.replies import Status
 from doorkeep.terminal import printable
 from doorkeep.validation import is_one_line
 

@@ -12,9 +12,10 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
 from doorkeep.access.keys import applicants, applications
 from doorkeep.access.keys.applicants import Applicant
-from doorkeep.access.keys.applications import STATUSES, Application, Status
+from doorkeep.access.keys.applications import STATUSES, Application
 from doorkeep.access.stores.database import Transaction
 from doorkeep.layout import CUT, TableColumn, echo_lines, table_lines
+from doorkeep.replies import Status
 
 FIELDS = (
     "request_id",

@@ -2,7 +2,7 @@
 
 import re
 from itertools import starmap
-from typing import Literal, get_args
+from typing import get_args
 
 import msgspec
 
@@ -10,8 +10,8 @@ from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.keys import api_keys
 from doorkeep.access.stores.database import Transaction
 from doorkeep.errors import DoorkeepError
+from doorkeep.replies import Status
 
-Status = Literal["pending", "approved", "denied", "revoked", "expired"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from doorkeep.access.clock import DAY
 from doorkeep.access.keys import api_keys, applicants, applications
 from doorkeep.access.keys.applicants import Applicant
-from doorkeep.access.keys.applications import Application, Status
+from doorkeep.access.keys.applications import Application
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
+from doorkeep.replies import Status
 
 # New values for an application's rpm, daily, tokens, routes and last_day. Others stay as they are.
 LimitChanges = Mapping[str, Any]

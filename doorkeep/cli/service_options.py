@@ -10,7 +10,7 @@ from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import load_config
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
-from doorkeep.config.text import route_for_task, takes_target
+from doorkeep.models.text.settings import route_for_task, takes_target
 from doorkeep.terminal import add_options, instance_option
 
 ReadConfig = Callable[[], Config]

@@ -23,10 +23,6 @@ class _Models(msgspec.Struct):
     data: list[Model]
 
 
-class _NewKey(msgspec.Struct):
-    api_key: str
-
-
 class Client:
     """Calls the service at `url`, such as "https://api.example.org".
 
@@ -40,7 +36,7 @@ class Client:
         url: str,
         key: str | None = None,
         *,
-        timeout: float = 130,
+        timeout: float = 250,
         max_wait: float = 120,
         ca_file: str | os.PathLike[str] | None = None,
         allow_http: bool = False,
@@ -69,7 +65,7 @@ class Client:
 
     def rotate_key(self) -> str:
         """Replace the key's secret. Store the new one; this client uses it from now on."""
-        self.key = self._transport.call("/v1/me/rotate", _NewKey, self.key, {})[0].api_key
+        self.key = self._transport.call("/v1/me/rotate", Application, self.key, {})[0].api_key
         return self.key
 
     def revoke_key(self) -> None:

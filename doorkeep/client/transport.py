@@ -10,20 +10,12 @@ import requests
 
 from doorkeep.client import errors
 from doorkeep.config.urls import is_private_channel, is_web_address
+from doorkeep.replies import Error
 
 T = TypeVar("T")
 
 # Unlike a 429, a 503 is charged to the key, so trying again is not free.
 _MAX_RETRIES_WHEN_UNAVAILABLE = 3
-
-
-class _Problem(msgspec.Struct):
-    code: str
-    message: str
-
-
-class _Envelope(msgspec.Struct):
-    error: _Problem
 
 
 class _Body:
@@ -140,7 +132,7 @@ def _from_numpy(value: Any) -> Any:
 
 
 def _refusal(response: requests.Response) -> errors.ApiError:
-    problem = _decode(response, _Envelope).error
+    problem = _decode(response, Error).error
     seconds = response.headers.get("Retry-After", "")
     return errors.error_class(response.status_code, problem.code)(
         problem.message,

@@ -10,8 +10,9 @@ from doorkeep.errors import ConfigError
 def check_servable(config: Config, hosts: Iterable[str] | None = None) -> None:
     """`hosts` are the addresses really listened on, where a launcher may have chosen others."""
     if not config.routes:
+        *others, last = (f"[[{kind}]]" for kind in config.routes_by_kind)
         raise ConfigError(
-            "No model is configured. Add a [[classifier]], [[text]] or [[llm]] table to "
+            f"No model is configured. Add a {', '.join(others)} or {last} table to "
             f"{config.locate('doorkeep.toml')}, or serve with --model PATH=FILE. "
             "`doorkeep demo` needs neither."
         )

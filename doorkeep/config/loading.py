@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from doorkeep.config.instance import CONFIG_FILE
-from doorkeep.config.service import Access, Config
+from doorkeep.config.service import Access, Config, config_type
 from doorkeep.errors import ConfigError
+from doorkeep.registry import KINDS
 from doorkeep.validation import explain, unknown_field
 
 Settings = Mapping[str, Any]
@@ -21,9 +22,11 @@ def make_config(settings: Settings, instance: Path, source: str = "") -> Config:
     if "instance" in settings:
         raise ConfigError(f"{prefix}instance is chosen with --instance or DOORKEEP_INSTANCE.")
     try:
-        return msgspec.convert({**settings, "instance": str(instance)}, Config)
+        return msgspec.convert({**settings, "instance": str(instance)}, config_type())
     except msgspec.ValidationError as error:
-        sentence = explain(error, Config, "the top level").replace("only instance, ", "only ")
+        sentence = explain(error, config_type(), "the top level").replace(
+            "only instance, ", "only "
+        )
         if name := unknown_field(error):
             sentence = sentence.replace("an unknown field", f"the unknown key {name!r}")
         # The cause would quote the value, which may be a misplaced secret.
@@ -60,7 +63,7 @@ def load_config(instance: Path, flags: Settings | None = None) -> Config:
     config = make_config(settings, instance, str(instance / CONFIG_FILE))
     if not flags:
         return config
-    routes = {kind: _with_flag_routes(settings, flags, kind) for kind in ("classifier", "text")}
+    routes = {kind: _with_flag_routes(settings, flags, kind) for kind in KINDS}
     return make_config(overlay(settings, {**flags, **routes}), instance, "Command line")
 
 

@@ -1,17 +1,19 @@
 """The whole description of a service, and the rules that each table keeps by itself."""
 
 import re
+from functools import cache
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated
+from pkgutil import resolve_name
+from types import GenericAlias
+from typing import Annotated, Any, cast
 
-from msgspec import Meta
+from msgspec import Meta, defstruct
 
 from doorkeep.addresses import Network, parse_address
-from doorkeep.config.llm import LlmRoute
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
-from doorkeep.config.text import TextRoute
 from doorkeep.files import expand_home
+from doorkeep.registry import FORMAT_PATHS, KINDS, Kind
 from doorkeep.validation import Invalid, is_one_line
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
@@ -23,7 +25,6 @@ OWN_PATHS = (
     "/metrics",
     "/ready",
     "/v1/access-requests",
-    "/v1/chat/completions",
     "/v1/me",
     "/v1/me/revoke",
     "/v1/me/rotate",
@@ -111,7 +112,8 @@ class Access(Section, frozen=True, kw_only=True):
 class Limits(Section, frozen=True, kw_only=True):
     timeout_ms: Milliseconds = 10_000
     queue: Annotated[int, Meta(ge=0, le=65_536)] = 64
-    queue_ms: Milliseconds = 5000
+    # By default each kind of model has its own.
+    queue_ms: Milliseconds | None = None
     store_wait_ms: Milliseconds = 2000
     requests_per_minute: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     peer_counts_approved: bool = False
@@ -129,21 +131,15 @@ class Limits(Section, frozen=True, kw_only=True):
     json_values: Annotated[int, Meta(ge=100, le=10**8)] = 100_000
 
 
-class ClassifierRoute(Route, frozen=True, kw_only=True):
-    checkpoint: Text
-    max_rows: Annotated[int, Meta(ge=1, le=4096)] = 256
-
-
 class Config(Section, frozen=True, kw_only=True):
+    """`config_type` adds a table of routes for each kind of model."""
+
     # Given by the loader, not by the file.
     instance: str
     title: str = "doorkeep"
     server: Server = Server()
     access: Access = Access()
     limits: Limits = Limits()
-    classifier: tuple[ClassifierRoute, ...] = ()
-    text: tuple[TextRoute, ...] = ()
-    llm: tuple[LlmRoute, ...] = ()
 
     def __post_init__(self) -> None:
         if not (is_one_line(self.title) and 1 <= len(self.title.encode()) <= 128):
@@ -154,8 +150,12 @@ class Config(Section, frozen=True, kw_only=True):
             _check_route_is_distinct(route, self.routes[:index])
 
     @property
+    def routes_by_kind(self) -> dict[str, tuple[Route, ...]]:
+        return {kind: getattr(self, kind) for kind in self.__struct_fields__ if kind in KINDS}
+
+    @property
     def routes(self) -> tuple[Route, ...]:
-        return (*self.classifier, *self.text, *self.llm)
+        return sum(self.routes_by_kind.values(), ())
 
     @property
     def requests_per_minute(self) -> int | None:
@@ -166,8 +166,20 @@ class Config(Section, frozen=True, kw_only=True):
         return Path(self.instance, expand_home(path))
 
 
+def config_type() -> type[Config]:
+    return _with_route_tables(tuple(KINDS.items()))
+
+
+@cache
+def _with_route_tables(kinds: tuple[tuple[str, Kind], ...]) -> type[Config]:
+    tables: list[Any] = [
+        (name, GenericAlias(tuple, (resolve_name(kind.settings), ...)), ()) for name, kind in kinds
+    ]
+    return cast(type[Config], defstruct("Config", tables, bases=(Config,), kw_only=True))
+
+
 def _check_route_is_distinct(route: Route, earlier: tuple[Route, ...]) -> None:
-    if route.path in OWN_PATHS:
+    if route.path in OWN_PATHS or route.path in FORMAT_PATHS:
         raise Invalid(f"path {route.path}", "belongs to the service itself: choose another")
     for other in earlier:
         if other.path == route.path:

@@ -7,15 +7,13 @@ client) they simply block, so the code that calls them is the same in both place
 
 import math
 import os
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from greenlet import getcurrent
 from greenlet import greenlet as Greenlet
@@ -50,10 +48,6 @@ def timed_out() -> RequestError:
 
 def stopping() -> RequestError:
     return RequestError("unavailable", "the service is stopping", retry_after=1)
-
-
-def busy() -> RequestError:
-    return RequestError("busy", "too many requests are waiting for the model", retry_after=1)
 
 
 def current_request_greenlet() -> RequestGreenlet | None:
@@ -143,63 +137,3 @@ def deadline_paused() -> Iterator[None]:
     finally:
         if greenlet is not None:
             greenlet.deadline = time.monotonic() + left
-
-
-class WaitQueue:
-    """Bounds how many requests wait for models, and for how long."""
-
-    def __init__(self, size: int, seconds: float, on_change: Callable[[int], object]) -> None:
-        self._places = threading.Semaphore(size)
-        self._seconds = seconds
-        self._on_change = on_change
-
-    def wait(self, turn: Future[Any]) -> None:
-        """Wait until `turn` is done, or raise 503 `busy`."""
-        if not self._places.acquire(blocking=False):
-            raise busy()
-        self._on_change(1)
-        try:
-            wait_for(turn, min(self._seconds, time_left()))
-        except RequestError as refusal:
-            if refusal.code == "timeout" and time_left() > 0:
-                raise busy() from None
-            raise
-        finally:
-            self._on_change(-1)
-            self._places.release()
-
-
-class Slots:
-    """Lets `slots` holders through, first come first served. Any thread may `leave`."""
-
-    def __init__(self, slots: int) -> None:
-        self._free = slots
-        self._turns: deque[Future[None]] = deque()
-        self._lock = threading.Lock()
-
-    def enter(self, queue: WaitQueue) -> None:
-        with self._lock:
-            if self._free:
-                self._free -= 1
-                return
-            turn: Future[None] = Future()
-            self._turns.append(turn)
-        try:
-            queue.wait(turn)
-        except BaseException:
-            self._give_up(turn)
-            raise
-
-    def leave(self) -> None:
-        with self._lock:
-            if self._turns:
-                self._turns.popleft().set_result(None)
-            else:
-                self._free += 1
-
-    def _give_up(self, turn: Future[None]) -> None:
-        with self._lock:
-            if not turn.done():
-                self._turns.remove(turn)
-                return
-        self.leave()  # the slot arrived just as the wait ended

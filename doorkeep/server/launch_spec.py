@@ -7,15 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING
 
 from doorkeep.config.loading import load_access_settings
 from doorkeep.config.locations import is_database_file
 from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError
-
-if TYPE_CHECKING:
-    from doorkeep.models.tabular.classifier import Classifier
 
 
 def owner_command(config: Config) -> str:
@@ -58,7 +54,7 @@ def describe_service(config: Config, url: str) -> str:
 class LaunchSpec:
     # Called at the start, and again for each reload.
     read_config: Callable[[], Config]
-    # By route path, in place of the route's checkpoint file.
-    classifiers: Mapping[str, "Classifier"] = field(default_factory=dict)
+    # By route path: models from the owner's Python program, in place of files.
+    in_memory: Mapping[str, object] = field(default_factory=dict)
     # The text to print once the service answers at this URL.
     banner: Callable[[Config, str], str] = describe_service

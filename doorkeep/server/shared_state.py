@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from doorkeep.config.service import Config
+from doorkeep.config.service import Config, config_type
 
 
 class SharedState:
@@ -22,7 +22,7 @@ class SharedState:
     def served_config(self) -> Config | None:
         """A replacement for a dead worker serves this, whatever has been edited since."""
         value = _read(self._config.fileno())
-        return msgspec.json.decode(value, type=Config) if value else None
+        return msgspec.json.decode(value, type=config_type()) if value else None
 
     def set_served_config(self, config: Config) -> None:
         _write(self._config.fileno(), msgspec.json.encode(config))

@@ -37,7 +37,7 @@ class WorkerLoop:
         self._spec = spec
         self._listeners = [listener.sock for listener in worker.sockets]
         self._hosts = [listener.getsockname()[0] for listener in self._listeners]
-        self._overrides = Overrides(spec.classifiers, str(worker.shared_state.metrics_folder))
+        self._overrides = Overrides(spec.in_memory, str(worker.shared_state.metrics_folder))
         self._stop = asyncio.Event()
         self._reload = asyncio.Event()
 

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from doorkeep.config.llm import LlmRoute
+from doorkeep.models.llm.settings import LlmRoute
 from doorkeep.validation import explain
 
 

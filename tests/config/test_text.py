@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from doorkeep.config.text import TextRoute, route_for_task
 from doorkeep.errors import ConfigError
+from doorkeep.models.text.settings import TextRoute, route_for_task
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doorkeep.config.service import OWN_PATHS, Server
-from doorkeep.webapp.notices import WarningLog
 from doorkeep.webapp.peers import Peers
+from doorkeep.webapp.warning_log import WarningLog
 from tests.support.instance import FORM
 
 TOKEN = "t" * 32

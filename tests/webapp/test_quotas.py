@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from doorkeep.webapp.guards.get_limiter import GetLimiter
+from doorkeep.webapp.get_limiter import GetLimiter
 from tests.support.instance import FORM
 
 MIDNIGHT = 12 * 3600  # from the fake clock's noon

@@ -40,13 +40,20 @@ def _bearer(request: RequestState) -> str:
     return str(credential.strip(" ")) if scheme.lower() == "bearer" else ""
 
 
+def _credential(request: RequestState) -> str:
+    if header := request.format.credential_header:
+        bare_key: str = request.environ.get(f"HTTP_{header.upper().replace('-', '_')}", "")
+        return bare_key or _bearer(request)
+    return _bearer(request)
+
+
 def _is_same(credential: str, secret: str) -> bool:
     return hmac.compare_digest(credential.encode(errors="replace"), secret.encode())
 
 
 def _identify(request: RequestState) -> Caller:
     service, environ = request.service, request.environ
-    peer, credential = service.peers.of(environ), _bearer(request)
+    peer, credential = service.peers.of(environ), _credential(request)
     if service.token is not None:
         request.caller = Caller(peer, "token" if _is_same(credential, service.token) else "unknown")
     elif credential:
@@ -63,17 +70,16 @@ def require_ready(request: RequestState) -> None:
         raise RequestError("unavailable", "the models are still loading", retry_after=1)
 
 
-def charge_call(request: RequestState) -> None:
+def admit_caller(request: RequestState) -> None:
+    """Where only the body can tell the model or the cost, `inference` charges after reading it."""
     require_ready(request)
-    enforce(request, request.service.admissions.admit(_identify(request), request.route))
-
-
-def precheck_caller(request: RequestState) -> None:
-    """The view charges, once the body has told it the cost."""
-    require_ready(request)
-    is_model = any(model.name == request.route for model in request.service.models)
-    route = request.route if is_model else policies.NO_ROUTE
-    enforce(request, request.service.admissions.precheck(_identify(request), route))
+    admissions, caller, model = request.service.admissions, _identify(request), request.model
+    if model is None:
+        enforce(request, admissions.precheck(caller, policies.NO_ROUTE))
+    elif model.is_metered:
+        enforce(request, admissions.precheck(caller, model.name))
+    else:
+        request.admission = enforce(request, admissions.admit(caller, model.name))
 
 
 def require_token_if_set(request: RequestState) -> None:
@@ -128,10 +134,7 @@ def require_revocable_key(request: RequestState) -> None:
     enforce(request, request.service.self_service.admit_to_revoke(_identify(request)))
 
 
-_INFERENCE_ERRORS = (*_KEY_ERRORS, "route_not_allowed", *_QUOTA_ERRORS)
-
-CHARGED_CALL = Guard(charge_call, "inference", _INFERENCE_ERRORS)
-METERED_CALL = Guard(precheck_caller, "inference", (*_INFERENCE_ERRORS, "token_budget_exceeded"))
+CALLER = Guard(admit_caller, "inference", (*_KEY_ERRORS, "route_not_allowed", *_QUOTA_ERRORS))
 PROBE = Guard(require_token_if_set, "public", ())
 READER = Guard(limit_reader, "public", ("rate_limited",))
 KEY_READER = Guard(limit_reader, "key", ("unauthorized", "rate_limited"))

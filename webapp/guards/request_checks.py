@@ -5,7 +5,6 @@ from wsgiref.types import WSGIEnvironment
 
 from doorkeep.addresses import canonical_host, parse_address, split_authority
 from doorkeep.errors import RequestError
-from doorkeep.webapp.endpoint import Endpoint
 from doorkeep.webapp.request_state import TRANSPORT_ERROR, RequestState
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -43,7 +42,8 @@ def check_origin(request: RequestState) -> None:
         raise RequestError("origin_rejected", "pages from other sites may not call this service")
 
 
-def check_target(request: RequestState, endpoint: Endpoint | None) -> None:
+def check_target(request: RequestState) -> None:
+    endpoint = request.endpoint
     path, question_mark, _ = _target(request.environ).partition("?")
     if endpoint is None or "%" in path:
         raise RequestError("not_found", "there is no such path; /docs lists them")

@@ -8,14 +8,14 @@ from msgspec import Meta, Struct
 
 from doorkeep.access.clock import seconds_until
 from doorkeep.access.keys.applicants import Applicant
-from doorkeep.access.keys.applications import Status
 from doorkeep.access.quotas.rules import left
+from doorkeep.replies import NewKey, Status
 from doorkeep.validation import rule
 from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.guards.rate_headers import rate_headers
-from doorkeep.webapp.replies import json_reply
 from doorkeep.webapp.request_state import current_request
+from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
 # Strangers can send this body, so it gets no more room than the longest fields need when escaped.
@@ -38,14 +38,6 @@ class AccessRequest(Struct, forbid_unknown_fields=True):
         ]
         | None
     ) = None
-
-
-class NewKey(Struct):
-    """The key is shown this once."""
-
-    request_id: str
-    api_key: str
-    status: Status
 
 
 class KeyLimits(Struct):

@@ -9,8 +9,8 @@ from flask import Response
 
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.guards.credentials import require_ready
-from doorkeep.webapp.replies import json_reply
 from doorkeep.webapp.request_state import current_request
+from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
 
@@ -24,28 +24,13 @@ class Ready(msgspec.Struct):
     status: Literal["ready"]
 
 
-class ListedModel(msgspec.Struct):
-    """Also has the model's features and classes, or its labels."""
-
-    id: str
-    path: str
-    kind: Literal["classifier", "text", "llm"]
-    fingerprint: str | None
-    limits: dict[str, Any]
-
-
-class ModelList(msgspec.Struct):
-    object: Literal["list"]
-    data: list[ListedModel]
-
-
 def _get(name: str, path: str, view: Callable[[], Response], operation: Operation) -> Endpoint:
     return Endpoint(name, "GET", path, view, lambda: operation)
 
 
 def health(service: Service) -> Endpoint:
     def view() -> Response:
-        loaded = [model.name for model in service.models if model.loaded]
+        loaded = [model.name for model in service.models if model.is_loaded]
         status: Literal["ok", "starting"] = "ok" if service.ready else "starting"
         return json_reply(Health(status, service.config.access.mode, loaded))
 
@@ -62,20 +47,6 @@ def ready(service: Service) -> Endpoint:
     return _get("/ready", "/ready", view, Operation(summary=summary, reply=Ready))
 
 
-def models(service: Service) -> Endpoint:
-    def view() -> Response:
-        # `object`, `created` and `owned_by` are what OpenAI clients expect.
-        common = {"object": "model", "created": 0, "owned_by": service.config.title}
-        data = [
-            {"id": each.name, "path": each.settings.path, "kind": each.kind, **each.listing()}
-            for each in service.models
-        ]
-        return json_reply({"object": "list", "data": [entry | common for entry in data]})
-
-    summary = "List the models and their limits"
-    return _get("/v1/models", "/v1/models", view, Operation(summary=summary, reply=ModelList))
-
-
 def description(service: Service, describe: Callable[[], dict[str, Any]]) -> Endpoint:
     @lru_cache(maxsize=1)
     def encoded(_loaded: tuple[bool, ...]) -> msgspec.Raw:
@@ -83,7 +54,7 @@ def description(service: Service, describe: Callable[[], dict[str, Any]]) -> End
 
     def view() -> Response:
         # A model can say more about itself once it is loaded.
-        return json_reply(encoded(tuple(model.loaded for model in service.models)))
+        return json_reply(encoded(tuple(model.is_loaded for model in service.models)))
 
     operation = Operation(summary="This description", reply=dict[str, Any])
     return _get("/openapi.json", "/openapi.json", view, operation)

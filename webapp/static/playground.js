@@ -12,9 +12,14 @@ import { resultPane } from "./result.js";
 import { fieldsOf, jsonOf } from "./schema.js";
 import { refreshKeyStatus, session, watch } from "./session.js";
 import { disclosure, tabs } from "./widgets.js";
-import { count } from "./wording.js";
+import { capitalised, count } from "./wording.js";
 
-const KINDS = { classifier: "Classifier", text: "Text", llm: "Language model" };
+// The kinds that have a module of their own, with their names.
+const KINDS = new Map([
+  ["classifier", "Classifier"],
+  ["text", "Text"],
+  ["llm", "Language model"],
+]);
 const NO_KEY = "This needs a key. Add yours under “Your key”, above.";
 
 function callsLeft(response) {
@@ -88,7 +93,8 @@ function modelCard({ spec, mode }, model, kind) {
 
 export async function playground(service) {
   const { models } = service;
-  const kinds = await Promise.all(models.map(({ kind }) => import(`./${kind}.js`)));
+  const moduleOf = ({ kind }) => import(KINDS.has(kind) ? `./${kind}.js` : "./json-panel.js");
+  const kinds = await Promise.all(models.map(moduleOf));
   const tabPanel = h("div");
   const cards = [];
   function choose(index) {
@@ -100,7 +106,7 @@ export async function playground(service) {
   const labels = models.map(({ id, kind }) => [
     h("strong", {}, id),
     " ",
-    h("small", {}, KINDS[kind]),
+    h("small", {}, KINDS.get(kind) ?? capitalised(kind)),
   ]);
   const { list, mark } = tabs("Model", labels, tabPanel, choose);
   list.classList.add("models");

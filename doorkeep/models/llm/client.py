@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from doorkeep.config.llm import LlmRoute, ProviderName
 from doorkeep.errors import ConfigError
 from doorkeep.models.llm import failures
 from doorkeep.models.llm.exchange import Outcome, Prompt
@@ -16,6 +15,7 @@ from doorkeep.models.llm.providers.base import ErrorInReply, Provider
 from doorkeep.models.llm.providers.gemini import Gemini
 from doorkeep.models.llm.providers.ollama import Ollama
 from doorkeep.models.llm.providers.openai import OpenAi
+from doorkeep.models.llm.settings import LlmRoute, ProviderName
 from doorkeep.outbound import Call, CallFailed, Destination
 
 _PROVIDERS: Mapping[ProviderName, type[Provider]] = {

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-FinishReason = Literal["stop", "length", "refusal", "content_filter", "other"]
+from doorkeep.replies import FinishReason
+
 TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
 SAMPLING_OPTIONS = ("temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty")
 
@@ -29,10 +30,10 @@ class Prompt(Struct, frozen=True, kw_only=True):
     def messages(self) -> tuple[Message, ...]:
         return (Message("system", self.system), *self.turns) if self.system else self.turns
 
-    def max_input_tokens(self, template_tokens: int) -> int:
+    def max_total_tokens(self, template_tokens: int) -> int:
         """An upper bound that needs no tokenizer: no token is shorter than a byte."""
         sizes = (len(message.content.encode()) + _TOKENS_PER_MESSAGE for message in self.messages)
-        return template_tokens + sum(sizes)
+        return template_tokens + sum(sizes) + self.max_tokens
 
 
 class Outcome(Struct, frozen=True):
@@ -49,3 +50,12 @@ class Outcome(Struct, frozen=True):
         if not self.input_tokens or self.output_tokens is None:
             return None
         return self.input_tokens + self.output_tokens
+
+
+class Answer(Struct, frozen=True):
+    text: str
+    outcome: Outcome
+
+
+# A stream is pieces of text, and then how it ended.
+Event = str | Outcome

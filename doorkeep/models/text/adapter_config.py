@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from doorkeep.config.text import Labels, Pooling, Revision, TextRoute, is_hub_name
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.files import read_json
+from doorkeep.models.text.settings import Labels, Pooling, Revision, TextRoute, is_hub_name
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"

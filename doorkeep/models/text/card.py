@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from doorkeep.config.text import MIN_WINDOW, Activation, TextRoute
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.adapter_config import Adapter, is_adapter, labels_in_order, read_adapter
 from doorkeep.models.text.architecture import Architecture, read_architecture
 from doorkeep.models.text.scoring import Scorer
+from doorkeep.models.text.settings import MIN_WINDOW, Activation, TextRoute
 from doorkeep.models.text.source import Source, locate
 from doorkeep.models.text.thresholds import Tuning, read_tuning, require_known_labels
 

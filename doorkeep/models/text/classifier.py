@@ -1,22 +1,23 @@
-"""A text route's model: described at once, loaded when asked, and run by the shared scheduler."""
+"""A text route's model: described at once, loaded when asked, and run window by window."""
 
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from doorkeep.config.text import TextRoute
 from doorkeep.errors import RequestError
 from doorkeep.models.text.card import Card, read_card
 from doorkeep.models.text.loading import Loaded, Resources, load, return_freed_memory
 from doorkeep.models.text.mentions import find_mentions
 from doorkeep.models.text.runtime import Logits, choose_runtime
-from doorkeep.models.text.scheduler import Job, shared_scheduler
-from doorkeep.models.text.scoring import Mode, TextScores
+from doorkeep.models.text.settings import TextRoute
 from doorkeep.models.text.windows import Shape, WindowSplitter, cut_points
+from doorkeep.replies import Mode, TextScores
+from doorkeep.scheduling.batching import Work
 
-if TYPE_CHECKING:
-    from doorkeep.models.text.tokenizer import Tokenizer
+# Eight of the longest documents.
+_MAX_BACKLOG_TOKENS = 8 * 128 * 128
+_QUICK_TO_SPLIT_CHARACTERS = 2000
 
 
 class Query(NamedTuple):
@@ -41,28 +42,32 @@ class TextClassifier:
         """Blocks for seconds, or for a download."""
         self.loaded = load(self.card, Resources(cache, threads))
 
-    def submit(self, query: Query) -> Job[TextScores]:
-        """Never blocks. Bad input comes back as a `RequestError` in the job's result."""
+    def work(self, query: Query) -> Work[list[int], TextScores]:
+        """Never blocks. Bad input raises a `RequestError` when the work is split."""
         if (loaded := self.loaded) is None:
             raise RequestError("unavailable", "the model is not loaded", retry_after=1)
-        work = _Document(self.card, loaded.tokenizer, query)
-        job = Job(work, len(query.text), loaded.runtime, self.card.route.batch_tokens)
-        shared_scheduler().submit(job)
-        return job
+        return _Document(self.card, loaded, query)
 
     def close(self) -> None:
-        """Jobs under way keep the weights until they end."""
+        """Requests under way keep the weights until they end."""
         self.loaded = None
         return_freed_memory()
 
 
-class _Document:
-    def __init__(self, card: Card, tokenizer: "Tokenizer", query: Query) -> None:
-        self._card = card
-        self._tokenizer = tokenizer
-        self._query = query
+class _Document(Work[list[int], TextScores]):
+    """An item is one window's token IDs."""
 
-    def cut(self) -> list[list[int]]:
+    max_backlog = _MAX_BACKLOG_TOKENS
+
+    def __init__(self, card: Card, loaded: Loaded, query: Query) -> None:
+        self._card = card
+        self._tokenizer = loaded.tokenizer
+        self._query = query
+        self.forward = loaded.runtime.logits
+        self.batch_size = card.route.batch_tokens
+        self.is_slow_to_split = len(query.text) > _QUICK_TO_SPLIT_CHARACTERS
+
+    def split(self) -> list[list[int]]:
         splitter = self._splitter()
         limit, windows = self._card.route.max_windows, splitter.windows()
         self._windows = list(islice(windows, limit))

@@ -2,42 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
-from doorkeep.config.text import Activation
+from doorkeep.models.text.settings import Activation
+from doorkeep.replies import Summary, Window
 
-Mode = Literal["sliding", "chunks"]
 Scores = NDArray[np.float64]
-
-
-class Window(Struct, frozen=True):
-    start: int
-    end: int
-    text: str
-    scores: dict[str, float]
-    labels: list[str]
-
-
-class Summary(Struct, frozen=True):
-    max: dict[str, float]
-    mean: dict[str, float]
-
-
-class TextScores(Struct, frozen=True):
-    """What a model made of one text."""
-
-    model: str
-    mode: Mode
-    window_size: int
-    overlap: int
-    tokens: int
-    labels: list[str]
-    windows: list[Window]
-    summary: Summary
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from doorkeep.config.text import is_hub_name
 from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.files import expand_home
+from doorkeep.models.text.settings import is_hub_name
 
 log = logging.getLogger("doorkeep.text")
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from doorkeep.config.text import Threshold, WindowSize
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.files import checked, read_json
+from doorkeep.models.text.settings import Threshold, WindowSize
 
 _CUT_OFF = re.compile("threshold|cut_?off", re.IGNORECASE)
 # Notes on the tuning, such as f1_at_threshold or threshold_grid, which look like cut-offs too.

@@ -1,8 +1,8 @@
 import msgspec
 
-from doorkeep.config.llm import LlmRoute
 from doorkeep.models.llm.client import ProviderClient
 from doorkeep.models.llm.exchange import Message, Prompt
+from doorkeep.models.llm.settings import LlmRoute
 
 API_KEY = "sk-the-providers-key"
 

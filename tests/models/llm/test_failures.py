@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorkeep.config.llm import LlmRoute
 from doorkeep.errors import ConfigError
 from doorkeep.models.llm.client import ProviderClient
 from doorkeep.models.llm.failures import UpstreamError
+from doorkeep.models.llm.settings import LlmRoute
 from tests.models.llm import samples
 from tests.models.llm.calling import API_KEY, answer, completion
 from tests.upstream import Exchange, playing, refusing_url

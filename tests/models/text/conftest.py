@@ -1,13 +1,18 @@
 import msgspec
 import pytest
 
-from doorkeep.config.text import TextRoute
 from doorkeep.models.text.classifier import Query, TextClassifier
+from doorkeep.models.text.settings import TextRoute
+from doorkeep.scheduling.batching import batcher
+from doorkeep.scheduling.fair_queue import FairQueue, QueueLimits
+
+QUEUE = FairQueue()
+QUEUE.set_limits(QueueLimits(max_waiting=100, wait_seconds=120))
 
 
 class Model(TextClassifier):
     def read(self, text, **options):
-        return self.submit(Query(text, **options)).result.result(timeout=120)
+        return batcher("text").run(self.work(Query(text, **options)), QUEUE, "key", seconds=120)
 
     def scores(self, text, **options):
         return [list(window.scores.values()) for window in self.read(text, **options).windows]

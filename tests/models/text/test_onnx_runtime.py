@@ -218,7 +218,7 @@ def test_torch_is_needed_only_by_what_our_graph_does_not_implement(folder, tmp_p
     script = f"""
 import pathlib, sys
 sys.modules.update(torch=None, transformers=None, peft=None, huggingface_hub=None)
-from doorkeep.config.text import TextRoute
+from doorkeep.models.text.settings import TextRoute
 from doorkeep.models.text.classifier import TextClassifier
 home = pathlib.Path({str(tmp_path)!r})
 models = [TextClassifier(TextRoute(path="/a", model=m), home) for m in {[folder.name, other.name]}]

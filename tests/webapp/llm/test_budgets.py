@@ -120,7 +120,7 @@ def test_a_cost_above_the_reservation_is_charged_and_reported(
 
 
 def test_a_paid_answer_is_delivered_even_if_it_cannot_be_settled(llm_site, monkeypatch):
-    def fail(admission, tokens):
+    def fail(admission, tokens, refund):
         raise StoreUnavailable("The disk is full.")
 
     site = llm_site()

@@ -101,7 +101,7 @@ def test_eight_slow_calls_hold_up_nothing_else_and_a_ninth_is_refunded(
     assert server.get("/health").status_code == server.predict(key).status_code == 200
     busy = server.post("/generate", ninth, json=HI)
     assert (error_of(busy), busy.headers["Retry-After"]) == ((503, "busy"), "1")
-    assert spent(server, ninth) == (1, 0)
+    assert spent(server, ninth) == (0, 0)
     shared_upstream.let_go.set()
     assert [call.result().status_code for call in slow] == [200] * 8
 

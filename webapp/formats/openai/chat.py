@@ -1,56 +1,53 @@
-"""Every language-model route behind the one path that OpenAI's clients call."""
+"""Chat Completions: every language-model route behind the one path that OpenAI's clients call."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
-from flask import Response
 from msgspec import Meta
 
-from doorkeep.access.quotas.policies import NO_ROUTE
 from doorkeep.errors import RequestError
+from doorkeep.models.llm.exchange import Answer
+from doorkeep.models.llm.model import SAMPLE_PROMPT, LlmModel
 from doorkeep.webapp.bodies import read_json
-from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.endpoint import Operation
+from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
 from doorkeep.webapp.formats.openai import chat_reply
 from doorkeep.webapp.formats.openai.chat_request import BaseChatRequest
-from doorkeep.webapp.replies import json_reply, stream_reply
-from doorkeep.webapp.request_state import RequestState, current_request
-from doorkeep.webapp.routes.llm import CALL_ERRORS, SAMPLE_PROMPT, LlmModel
-from doorkeep.webapp.routes.metered_call import MeteredCall, charged_if_refused
+from doorkeep.webapp.formats.openai.errors import OPENAI
+from doorkeep.webapp.request_state import RequestState
 
-_PATH = "/v1/chat/completions"
 _EVENT_STREAM = "text/event-stream"
 
 
-def chat_endpoint(models: Sequence[LlmModel]) -> Endpoint:
-    by_name = {model.name: model for model in models}
-    decoder: msgspec.json.Decoder[BaseChatRequest] = msgspec.json.Decoder(_request_type(models))
+class ChatAdapter(Adapter):
+    format = OPENAI
 
-    def view() -> Response:
-        request = current_request()
-        with charged_if_refused(request, NO_ROUTE):
-            body = read_json(request, decoder, free_form=True)
-            if (model := by_name.get(body.model)) is None:
-                raise RequestError("not_found", f"model must be one of: {', '.join(by_name)}")
-        request.route = model.name
-        with charged_if_refused(request, model.name):
-            prompt = body.prompt_for(model)
-        call = model.call(request, prompt, stream=bool(body.stream))
-        if body.stream:
-            return _stream(request, call, body)
-        return json_reply(chat_reply.completion(request, *call.whole()))
+    def __init__(self, models: Sequence[LlmModel]) -> None:
+        super().__init__(models)
+        self._by_name = {model.name: model for model in models}
+        self._decoder: msgspec.json.Decoder[BaseChatRequest] = msgspec.json.Decoder(
+            _request_type(models)
+        )
 
-    return Endpoint(_PATH, "POST", _PATH, view, lambda: _describe(decoder.type, models))
+    def decode(self, request: RequestState) -> Decoded:
+        body = read_json(request, self._decoder, free_form=True)
+        request.model = model = self._by_name.get(body.model)
+        if model is None:
+            raise RequestError("not_found", f"model must be one of: {', '.join(self._by_name)}")
+        prompt = body.prompt_for(model)
+        if not body.stream:
+            return Decoded(prompt)
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        encode = partial(chat_reply.chunks, request, with_usage=with_usage)
+        return Decoded(prompt, Stream(f"{_EVENT_STREAM}; charset=utf-8", encode))
 
+    def encode(self, request: RequestState, output: Answer) -> chat_reply.ChatCompletion:
+        return chat_reply.completion(request, output.text, output.outcome)
 
-def _stream(request: RequestState, call: MeteredCall, body: BaseChatRequest) -> Response:
-    # Until the provider accepts the call, a failure can still have its own status.
-    call.start()
-    with_usage = bool(body.stream_options and body.stream_options.include_usage)
-    events = chat_reply.events(request, call, with_usage=with_usage)
-    response = stream_reply(events, f"{_EVENT_STREAM}; charset=utf-8")
-    response.call_on_close(call.close)
-    return response
+    def describe(self) -> Operation:
+        return _describe(self._decoder.type, list(self._by_name.values()))
 
 
 def _request_type(models: Sequence[LlmModel]) -> Any:
@@ -84,5 +81,5 @@ def _describe(request: Any, models: Sequence[LlmModel]) -> Operation:
         other_media={
             _EVENT_STREAM: "With `stream`: chunks, and then `[DONE]` or an event with an `error`."
         },
-        errors=(*CALL_ERRORS, "not_found"),
+        errors=("not_found",),
     )

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from doorkeep.models.llm.exchange import FinishReason, Outcome
-from doorkeep.webapp.replies import envelope
+from doorkeep.models.llm.exchange import Event, Outcome
+from doorkeep.replies import FinishReason
 from doorkeep.webapp.request_state import RequestState
-from doorkeep.webapp.routes.metered_call import MeteredCall
+from doorkeep.webapp.responses import error_body
 
 ChatFinishReason = Literal["stop", "length", "content_filter"]
 
@@ -64,7 +64,7 @@ def completion(request: RequestState, text: str, outcome: Outcome) -> ChatComple
     )
 
 
-def events(request: RequestState, call: MeteredCall, *, with_usage: bool) -> Iterator[bytes]:
+def chunks(request: RequestState, events: Iterator[Event], *, with_usage: bool) -> Iterator[bytes]:
     heading = {**_heading(request), "object": "chat.completion.chunk"}
 
     def chunk(delta: dict[str, str], reason: ChatFinishReason | None = None) -> bytes:
@@ -73,12 +73,14 @@ def events(request: RequestState, call: MeteredCall, *, with_usage: bool) -> Ite
 
     yield chunk({"role": "assistant", "content": ""})
     try:
-        for text in iter(call.next_text, None):
-            yield chunk({"content": text})
-        outcome = call.finish()
+        for event in events:
+            if isinstance(event, Outcome):
+                outcome = event
+            else:
+                yield chunk({"content": event})
     except Exception as error:
         # Clients take a stream that merely stops for a finished one.
-        yield _event(envelope(request, error)[1])
+        yield _event(error_body(request, error))
         return
     usage = _event({**heading, "choices": [], "usage": _usage(outcome)}) if with_usage else b""
     yield chunk({}, _FINISH_REASONS[outcome.finish_reason]) + usage + b"data: [DONE]\n\n"

@@ -6,8 +6,8 @@ from msgspec import Meta, Struct
 
 from doorkeep.errors import RequestError
 from doorkeep.models.llm.exchange import SAMPLING_OPTIONS, Message, Prompt
+from doorkeep.models.llm.model import LlmModel, Temperature
 from doorkeep.validation import rule
-from doorkeep.webapp.routes.llm import LlmModel, Temperature
 
 _NO_TOOLS = rule("left out: tools are not supported")
 _TEXT_ONLY = rule("left out: only text is supported")

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from doorkeep.config.llm import LlmRoute
-from doorkeep.models.llm.exchange import FinishReason, Prompt
+from doorkeep.models.llm.exchange import Prompt
 from doorkeep.models.llm.framing import Framing, ServerSentEvents
+from doorkeep.models.llm.settings import LlmRoute
+from doorkeep.replies import FinishReason
 
 
 class ErrorInReply(Exception):

@@ -6,9 +6,9 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from doorkeep.config.llm import LlmRoute
 from doorkeep.models.llm.exchange import Prompt, TokenCount
 from doorkeep.models.llm.providers.base import ErrorInReply, Provider
+from doorkeep.models.llm.settings import LlmRoute
 
 _BLOCKED = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),

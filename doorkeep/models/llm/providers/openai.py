@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from doorkeep.config.llm import LlmRoute
 from doorkeep.models.llm.exchange import SAMPLING_OPTIONS, Prompt, TokenCount
 from doorkeep.models.llm.providers.base import ErrorInReply, Provider
+from doorkeep.models.llm.settings import LlmRoute
 
 
 class _Message(Struct):

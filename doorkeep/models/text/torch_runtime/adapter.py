@@ -11,10 +11,10 @@ import peft
 import torch
 import transformers
 
-from doorkeep.config.text import TextRoute
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.card import Card
 from doorkeep.models.text.runtime import Logits
+from doorkeep.models.text.settings import TextRoute
 from doorkeep.models.text.torch_runtime.loading import load_model, run_unpadded
 from doorkeep.models.text.torch_runtime.lora_files import PEFT_PREFIX, read_head, read_lora
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 import transformers
 
-from doorkeep.config.text import TextRoute
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.text.runtime import Logits
+from doorkeep.models.text.settings import TextRoute
 
 _LOCAL_DATA_ONLY = {"local_files_only": True, "trust_remote_code": False}
 # from_pretrained changes torch's defaults for the whole process while it runs.

@@ -12,10 +12,10 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from doorkeep.models.tabular.classifier import ClassifierInfo
+from doorkeep.models.tabular.number_grid import read_grid
 from doorkeep.validation import rule
-from doorkeep.webapp.bodies import decode_json, read_body
-from doorkeep.webapp.request_state import RequestState
-from doorkeep.webapp.routes.number_grid import read_grid
+
+Rows = NDArray[np.float64]
 
 _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 
@@ -33,14 +33,11 @@ class RowsBody:
         self.type = msgspec.defstruct(
             name("Request"), [("inputs", rows)], forbid_unknown_fields=True
         )
-        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(self.type)
 
-    def read(self, request: RequestState) -> NDArray[np.float64]:
-        body = read_body(request)
-        grid = read_grid(body, self._width, self._max_rows)
-        return self._to_array(decode_json(request, body, self._decoder)) if grid is None else grid
+    def read_plain_numbers(self, data: bytes) -> Rows | None:
+        return read_grid(data, self._width, self._max_rows)
 
-    def _to_array(self, body: Any) -> NDArray[np.float64]:
+    def to_array(self, body: Any) -> Rows:
         rows = [row if type(row) is list else self._in_order(row) for row in body.inputs]
         # Several times faster than numpy's own conversion of nested lists.
         packed = b"".join(starmap(self._pack, rows))

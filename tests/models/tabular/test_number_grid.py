@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from doorkeep.webapp.routes import number_grid
+from doorkeep.models.tabular import number_grid
 
 pytest.importorskip("simdjson", reason="pysimdjson has no wheels for this Python")
 

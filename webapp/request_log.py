@@ -1,6 +1,5 @@
-"""What the service tells its owner: a line for each request, and warnings that do not flood."""
+"""What is recorded of each finished request: a line in the log, and the metrics."""
 
-import logging
 import sys
 import time
 from contextlib import suppress
@@ -8,27 +7,15 @@ from functools import lru_cache
 
 from doorkeep.webapp.request_state import RequestState
 
-_log = logging.getLogger("doorkeep")
-
-_REPEAT_SECONDS = 60
 _METHODS = frozenset({"GET", "POST"})
 
 
-class WarningLog:
-    def __init__(self) -> None:
-        self._quiet_until: dict[str, float] = {}
-
-    def once(self, topic: str, message: str) -> None:
-        self._warn(topic, message, float("inf"))
-
-    def throttled(self, topic: str, message: str) -> None:
-        self._warn(topic, message, _REPEAT_SECONDS)
-
-    def _warn(self, topic: str, message: str, quiet_seconds: float) -> None:
-        now = time.monotonic()
-        if now >= self._quiet_until.get(topic, now):
-            self._quiet_until[topic] = now + quiet_seconds
-            _log.warning("%s", message)
+def record_request(request: RequestState) -> None:
+    service, seconds = request.service, time.perf_counter() - request.started
+    if service.config.server.request_log:
+        _log_request(request, seconds)
+    if service.metrics:
+        service.metrics.record(request.route, request.status, request.error_code, seconds)
 
 
 @lru_cache(maxsize=1)
@@ -36,7 +23,7 @@ def _timestamp(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-def log_request(request: RequestState, seconds: float) -> None:
+def _log_request(request: RequestState, seconds: float) -> None:
     """Written directly: a `logging` record would cost more than the prediction that it reports."""
     method = request.environ["REQUEST_METHOD"]
     line = (

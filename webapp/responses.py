@@ -1,8 +1,9 @@
-"""JSON replies, streams and the error envelope."""
+"""JSON replies, streams and errors."""
 
 import logging
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import cast
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -11,6 +12,7 @@ from flask import Response
 
 from doorkeep.access.stores.database import StoreUnavailable
 from doorkeep.errors import RequestError
+from doorkeep.webapp.request_log import record_request
 from doorkeep.webapp.request_state import RequestState, current_request
 
 _log = logging.getLogger("doorkeep")
@@ -18,17 +20,6 @@ _log = logging.getLogger("doorkeep")
 _JSON = "application/json"
 # Client libraries retry a 429 within seconds unless they are told that it is pointless.
 _NOT_WORTH_RETRYING = ("daily_quota_exceeded", "token_budget_exceeded")
-
-
-class ErrorDetail(msgspec.Struct):
-    code: str
-    message: str
-
-
-class Error(msgspec.Struct):
-    """The message gives the place and the rule, and never repeats what was sent."""
-
-    error: ErrorDetail
 
 
 class _JsonResponse(Response):
@@ -60,30 +51,36 @@ def stream_reply(pieces: Iterator[bytes], content_type: str) -> Response:
     # The second header keeps nginx from holding the pieces back.
     request.headers |= {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     response = Response(pieces, content_type=content_type)
-    response.call_on_close(request.finish)
+    response.call_on_close(partial(record_request, request))
     return response
 
 
-def envelope(request: RequestState, error: Exception) -> tuple[RequestError, Error]:
-    """What the caller is told about any exception. The code is noted for the log."""
-    refusal = _as_refusal(request, error)
-    request.error_code = refusal.code
-    return refusal, Error(ErrorDetail(refusal.code, refusal.message))
+def error_body(request: RequestState, error: Exception) -> object:
+    """For a stream that has begun, and so has no status left to give."""
+    return request.format.encode_error(_for_the_caller(request, error))
 
 
-def error_reply(error: Exception) -> Response:
-    refusal, body = envelope(current_request(), error)
-    headers = dict(refusal.headers)
-    if refusal.retry_after is not None:
-        headers["Retry-After"] = str(refusal.retry_after)
-    if refusal.code == "unauthorized":
+def error_reply(exception: Exception) -> Response:
+    request = current_request()
+    error = _for_the_caller(request, exception)
+    headers = dict(error.headers)
+    if error.retry_after is not None:
+        headers["Retry-After"] = str(error.retry_after)
+    if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if refusal.code in _NOT_WORTH_RETRYING:
+    if error.code in _NOT_WORTH_RETRYING:
         headers["X-Should-Retry"] = "false"
-    return json_reply(body, refusal.status, headers)
+    return json_reply(request.format.encode_error(error), error.status, headers)
 
 
-def _as_refusal(request: RequestState, error: Exception) -> RequestError:
+def _for_the_caller(request: RequestState, exception: Exception) -> RequestError:
+    """What the caller is told about any exception. The code is noted for the log."""
+    error = _as_request_error(request, exception)
+    request.error_code = error.code
+    return error
+
+
+def _as_request_error(request: RequestState, error: Exception) -> RequestError:
     if isinstance(error, RequestError):
         return error
     if isinstance(error, StoreUnavailable):

@@ -1,0 +1,156 @@
+"""What the service needs of a kind of model. A model knows no Flask and no HTTP."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from doorkeep.config.section import Route
+from doorkeep.config.service import Config
+from doorkeep.errors import ConfigError
+from doorkeep.scheduling.fair_queue import FairQueue
+from doorkeep.validation import explain
+
+Settings = TypeVar("Settings", bound=Route)
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """What a model takes and gives. Validation, /v1/models, OpenAPI and the page all follow it."""
+
+    summary: str
+    description: str = ""
+    # The types of the route's own JSON bodies. `request` holds the model's real bounds.
+    request: Any
+    reply: Any
+    example: Mapping[str, Any]
+    # Its fields are added to the model's entry in /v1/models.
+    listing: msgspec.Struct
+    fingerprint: str | None = None
+    # A bound below limits.body_bytes.
+    max_body_bytes: int | None = None
+    # Error codes that only this kind gives.
+    errors: tuple[str, ...] = ()
+
+    @cached_property
+    def decoder(self) -> msgspec.json.Decoder[Any]:
+        return msgspec.json.Decoder(self.request)
+
+
+class Call:
+    """One admitted request, as its model sees it."""
+
+    # What it has cost. This is settled once the call is closed.
+    tokens = 0
+
+    def __init__(
+        self,
+        id: str,
+        key: str,
+        reserved_tokens: int,
+        queue: FairQueue,
+        warn: Callable[[str, str], None],
+    ) -> None:
+        self.id = id
+        self.key = key
+        self.reserved_tokens = reserved_tokens
+        self.queue = queue
+        # Tells the owner, at most once a minute for each topic.
+        self.warn = warn
+        self._on_close: list[Callable[[], object]] = []
+
+    def take_slot(self) -> None:
+        """Wait for one of the model's `slots`, and hold it until the call is closed."""
+        ticket = self.queue.join(self.key)
+        self.on_close(lambda: self.queue.leave(ticket))
+        self.queue.wait(ticket)
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """The last one runs first. None may raise."""
+        self._on_close.append(callback)
+
+    def close(self) -> None:
+        while self._on_close:
+            self._on_close.pop()()
+
+
+class Model(ABC, Generic[Settings, Input, Output]):
+    """One configured route. Making one, and `describe`, read no weights and no secret.
+
+    `run` and `stream` are on the request path, so they wait only through `doorkeep.scheduling`:
+    for a slot with `Call.take_slot`, or for a forward pass with a `Batcher`.
+    """
+
+    # Whether calls cost tokens. They are then charged once the body has told `max_tokens`.
+    is_metered: ClassVar[bool] = False
+    # How long a request may wait for its turn, unless the owner has set limits.queue_ms.
+    queue_ms: ClassVar[int] = 5000
+    # How many calls may hold a slot at once. A model that uses a `Batcher` has none.
+    slots = 0
+    # The route's own token budget, over all keys.
+    daily_tokens: int | None = None
+    is_loaded = False
+    signature: Signature
+
+    def __init__(self, settings: Settings, config: Config, given: object = None) -> None:
+        """`given` is what the owner's Python program handed over in place of a file."""
+        self.settings = settings
+        self.config = config
+        self.name = settings.id
+
+    @abstractmethod
+    def describe(self) -> Signature: ...
+
+    def load(self) -> None:
+        """Called once, in a thread, after the fork. A `DoorkeepError` stops the start."""
+        self.is_loaded = True
+
+    def close(self) -> None:
+        """Release what the garbage collector would not. Also called when `load` never was."""
+
+    @abstractmethod
+    def from_request(self, body: Any) -> Input:
+        """`body` is a valid `signature.request`."""
+
+    def from_json(self, data: bytes) -> Input | None:
+        """A short cut past the decoder, for bodies that the model can read faster by itself."""
+        return None
+
+    def max_tokens(self, inputs: Input) -> int:
+        """The most that a call with these inputs can cost."""
+        return 0
+
+    @abstractmethod
+    def run(self, inputs: Input, call: Call) -> Output: ...
+
+    def stream(self, inputs: Input, call: Call) -> Iterator[Any]:
+        """Returns when the output has begun, so that an early failure still gets its status."""
+        raise NotImplementedError
+
+    def to_reply(self, output: Output) -> object:
+        """A `signature.reply`."""
+        return output
+
+    def schema_name(self, role: str) -> str:
+        """For a type made for this route, distinct from every other in the API description."""
+        return f"{self.name}.{role}"
+
+    def update_signature(self) -> None:
+        """Called once the model is made, and by the model if loading tells it more."""
+        signature, example = self.describe(), self.settings.example
+        if example is not None:
+            try:
+                msgspec.convert(example, signature.request)
+            except msgspec.ValidationError as error:
+                problem = explain(error, signature.request, "it")
+                path = self.settings.path
+                raise ConfigError(f"The example of {path} is wrong: {problem}.") from None
+        self.signature = replace(signature, example=example or signature.example)
+
+
+AnyModel = Model[Any, Any, Any]

@@ -1,0 +1,112 @@
+"""A provider's language model behind a route."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from doorkeep.config.secrets import read_secret
+from doorkeep.config.service import Config
+from doorkeep.models.contract import Call, Model, Signature
+from doorkeep.models.llm.client import ProviderClient
+from doorkeep.models.llm.exchange import Answer, Event, Message, Prompt
+from doorkeep.models.llm.provider_call import ProviderCall
+from doorkeep.models.llm.settings import LlmRoute
+from doorkeep.replies import Generation
+
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+SAMPLE_PROMPT = "Name three things that a doorkeeper does."
+
+
+class LlmLimits(msgspec.Struct, kw_only=True):
+    max_tokens: int
+    default_max_tokens: int
+    max_prompt_characters: int
+    daily_tokens: int | None
+    timeout_ms: int
+    body_bytes: int
+
+
+class _Listing(msgspec.Struct):
+    limits: LlmLimits
+
+
+class LlmModel(Model[LlmRoute, Prompt, Answer]):
+    is_metered = True
+    # As long as a call may run by default, so that a slot is sure to come free meanwhile.
+    queue_ms = 120_000
+
+    def __init__(self, settings: LlmRoute, config: Config, given: object = None) -> None:
+        super().__init__(settings, config)
+        self.slots = settings.concurrency
+        self.daily_tokens = settings.daily_tokens
+        self.default_max_tokens = min(settings.default_max_tokens, settings.max_tokens)
+
+    def describe(self) -> Signature:
+        settings = self.settings
+        limits = LlmLimits(
+            max_tokens=settings.max_tokens,
+            default_max_tokens=self.default_max_tokens,
+            max_prompt_characters=settings.max_prompt_characters,
+            daily_tokens=settings.daily_tokens,
+            timeout_ms=settings.timeout_ms,
+            body_bytes=self.config.limits.body_bytes,
+        )
+        return Signature(
+            summary=f"Generate text with {self.name}",
+            description=(
+                "The most that the call could cost is reserved from your token budget, and what it "
+                "did not use is returned. Repeating a call that failed can repeat paid work."
+            ),
+            request=self._request_type(),
+            reply=Generation,
+            example={"prompt": SAMPLE_PROMPT},
+            listing=_Listing(limits),
+            # The weights are out of sight, so this changes only when the owner picks another model.
+            fingerprint=hashlib.sha256(
+                f"{settings.provider} {settings.model}".encode()
+            ).hexdigest(),
+            errors=("upstream_error",),
+        )
+
+    def load(self) -> None:
+        reference, setting = self.settings.api_key, f"the api_key of {self.settings.path}"
+        api_key = reference and read_secret(reference, self.config.instance, setting)
+        self._client = ProviderClient(self.settings, api_key)
+        super().load()
+
+    def close(self) -> None:
+        if self.is_loaded:
+            self._client.close()
+
+    def from_request(self, body: Any) -> Prompt:
+        return Prompt(
+            turns=(Message("user", body.prompt),),
+            max_tokens=body.max_tokens or self.default_max_tokens,
+            system=self.settings.system,
+            sampling={} if body.temperature is None else {"temperature": body.temperature},
+        )
+
+    def max_tokens(self, prompt: Prompt) -> int:
+        return prompt.max_total_tokens(self.settings.template_tokens)
+
+    def run(self, prompt: Prompt, call: Call) -> Answer:
+        return ProviderCall(self.settings, self._client, prompt, call, stream=False).whole()
+
+    def stream(self, prompt: Prompt, call: Call) -> Iterator[Event]:
+        return ProviderCall(self.settings, self._client, prompt, call, stream=True).events()
+
+    def to_reply(self, answer: Answer) -> Generation:
+        return Generation(answer.text, **msgspec.structs.asdict(answer.outcome))
+
+    def _request_type(self) -> Any:
+        text = Annotated[str, Meta(min_length=1, max_length=self.settings.max_prompt_characters)]
+        tokens: Any = Annotated[int, Meta(ge=1, le=self.settings.max_tokens)]
+        fields: list[Any] = [
+            ("prompt", text),
+            ("max_tokens", tokens | None, self.default_max_tokens),
+            ("temperature", Temperature | None, None),
+        ]
+        return msgspec.defstruct(self.schema_name("Request"), fields, forbid_unknown_fields=True)

@@ -1,0 +1,90 @@
+"""The replies of doorkeep's own format. The service writes these types, and `Client` reads them."""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+
+Label = str | int | float | bool
+
+Mode = Literal["sliding", "chunks"]
+FinishReason = Literal["stop", "length", "refusal", "content_filter", "other"]
+Status = Literal["pending", "approved", "denied", "revoked", "expired"]
+
+
+def _open_enum(choices: object) -> Meta:
+    """Described, but not checked, so that a client also takes the values of a later service."""
+    return Meta(extra_json_schema={"enum": list(get_args(choices))})
+
+
+class ErrorDetail(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Error(Struct, frozen=True):
+    """The message gives the place and the rule, and never repeats what was sent."""
+
+    error: ErrorDetail
+
+
+class NewKey(Struct, frozen=True):
+    """The key is shown this once."""
+
+    request_id: str
+    api_key: str
+    status: Annotated[str, _open_enum(Status)]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(request_id={self.request_id!r}, status={self.status!r})"
+
+
+class ListedModel(Struct, frozen=True):
+    """What /v1/models says of every model. Each kind adds fields of its own."""
+
+    id: str
+    path: str
+    fingerprint: str | None
+
+
+class Predictions(Struct, frozen=True):
+    """For each row: the index of its likeliest class, every class's probability, and its label."""
+
+    predictions: list[int]
+    probabilities: list[list[float]]
+    labels: list[Label]
+
+
+class Window(Struct, frozen=True):
+    start: int
+    end: int
+    text: str
+    scores: dict[str, float]
+    labels: list[str]
+
+
+class Summary(Struct, frozen=True):
+    max: dict[str, float]
+    mean: dict[str, float]
+
+
+class TextScores(Struct, frozen=True):
+    """What a model made of one text."""
+
+    model: str
+    mode: Annotated[str, _open_enum(Mode)]
+    window_size: int
+    overlap: int
+    tokens: int
+    labels: list[str]
+    windows: list[Window]
+    summary: Summary
+
+
+class Generation(Struct, frozen=True):
+    """The text may be empty. A count that the provider left out is null."""
+
+    text: str
+    model: str
+    finish_reason: Annotated[str, _open_enum(FinishReason)]
+    input_tokens: int | None
+    output_tokens: int | None

@@ -1,0 +1,129 @@
+"""The one path of every call to a model: admit, decode, reserve, run, settle, encode.
+
+The blueprint's guard has admitted the caller by the time `_infer` runs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from flask import Response
+
+from doorkeep.access.quotas.admission import Admission
+from doorkeep.access.quotas.policies import NO_ROUTE
+from doorkeep.access.stores.database import StoreUnavailable
+from doorkeep.errors import RequestError
+from doorkeep.models.contract import AnyModel, Call
+from doorkeep.scheduling.fair_queue import Busy
+from doorkeep.scheduling.waiting import deadline_paused
+from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
+from doorkeep.webapp.guards.credentials import enforce
+from doorkeep.webapp.request_state import RequestState, current_request
+from doorkeep.webapp.responses import json_reply, stream_reply
+
+_FINGERPRINT = "X-Model-Fingerprint"
+
+
+def inference_endpoint(path: str, adapter: Adapter, model: AnyModel | None = None) -> Endpoint:
+    """Without `model`, the body names one of the adapter's."""
+    name = model.name if model else path
+    view, describe = partial(_infer, adapter), partial(_describe, adapter)
+    return Endpoint(name, "POST", path, view, describe, format=adapter.format, model=model)
+
+
+def _infer(adapter: Adapter) -> Response:
+    request = current_request()
+    inputs, stream = _decode(request, adapter)
+    model = request.model
+    assert model
+    admission = request.admission or _charge(request, model.max_tokens(inputs))
+    call = _AdmittedCall(request, admission, model)
+    try:
+        output = model.stream(inputs, call) if stream else model.run(inputs, call)
+    except BaseException as error:
+        call.fail(error)
+        raise
+    if fingerprint := model.signature.fingerprint:
+        request.headers[_FINGERPRINT] = fingerprint
+    if stream:
+        return _streamed(stream, output, call)
+    call.settle()
+    return json_reply(adapter.encode(request, output))
+
+
+def _decode(request: RequestState, adapter: Adapter) -> Decoded:
+    """On every route and in every format, an invalid body costs a request."""
+    try:
+        return adapter.decode(request)
+    except RequestError:
+        if request.admission is None:
+            _charge(request, 0)
+        raise
+
+
+def _charge(request: RequestState, tokens: int) -> Admission:
+    """One request, and a reservation of `tokens`."""
+    admit, model = request.service.admissions.admit, request.model
+    if model is None:
+        return enforce(request, admit(request.caller, NO_ROUTE))
+    request.route = model.name
+    budget = model.daily_tokens if tokens else None
+    return enforce(request, admit(request.caller, model.name, tokens, budget))
+
+
+def _streamed(stream: Stream, events: Iterator[Any], call: "_AdmittedCall") -> Response:
+    def settled_at_their_end() -> Iterator[Any]:
+        """So that a caller who has seen the stream end also sees what it cost."""
+        try:
+            yield from events
+        finally:
+            call.settle()
+
+    response = stream_reply(stream.encode(settled_at_their_end()), stream.content_type)
+    response.call_on_close(call.settle)
+    return response
+
+
+class _AdmittedCall(Call):
+    _is_settled = False
+
+    def __init__(self, request: RequestState, admission: Admission, model: AnyModel) -> None:
+        service, key = request.service, request.key_id
+        queue, warn = service.queues[model.name], service.warnings.throttled
+        super().__init__(request.id, key, admission.reserved_tokens, queue, warn)
+        self._request = request
+        self._admission = admission
+
+    def fail(self, error: BaseException) -> None:
+        self.close()
+        # A key that had nothing else on the route was turned away by other keys' load alone.
+        self.settle(refund=isinstance(error, Busy) and not self.queue.has_requests_of(self.key))
+        is_passing = isinstance(error, RequestError) and error.retry_after
+        # OpenAI's clients repeat any 5xx by themselves, which must not buy the same work twice.
+        if self.reserved_tokens and (self.tokens or not is_passing):
+            self._request.headers["X-Should-Retry"] = "false"
+
+    def settle(self, *, refund: bool = False) -> None:
+        """Close the call, and charge what it really cost. Only the first time counts."""
+        self.close()
+        if self._is_settled or (self.tokens == self.reserved_tokens and not refund):
+            return
+        self._is_settled = True
+        try:
+            with deadline_paused():
+                self._request.service.admissions.settle(self._admission, self.tokens, refund=refund)
+        except StoreUnavailable as error:
+            # The answer is paid for, so it is still delivered.
+            self.warn("settle", f"id={self.id} stays charged in full. {error}")
+
+
+def _describe(adapter: Adapter) -> Operation:
+    operation = adapter.describe()
+    errors = [*operation.errors, "busy"]
+    for model in adapter.models:
+        errors += model.signature.errors
+        errors += ["token_budget_exceeded"] if model.is_metered else []
+    headers = {**operation.reply_headers, _FINGERPRINT: "Changes whenever the model does."}
+    return replace(operation, errors=tuple(errors), reply_headers=headers)
