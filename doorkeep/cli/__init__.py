@@ -18,7 +18,7 @@ _COMMANDS = {
     "openapi": ("cli.check:openapi", "Print the API description."),
     "access": ("access.commands:access", "Approve applications and manage keys."),
     "secrets": ("cli.secrets:command", "Store secrets in the instance folder."),
-    "predict": ("cli.predict:command", "Score a CSV file through a running service."),
+    "predict": ("cli.predict:command", "Score a table through a running service."),
 }
 
 

@@ -12,6 +12,7 @@ from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import TableOptions
+from doorkeep.tables.formats import names_plain_text
 from doorkeep.terminal import printable
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     multiple=True,
     metavar="COLUMN",
     help="One for each feature, in the model's order, where names cannot be matched.",
+)
+@click.option(
+    "--by-position", is_flag=True, help="The file's columns are the features, in the model's order."
 )
 @click.option("--text-column", metavar="COLUMN", help="The texts, for a text route.")
 @click.option("--target-column", metavar="COLUMN", help="The targets, if the route takes one.")
@@ -50,7 +54,9 @@ def command(
     layout: TableOptions,
     **choices: Any,
 ) -> None:
-    """Score a CSV file through a route, adding a label and probabilities to each row.
+    """Score a table through a route, adding a label and probabilities to each row.
+
+    FILE is a CSV file, plain or gzipped, a workbook or a Parquet file.
 
     The key comes from DOORKEEP_KEY. If the run stops early, finished rows are kept, and the same
     command goes on from there.
@@ -59,6 +65,8 @@ def command(
     from doorkeep.client.batch import Choices, Scoring
 
     refuse_own_input(file, out)
+    if not names_plain_text(out):
+        raise DoorkeepError(f"The output is plain CSV, not {out.suffix}. Let --out end in .csv.")
     service, route = _split(url)
     pause = _Pause()
     with Client(service, ca_file=ca_file, allow_http=allow_http, sleep=pause.sleep) as client:
@@ -96,8 +104,6 @@ def _run(scoring: "Scoring", pause: _Pause, *, overwrite: bool) -> None:
         share = scoring.share_done()
         return f"{scoring.output.rows:,} rows done{f' ({share:.0%})' if share else ''}{waiting}"
 
-    for note in scoring.table.notes():
-        click.echo(note)
     try:
         with showing_progress(describe):
             scoring.run(overwrite=overwrite)
@@ -108,6 +114,9 @@ def _run(scoring: "Scoring", pause: _Pause, *, overwrite: bool) -> None:
         if not scoring.output.can_go_on:
             raise
         raise DoorkeepError(f"{error}\n{_what_is_kept(scoring, error)}") from error
+    finally:
+        for note in scoring.table.notes():
+            click.echo(note)
 
 
 def _what_is_kept(scoring: "Scoring", error: DoorkeepError | None = None) -> str:

@@ -1,4 +1,4 @@
-"""The options that say how a table is written, shared by `train` and `predict`."""
+"""The options that say how a table is written, shared by the commands that read one."""
 
 import functools
 from collections.abc import Callable
@@ -48,17 +48,19 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
         help="The line with the column names, or 0 if there is none. Default: as the file shows.",
     )
     @click.option(
-        "--encoding", default="utf-8", show_default=True, callback=_encoding, help="Of the file."
+        "--encoding", default="utf-8", show_default=True, callback=_encoding, help="Of a CSV file."
     )
+    @click.option("--sheet", metavar="NAME", help="Of a workbook. Default: the first with cells.")
     @functools.wraps(command)
     def with_layout(
         delimiter: str | None,
         decimal: str | None,
         header_line: int | None,
         encoding: str,
+        sheet: str | None,
         **others: Any,
     ) -> None:
         mark = _MARKS[decimal] if decimal else None
-        command(layout=TableOptions(encoding, delimiter, mark, header_line), **others)
+        command(layout=TableOptions(encoding, delimiter, mark, header_line, sheet), **others)
 
     return with_layout

@@ -1,13 +1,13 @@
 """Scoring a whole table through one route."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from doorkeep.client.api import Client
+from doorkeep.client.matching import feature_columns
 from doorkeep.client.replies import Model
 from doorkeep.client.scored_file import ScoredFile
 from doorkeep.client.scorers import Batch, ClassifierScorer, TextScorer
@@ -22,6 +22,7 @@ class Choices:
     """Which cells to send."""
 
     columns: Sequence[str] = ()
+    by_position: bool = False
     text_column: str | None = None
     target_column: str | None = None
     skip_invalid: bool = False
@@ -55,10 +56,7 @@ class Scoring:
 
     @cached_property
     def _lines(self) -> int:
-        """Good enough for a progress line, and far quicker than reading the rows."""
-        with suppress(OSError), self.table.path.open("rb") as file:
-            return sum(chunk.count(b"\n") for chunk in iter(partial(file.read, 2**18), b""))
-        return 0
+        return self.table.source.count_lines()
 
     def run(self, *, overwrite: bool) -> None:
         with self.output as output:
@@ -82,10 +80,11 @@ def _open(
                 f"{model.path} takes numbers. Leave out --text-column and --target-column."
             )
         table = Table(source, options, choices.columns or model.features or ())
-        return table, ClassifierScorer(client, model, table, choices.columns, skip_invalid=skip)
+        columns = feature_columns(table, model, choices.columns, by_position=choices.by_position)
+        return table, ClassifierScorer(client, model, table, columns, skip_invalid=skip)
     if model.kind != "text":
         raise DoorkeepError(f"{model.path} gives no labels. Choose a classifier or a text route.")
-    if not text or choices.columns:
+    if not text or choices.columns or choices.by_position:
         raise DoorkeepError(f"{model.path} takes text. Name its column with --text-column alone.")
     if model.target != (target is not None):
         fix = "needs" if model.target else "takes no"
@@ -96,11 +95,11 @@ def _open(
 
 def _decimal_mark_for_output(table: Table) -> str:
     """The input's own, so that the spreadsheet which saved it reads the results as numbers."""
-    if table.delimiter == ",":
+    if table.source.delimiter == ",":
         return "."
     every_column = NumberColumns(table, range(len(table.names)))
     mark, _ = every_column.decimal_mark(islice(table.rows(), _ROWS_THAT_SHOW_THE_DECIMAL_MARK))
-    return mark or ("," if table.delimiter == ";" else ".")
+    return mark or ("," if table.source.delimiter == ";" else ".")
 
 
 class _ReadAhead:

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
@@ -18,10 +19,10 @@ import msgspec
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import check_destination
-from doorkeep.formulas import escape_formulas
 from doorkeep.tables import Row, Table, name_key
+from doorkeep.tables.layout import BOM
+from doorkeep.tables.writing import csv_cell
 
-_SIGNED_NUMBER = re.compile(r"[-+][\d.]*(e[-+]?\d+)?", re.ASCII)
 _TOTALS = re.compile(r'"?(grand )?(totals?|sum|average|mean):?"?[,;\t|]', re.IGNORECASE)
 
 
@@ -50,8 +51,9 @@ class ScoredFile:
         self.ends_in_totals = False
         self._table, self._mark = table, decimal_mark
         self._job = msgspec.json.encode([job, decimal_mark])
-        self._needs_quotes = re.compile(f'["\r\n{re.escape(table.delimiter)}]')
-        self._no_result = table.delimiter * len(self.added_columns) + table.newline
+        self._delimiter, self._newline = table.source.delimiter, table.source.newline
+        self._cell = lru_cache(1024)(partial(csv_cell, delimiter=self._delimiter))
+        self._no_result = self._delimiter * len(self.added_columns) + self._newline
         self._file: BinaryIO | None = None
         self._overwrite = False
         self._resources = ExitStack()
@@ -109,27 +111,17 @@ class ScoredFile:
         if result.label is None:
             self.skipped += 1
             return result.text + self._no_result
-        delimiter = self._table.delimiter
+        delimiter = self._delimiter
         numbers = msgspec.json.encode(result.probabilities)[1:-1].decode()
         if delimiter != ",":
             numbers = numbers.replace(",", delimiter).replace(".", self._mark)
         label = self._cell(result.label)
-        return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._table.newline}"
-
-    def _cell(self, text: str) -> str:
-        """Labels come from someone else's service."""
-        if not _SIGNED_NUMBER.fullmatch(text):
-            text = escape_formulas(text, self._table.delimiter)
-        if self._needs_quotes.search(text):
-            return '"' + text.replace('"', '""') + '"'
-        return text
+        return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._newline}"
 
     def _header(self) -> bytes:
-        table = self._table
-        added = map(self._cell, self.added_columns)
-        # Without a BOM, Excel takes UTF-8 for the encoding that the input was in.
-        bom = "\ufeff" if table.has_bom or not table.is_utf8 else ""
-        return (bom + table.delimiter.join([table.header_text(), *added]) + table.newline).encode()
+        names = [self._table.header_text(), *map(self._cell, self.added_columns)]
+        bom = BOM if self._table.source.wants_bom else ""
+        return (bom + self._delimiter.join(names) + self._newline).encode()
 
     def _create(self) -> BinaryIO:
         """Only once there are results, so that a wrong key or address replaces nothing."""
@@ -172,14 +164,14 @@ class ScoredFile:
 
     def _pass_finished(self, file: BinaryIO, row: Row) -> bool:
         """Move past `row` if it is there whole. Cut it off if it was being written."""
-        start, own = file.tell(), (row.text + self._table.delimiter).encode()
+        start, own = file.tell(), (row.text + self._delimiter).encode()
         if not own.startswith(written := file.read(len(own))):
             raise _NotResumable(f"line {row.line} of the input is not the row that was scored")
         added = file.readline()
         while added.count(b'"') % 2 and (more := file.readline()):  # a label with a line break
             added += more
         if written == own and added.endswith(b"\n") and not added.count(b'"') % 2:
-            if added.count(self._table.delimiter.encode()) < len(self.added_columns) - 1:
+            if added.count(self._delimiter.encode()) < len(self.added_columns) - 1:
                 raise _NotResumable(f"the results for line {row.line} were changed")
             self.rows += 1
             self.skipped += added == self._no_result[1:].encode()

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from doorkeep.client.errors import InvalidRequest, UnexpectedReply
 from doorkeep.client.replies import Label, Model
 from doorkeep.client.scored_file import Result
 from doorkeep.errors import DoorkeepError
-from doorkeep.tables import NumberColumns, NumberError, Row, Table, listed, quoted
+from doorkeep.tables import CellError, Field, Row, RowReader, Table, quoted
 
 _SKIP = "Correct it, or add --skip-invalid to leave such rows without a label."
 _BODY_FRAME = len('{"inputs":[]}')
@@ -34,15 +33,15 @@ class ClassifierScorer:
         client: Client,
         model: Model,
         table: Table,
-        names: Sequence[str],
+        columns: Sequence[int],
         *,
         skip_invalid: bool,
     ) -> None:
         self._client, self.model, self._table = client, model, table
         self._skip_invalid = skip_invalid
         self.classes = [_spelled(label) for label in model.classes or ()]
-        self.columns = _feature_columns(table, model, names)
-        self._numbers = NumberColumns(table, self.columns)
+        self.columns = columns
+        self._reader = RowReader(table, [*map(Field, self.columns)])
 
     def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
         """As many rows at a time as every limit of the route allows."""
@@ -89,8 +88,8 @@ class ClassifierScorer:
 
     def _encode(self, row: Row) -> bytes:
         try:
-            return self._numbers.read_as_json(row)
-        except NumberError as error:
+            return self._reader.read_as_json(row)
+        except CellError as error:
             if self._skip_invalid:
                 return b""
             raise DoorkeepError(f"{error} {_SKIP}") from error
@@ -156,41 +155,6 @@ class TextScorer:
             result.label = "|".join(reply.labels)
             result.probabilities = [reply.summary.max[label] for label in self.classes]
         return batch.results
-
-
-def _feature_columns(table: Table, model: Model, chosen: Sequence[str]) -> list[int]:
-    if chosen:
-        if len(chosen) != model.width:
-            raise DoorkeepError(f"Give --column {model.width} times, once for each feature.")
-        return [table.column(name, "for --column") for name in chosen]
-    if model.features and table.header_line:
-        return _columns_by_name(table, model.features)
-    columns = [index for index in range(len(table.names)) if index not in table.void_columns]
-    table.refuse_unnamed(columns, "Pick the features with --column.")
-    if len(columns) != model.width:
-        raise table.error(
-            f"there are no names to match, so the file needs just the model's {model.width} "
-            f"features, in order. It has {len(columns)} columns: pick them with --column."
-        )
-    return columns
-
-
-def _columns_by_name(table: Table, features: Sequence[str]) -> list[int]:
-    found = {name: table.find(name) for name in features}
-    # Features such as x and X must not both be read from the one column that is there.
-    shared = {index for index, count in Counter(found.values()).items() if count > 1}
-    columns, missing = [], []
-    for name, index in found.items():
-        if index is None or (index in shared and table.names[index] != name):
-            missing.append(quoted(name))
-        else:
-            columns.append(index)
-    if missing:
-        raise table.error(
-            f"the model needs a column for {listed(missing)}. {table.describe_header()} "
-            "Rename them, or give --column for each feature in the model's order."
-        )
-    return columns
 
 
 def _spelled(label: Label) -> str:

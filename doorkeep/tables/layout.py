@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal, NamedTuple
 
+BOM = "\ufeff"
 # Decimal commas make a semicolon file look comma-separated too, so the comma loses a tie.
 _DELIMITERS = "\t;|,"
 _MAX_TITLE_ROWS = 40
@@ -24,6 +25,7 @@ class TableOptions:
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     header_line: int | None = None  # 0: the file has no header
+    sheet: str | None = None
 
 
 class Record(NamedTuple):
@@ -95,9 +97,24 @@ def find_header(records: Sequence[Record], expected: Sequence[str]) -> Record:
     named = max([*records[: first + 1], *below], key=lambda record: _matches(record, keys))
     if _matches(named, keys):
         return named
-    if _has_number(records[first]):
-        raise UnclearHeader(records[first].line)
-    return records[first]
+    if not _has_number(records[first]):
+        return records[first]
+    above = records[first - 1]
+    if first and not _has_number(above) and has_row_names(above, records[first:]):
+        return above
+    raise UnclearHeader(records[first].line)
+
+
+def has_row_names(header: Record, below: Sequence[Record]) -> bool:
+    """R starts each row with a name or number of its own, and leaves that column's heading out."""
+    names = {record.cells[0].strip() for record in below}
+    return (
+        bool(below)
+        and usual_width(below) == len(header.cells) + 1 == _filled(header.cells) + 1
+        and not is_blank(record.cells[-1] for record in below)
+        and len(names) == len(below)
+        and all(name.isdigit() or not _NUMBER.fullmatch(name) for name in names)
+    )
 
 
 def _has_number(record: Record) -> bool:

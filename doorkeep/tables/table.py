@@ -1,30 +1,18 @@
-"""A CSV file as named columns and a stream of rows."""
+"""A file as named columns and a stream of rows."""
 
-import codecs
-import csv
-import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-
-import msgspec
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import layout
-from doorkeep.tables.layout import Record, TableOptions, is_blank, name_key
-from doorkeep.terminal import printable
-
-_SAMPLE_LINES = 200
-_MAX_NAMES_LISTED = 20
-_BOM = "\ufeff"
-
-
-class Row(msgspec.Struct, gc=False):
-    line: int
-    cells: list[str]
-    text: str  # as in the file, quotes and all, without its line end
+from doorkeep.tables.cells import normalized
+from doorkeep.tables.formats import open_source
+from doorkeep.tables.layout import BOM, Record, TableOptions, is_blank, name_key
+from doorkeep.tables.messages import listed, quoted
+from doorkeep.tables.source import Row
+from doorkeep.tables.writing import csv_cell
 
 
 class Table:
@@ -38,44 +26,39 @@ class Table:
     ) -> None:
         self.path = path
         self.options = options or TableOptions()
-        self.is_utf8 = codecs.lookup(self.options.encoding).name == "utf-8"
-        self.has_bom = False
-        with self._lines() as lines:
-            sample = list(islice(lines, _SAMPLE_LINES + (self.options.header_line or 0)))
-        self.newline = "\r\n" if sample and sample[0].endswith("\r\n") else "\n"
-        self.delimiter = self.options.delimiter or layout.find_delimiter(
-            sample[max((self.options.header_line or 0) - 1, 0) :], expected
-        )
-        records = layout.sample_records(sample, self.delimiter)
-        header = self._find_header(records, expected)
+        self.source = open_source(path, self.options, expected)
+        self.has_header = self.options.header_line != 0
+        records = self.source.sample()
+        header = self.source.header or self._find_header(records, expected)
         below = [record for record in records if record.line > header.line]
-        self.header_line = header.line
-        self.title_lines = [record.line for record in records if record.line < header.line]
-        self.headings = header.cells
+        self.header_line = header.line  # 0 unless the header is one of the file's lines
+        self._has_title = any(record.line < header.line for record in records)
+        self._has_row_names = layout.has_row_names(header, below)
+        self._headings = [""] * self._has_row_names + header.cells
         self.names = tuple(
-            unicodedata.normalize("NFC", cell.strip()) or f"column_{number}"
-            for number, cell in enumerate(header.cells, 1)
+            normalized(cell) or f"column_{number}" for number, cell in enumerate(self._headings, 1)
         )
         self._usual_width = layout.usual_width(below or [header])
+        self._repeated_headers: set[int] = set()
 
     def rows(self) -> Iterator[Row]:
         """Every row below the header that is not blank, with a cell for each column."""
-        width = len(self.names)
-        for row in islice(self._records(), 1 if self.header_line else 0, None):
-            if not is_blank(row.cells):
-                yield row if len(row.cells) == width else self._fitted(row)
+        return self.source.records(1) if self.source.header else self._rows_as_laid_out()
 
     def header_text(self) -> str:
-        return next(self._records()).text if self.header_line else self.delimiter.join(self.names)
+        if self.header_line:
+            return next(self.source.records(self.header_line)).text
+        return self.source.delimiter.join(map(csv_cell, self.names))
 
     @cached_property
-    def void_columns(self) -> frozenset[int]:
-        """Those with neither a name nor a value, which a separator at each line's end leaves."""
-        void = [index for index, heading in enumerate(self.headings) if not heading.strip()]
-        for row in self.rows():
+    def data_columns(self) -> list[int]:
+        """All but row names and those with neither name nor value, as a spare separator gives."""
+        void = [index for index, heading in enumerate(self._headings) if not heading.strip()]
+        for row in self.rows() if void else ():
             if not (void := [index for index in void if not row.cells[index].strip()]):
                 break
-        return frozenset(void)
+        left_out = {*void, *self.source.row_name_columns, *range(self._has_row_names)}
+        return [index for index in range(len(self.names)) if index not in left_out]
 
     def find(self, name: str) -> int | None:
         """The one column of that name, if there is any."""
@@ -98,7 +81,7 @@ class Table:
     def refuse_unnamed(self, columns: Sequence[int], fix: str) -> None:
         """Values under no name are usually row numbers, which would mislead a model."""
         for index in columns:
-            if self.header_line and not self.headings[index].strip():
+            if self.has_header and not self._headings[index].strip():
                 raise self.error(
                     f"column {index + 1} has values but no name. Are they row numbers? "
                     + fix.format(name=self.names[index]),
@@ -106,20 +89,31 @@ class Table:
                 )
 
     def notes(self) -> list[str]:
-        if not self.title_lines:
-            return []
-        return [f"Took line {self.header_line} as the header, and passed over the lines above it."]
+        """What was assumed, in the rows that have been read so far."""
+        notes, line = [*self.source.notes], self.source.line_name
+        if self._has_title:
+            notes.append(
+                f"Took {line} {self.header_line} as the header, and passed over what is above it."
+            )
+        if self._has_row_names:
+            notes.append("The header is one cell short, so the first column is taken as row names.")
+        if repeats := sorted(self._repeated_headers):
+            notes.append(f"Passed over a repeat of the header at {self.describe_lines(repeats)}.")
+        return notes
 
     def describe_header(self) -> str:
-        place = f" (line {self.header_line})" if self.header_line else ""
+        place = f" ({self.describe_lines([self.header_line])})" if self.header_line else ""
         return f"The columns{place} are {listed([quoted(name) for name in self.names])}."
 
+    def describe_lines(self, lines: Sequence[int]) -> str:
+        return f"{self.source.line_name}{'s' if lines[1:] else ''} {listed(lines)}"
+
     def error(self, problem: str, line: int | None = None) -> DoorkeepError:
-        return DoorkeepError(f"{self.path}{f', line {line}' if line else ''}: {problem}")
+        return self.source.error(problem, line)
 
     def _named(self, name: str) -> list[int]:
         """Letter case and spacing count only to settle a tie."""
-        exact = unicodedata.normalize("NFC", name.strip())
+        exact = normalized(name)
         alike = self._by_key.get(name_key(name), [])
         return [index for index in alike if self.names[index] == exact] or alike
 
@@ -150,82 +144,49 @@ class Table:
                 unclear.line,
             ) from None
 
-    def _records(self) -> Iterator[Row]:
-        """From the header on."""
-        number = self.header_line or 1
-        with self._lines() as whole:
-            lines = islice(whole, number - 1, None)
-            for line in lines:
-                if '"' in line or " " in line:
-                    cells, spanned = self._parse(line, lines, number)
-                    yield Row(number, cells, "".join(spanned).rstrip("\r\n"))
-                    number += len(spanned)
-                else:  # nothing for the csv module to decide, and twice as fast
-                    text = line.rstrip("\r\n")
-                    yield Row(number, text.split(self.delimiter), text)
-                    number += 1
+    def _rows_as_laid_out(self) -> Iterator[Row]:
+        width = len(self.names)
+        # How a repeat of the header would start. In a single column it could as well be a value.
+        starts = {
+            form.format(heading)
+            for heading in (self._headings if self.has_header and width > 1 else ())
+            for form in ("{}", BOM + "{}", BOM + '"{}"')
+        }
+        for row in islice(self.source.records(self.header_line or 1), self.has_header, None):
+            if not (is_blank(row.cells) or (row.cells[0] in starts and self._repeats_header(row))):
+                yield row if len(row.cells) == width else self._fitted(row)
 
-    def _parse(self, line: str, rest: Iterator[str], number: int) -> tuple[list[str], list[str]]:
-        """The cells of the record that starts with `line`, and the lines that it takes up."""
-        spanned: list[str] = []
-
-        def recorded() -> Iterator[str]:
-            for taken in chain([line], rest):
-                spanned.append(taken)
-                yield taken
-
-        reader = csv.reader(
-            recorded(), delimiter=self.delimiter, skipinitialspace=True, strict=True
-        )
-        try:
-            return next(reader), spanned
-        except csv.Error as error:
+    def _repeats_header(self, row: Row) -> bool:
+        """As where two exports were joined. The second may bring its own BOM."""
+        if name_key(row.cells[len(row.cells) // 2]) not in self._heading_keys:
+            return False
+        cells = [row.cells[0].removeprefix(BOM).strip('"'), *row.cells[1:]]
+        found, own = [*map(name_key, cells)], self._heading_keys
+        if found != own and sorted(found) == sorted(own):
             raise self.error(
-                f"a cell is too long, or starts with a quote and does not end with one ({error}). "
-                'Close the quote, and write a quote inside it as "".',
-                number,
-            ) from error
+                "the header is repeated here with its columns in another order. Split the file, "
+                "or put the columns below in the order of those above.",
+                row.line,
+            )
+        if found == own:
+            self._repeated_headers.add(row.line)
+        return found == own
+
+    @cached_property
+    def _heading_keys(self) -> list[str]:
+        return [*map(name_key, self._headings[self._has_row_names :])]
 
     def _fitted(self, row: Row) -> Row:
         """Allow a header, or all the rows, to end in spare separators. Anything else is a shift."""
-        width, count = len(self.names), len(row.cells)
-        spare = row.cells[width:] or self.headings[count:]
+        width, count, delimiter = len(self.names), len(row.cells), self.source.delimiter
+        spare = row.cells[width:] or self._headings[count:]
         if count != self._usual_width or not is_blank(spare):
             raise self.error(
                 f"this row has {count} {'cell' if count == 1 else 'cells'}, but the table has "
-                f"{width} columns separated by {self.delimiter!r}. Look for a missing cell or an "
+                f"{width} columns separated by {delimiter!r}. Look for a missing cell or an "
                 "unquoted separator; or give --delimiter or --header-line.",
                 row.line,
             )
         missing = max(width - count, 0)
-        text = row.text.rsplit(self.delimiter, max(count - width, 0))[0]
-        return Row(row.line, row.cells[:width] + [""] * missing, text + self.delimiter * missing)
-
-    @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        encoding = self.options.encoding
-        try:
-            if self.path.exists() and not self.path.is_file():
-                raise self.error("this is not a regular file. Give the path of a saved CSV file.")
-            with self.path.open(encoding=encoding, newline="") as file:
-                first = file.readline()
-                self.has_bom = first.startswith(_BOM)
-                yield chain([first.removeprefix(_BOM)], file)
-        except OSError as error:
-            raise DoorkeepError(f"Cannot read {self.path}: {error.strerror}.") from error
-        except UnicodeError as error:
-            raise self.error(
-                f"this is not {encoding} text. Save it as CSV UTF-8, or name its encoding, as in "
-                "--encoding cp1252 or --encoding utf-16."
-            ) from error
-
-
-def quoted(text: str) -> str:
-    """A cell or name, short enough for a message and on one line."""
-    return f"'{printable(text if len(text) <= 60 else text[:57] + '...')}'"
-
-
-def listed(items: Sequence[object]) -> str:
-    shown = ", ".join(map(str, items[:_MAX_NAMES_LISTED]))
-    more = len(items) - _MAX_NAMES_LISTED
-    return f"{shown} and {more:,} more" if more > 0 else shown
+        text = row.text.rsplit(delimiter, max(count - width, 0))[0]
+        return Row(row.line, row.cells[:width] + [""] * missing, text + delimiter * missing)

@@ -92,7 +92,10 @@ def test_a_spreadsheets_file_is_matched_by_name_and_answered_in_its_own_form(cal
 
 def test_the_body_limit_makes_batches_smaller(caller):
     row = ",".join(["1.000001"] * 4)  # 26 of them fit in 1,024 bytes, and 27 do not
-    assert caller.predict(route="/unnamed", lines=["a,b,c,d", *[row] * 52]).exit_code == 0
+    assert (
+        caller.predict("--by-position", route="/unnamed", lines=["a,b,c,d", *[row] * 52]).exit_code
+        == 0
+    )
     assert (len(scored()), caller.requests) == (52, 2)
 
 
@@ -122,9 +125,9 @@ def test_progress_shows_the_rows_done_and_their_share(caller, monkeypatch):
 def test_labels_stay_text_in_a_spreadsheet_and_a_run_goes_on_past_them(caller):
     caller.allow(1)
     lines = ["a,b,c,d", *(",".join(map(str, row)) for row in ROWS[::-2])]
-    caller.predict(route="/unnamed", lines=lines)
+    caller.predict("--by-position", route="/unnamed", lines=lines)
     caller.allow(9)
-    assert "from before" in caller.predict(route="/unnamed").stdout
+    assert "from before" in caller.predict("--by-position", route="/unnamed").stdout
     assert len(scored()) == 75
     assert {row["label"] for row in scored()} == {"-1", '\'=HYPERLINK("x")', "two,\nlines;'=1+1"}
 
@@ -132,8 +135,25 @@ def test_labels_stay_text_in_a_spreadsheet_and_a_run_goes_on_past_them(caller):
 def test_columns_can_be_picked_where_names_do_not_match(caller):
     lines = ["id,a,b,c,d", *(f"x,{line}" for line in LINES[1:])]
     assert "needs a column for 'sepal_length_cm'" in caller.predict(lines=lines).stderr
-    assert "It has 5 columns" in caller.predict(route="/unnamed").stderr
+    assert "It has 5 columns" in caller.predict("--by-position", route="/unnamed").stderr
     caller.predict(*(f"--column={name}" for name in "abcd"))
+    assert_all_of_iris(scored())
+
+
+def test_names_in_another_order_overrule_a_claim_of_position(caller):
+    lines = [",".join(line.split(",")[::-1]) for line in LINES]
+    assert "feature 4, but stands in place 1" in caller.predict("--by-position", lines=lines).stderr
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.parquet", "in.csv.gz"])
+def test_other_formats_are_scored_into_csv_and_can_go_on(caller, name, monkeypatch):
+    from tests.tables.test_formats import pd, write
+
+    monkeypatch.setitem(globals(), "SOURCE", write(pd.read_csv(SOURCE), Path(name)))
+    caller.allow(1)
+    caller.predict()
+    caller.allow(9)
+    assert "25 rows (10 from before)" in caller.predict().stdout
     assert_all_of_iris(scored())
 
 
@@ -206,9 +226,9 @@ def test_ctrl_c_keeps_the_finished_rows(caller, monkeypatch):
 )
 def test_results_of_another_input_or_model_are_never_mixed_in(caller, unfinished, change, message):
     before = OUT.read_bytes()
-    assert message in caller.predict(**change).stderr
+    assert message in caller.predict("--by-position", **change).stderr
     assert OUT.read_bytes() == before
-    output = caller.predict("--force", **change).stdout
+    output = caller.predict("--by-position", "--force", **change).stdout
     assert f"Wrote {len(scored())} rows to" in output
 
 
@@ -265,6 +285,9 @@ def test_a_target_column_goes_with_the_text(caller):
         ("/aimed", ["--text-column=a"], "needs --target-column"),
         ("/words", ["--text-column=a", "--target-column=b"], "takes no --target-column"),
         ("/iris", ["--text-column=a"], "takes numbers"),
+        ("/unnamed", [], "no feature names to match the header with. Give --column"),
+        ("/iris", ["--out=s.xlsx"], "plain CSV, not .xlsx"),
+        ("/iris", ["--out=s.csv.gz"], "plain CSV, not .gz"),
         ("/iris", ["--column=sepal_width_cm"], "4 times"),
     ],
 )

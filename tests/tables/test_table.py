@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.tables import NumberColumns, Table
+from doorkeep.tables import Field, RowReader, Table
 
 CLEAN = "width,mass,kind\n1.5,3750,Égée\n2.25,4100,猫\n"
 AS_PEOPLE_SAVE_IT = {
@@ -28,6 +28,9 @@ AS_PEOPLE_SAVE_IT = {
     "header's spelling": CLEAN.replace("width,mass", " Width ,MASS"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing in rows": CLEAN.replace("e\n", "e,\n").replace("猫", "猫,"),
+    "row names from R": '"width","mass","kind"\n"1",1.5,3750,"Égée"\n"2",2.25,4100,"猫"\n',
+    "two exports joined": CLEAN.replace("e\n2", "e\nwidth,mass,kind\n2"),
+    "joined with their boms": "\ufeff" + CLEAN.replace("e\n2", 'e\n\ufeff"width","mass","kind"\n2'),
     "trailing in header": CLEAN.replace("kind", "kind,"),
 }
 
@@ -37,15 +40,15 @@ AS_PEOPLE_SAVE_IT = {
 def test_a_file_as_people_save_it_reads_as_a_clean_one(table, form, expected):
     found = table(AS_PEOPLE_SAVE_IT[form], ("mass",) if form == "group names" else expected)
     width, mass, kind = map(found.find, ["width", "mass", "kind"])
-    numbers = NumberColumns(found, [width, mass])
+    numbers = RowReader(found, [Field(width), Field(mass)])
     rows = list(found.rows())
     assert [(*numbers.read(row), row.cells[kind]) for row in rows] == [
         (1.5, 3750, "Égée"),
         (2.25, 4100, "猫"),
     ]
-    assert len(found.names) - len(found.void_columns) == 3
+    assert len(found.data_columns) == 3
     reread = csv.reader(
-        [row.text for row in rows], delimiter=found.delimiter, skipinitialspace=True
+        [row.text for row in rows], delimiter=found.source.delimiter, skipinitialspace=True
     )
     assert list(reread) == [row.cells for row in rows]
 
@@ -93,7 +96,10 @@ def test_options_say_what_the_file_cannot(table):
         (CLEAN, {"header_line": 9}, "line 9: there is no header"),
         (CLEAN + "1,2\n", {}, "line 4: this row has 2 cells"),
         (CLEAN + "1,5,2,\n", {}, "line 4: this row has 4 cells"),
-        ("a,b\n1,5,x\n2,5,y\n", {"header_line": 1}, "line 2: this row has 3 cells"),
+        ("a,b\n1,5,x\n1,7,y\n", {"header_line": 1}, "line 2: this row has 3 cells"),
+        ("a,b\n1.5,2,x\n2.5,3,y\n", {"header_line": 1}, "line 2: this row has 3 cells"),
+        (CLEAN + "mass,width,kind\n1,2,x\n", {}, "line 4: the header is repeated.*another order"),
+        (CLEAN, {"sheet": "a"}, "is a CSV file. Leave out --sheet"),
         (CLEAN + '1,2,"open\n3,4,x\n', {}, "line 4: .*starts with a quote"),
         ("a,b\né,1\n".encode("cp1252"), {}, "not utf-8 text.*--encoding"),
         ("a,b\n".encode("utf-16"), {}, "not utf-8 text.*--encoding"),
@@ -102,6 +108,23 @@ def test_options_say_what_the_file_cannot(table):
 def test_a_file_that_cannot_be_read_safely_is_refused(table, content, options, message):
     with pytest.raises(DoorkeepError, match=message):
         list(table(content, **options).rows())
+
+
+@pytest.mark.parametrize(
+    ("form", "note"),
+    [
+        ("row names from R", "first column is taken as row names"),
+        ("two exports joined", "repeat of the header at line 3"),
+    ],
+)
+def test_what_is_passed_over_gets_a_note(table, form, note):
+    found = table(AS_PEOPLE_SAVE_IT[form])
+    list(found.rows())
+    assert [each for each in found.notes() if note in each]
+
+
+def test_in_a_single_column_the_heading_may_be_a_value(table):
+    assert [row.cells for row in table("word\nword\nname\n").rows()] == [["word"], ["name"]]
 
 
 def test_a_label_is_not_taken_for_a_column_name(table):

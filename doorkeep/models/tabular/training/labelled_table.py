@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.training.datasets import Dataset
-from doorkeep.models.tabular.training.labels import NA_LABELS, Labels
+from doorkeep.models.tabular.training.labels import Labels
 from doorkeep.tables import (
-    NumberColumns,
-    NumberError,
+    NA_MARKERS,
+    CellError,
+    Field,
     Row,
+    RowReader,
     Table,
     TableOptions,
     is_missing,
@@ -47,8 +49,7 @@ def read_dataset(
     names = [selection.label] if selection.label else _USUAL_LABEL_NAMES
     table = Table(path, options, [*names, *selection.drop])
     dropped = {index for name in selection.drop for index in table.columns(name, "for --drop")}
-    dropped |= table.void_columns
-    kept = [index for index in range(len(table.names)) if index not in dropped]
+    kept = [index for index in table.data_columns if index not in dropped]
     label = _label_column(table, selection, kept)
     features = [index for index in kept if index != label]
     _check_features(table, features, label)
@@ -116,7 +117,8 @@ class _Reader:
     ) -> None:
         self._table, self._selection = table, selection
         self._label_column = label
-        self._numbers = NumberColumns(table, features)
+        self._features = features
+        self._cells = RowReader(table, [Field(each, nullable=True) for each in features])
         self._values = array("d")
         self._labels = Labels(table, label)
         self._incomplete_lines: list[int] = []
@@ -126,14 +128,14 @@ class _Reader:
         for row in self._table.rows():
             try:
                 self._add(row)
-            except NumberError as error:
-                if not (error.is_missing and self._selection.drop_incomplete):
+            except CellError as error:
+                if not (is_missing(row.cells[error.column]) and self._selection.drop_incomplete):
                     raise self._with_fix(error, row) from error
                 self._incomplete_lines.append(row.line)
                 self._missing[error.column, row.cells[error.column].strip()] = None
         self._check()
         classes, targets = self._labels.classes_and_targets()
-        features = tuple(self._table.names[index] for index in self._numbers.columns)
+        features = tuple(self._table.names[index] for index in self._features)
         return Dataset(
             features, classes, np.frombuffer(self._values).reshape(-1, len(features)), targets
         )
@@ -147,11 +149,14 @@ class _Reader:
         return [*([left_out] if lines else []), *self._labels.notes()]
 
     def _add(self, row: Row) -> None:
-        values = self._numbers.read(row)
+        values: list[Any] = self._cells.read(row)
+        if None in values:
+            column = self._features[values.index(None)]
+            raise CellError.missing(self._table, row.cells[column], column, row.line)
         label = row.cells[self._label_column].strip()
         if not label:
-            raise NumberError(self._table, row, self._label_column)
-        if label in NA_LABELS and self._selection.na_labels == "drop":
+            raise CellError.missing(self._table, "", self._label_column, row.line)
+        if label in NA_MARKERS and self._selection.na_labels == "drop":
             self._incomplete_lines.append(row.line)
         else:
             self._values.fromlist(values)
@@ -170,15 +175,15 @@ class _Reader:
             self._labels.check_na({marker for _, marker in self._missing})
         self._labels.check_counts(keep_rare=self._selection.keep_rare)
 
-    def _with_fix(self, error: NumberError, row: Row) -> DoorkeepError:
-        fixes = ["Correct it"]
-        if not (error.is_missing or self._labels):  # on the first row, an assumption may be wrong
+    def _with_fix(self, error: CellError, row: Row) -> DoorkeepError:
+        fixes, missing = ["Correct it"], is_missing(row.cells[error.column])
+        if not (missing or self._labels):  # on the first row, an assumption may be wrong
             if not any(map(readings, row.cells)):
                 fixes.append(f"give --header-line {row.line} if this line names the columns")
             elif not self._selection.label:
                 name = shlex.quote(self._table.names[error.column])
                 fixes.append(f"give --label {name} if the column holds the classes")
-        if error.is_missing:
+        if missing:
             fixes.append("add --drop-incomplete to leave out such rows")
         if error.column != self._label_column:
             fixes.append(

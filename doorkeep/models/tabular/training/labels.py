@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.classifier import Label
-from doorkeep.tables import Table, listed, quoted
+from doorkeep.tables import NA_MARKERS, Table, listed, quoted
 
 MAX_CLASSES = 1000
-# "None" is not among them: as a label it is an answer, as in "None", "Mild", "Severe".
-NA_LABELS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?"})
 # Only what comes back from JSON spelled the same, in JavaScript too: not 007, +1 or 1.0.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
@@ -67,7 +65,7 @@ class Labels:
 
     def check_na(self, missing_markers: Set[str]) -> None:
         """NA may be North America. It is in doubt only if the file marks missing numbers so."""
-        for label in sorted(NA_LABELS & missing_markers & self._codes.keys()):
+        for label in sorted(NA_MARKERS & missing_markers & self._codes.keys()):
             raise self._table.error(
                 f"the label {quoted(label)} in column {self._name} could be a class or a missing "
                 "value. Add --na-labels keep or --na-labels drop.",
@@ -78,7 +76,7 @@ class Labels:
         notes = [
             f"{quoted(label)} (line {self._first_lines[label]}) is a class. If it marks a missing "
             "label, add --na-labels drop."
-            for label in sorted(NA_LABELS & self._codes.keys())
+            for label in sorted(NA_MARKERS & self._codes.keys())
         ]
         first_spellings: dict[str, str] = {}
         for label, line in self._first_lines.items():

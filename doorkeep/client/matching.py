@@ -1,0 +1,68 @@
+"""Which of a table's columns are a model's features. An order is never assumed past names."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from doorkeep.client.replies import Model
+from doorkeep.errors import DoorkeepError
+from doorkeep.tables import Table, listed, name_key, quoted
+
+
+def feature_columns(
+    table: Table, model: Model, chosen: Sequence[str], *, by_position: bool
+) -> list[int]:
+    if chosen:
+        if by_position:
+            raise DoorkeepError("Give --column or --by-position, not both.")
+        if len(chosen) != model.width:
+            raise DoorkeepError(f"Give --column {model.width} times, once for each feature.")
+        return [table.column(name, "for --column") for name in chosen]
+    if by_position or not table.has_header:
+        return _by_position(table, model)
+    if model.features:
+        return _by_name(table, model.features)
+    raise table.error(
+        f"the model has no feature names to match the header with. Give --column for each of its "
+        f"{model.width} features, in the order that it was fitted on; or add --by-position if the "
+        f"file has just those, in that order. {table.describe_header()}"
+    )
+
+
+def _by_position(table: Table, model: Model) -> list[int]:
+    columns = table.data_columns
+    table.refuse_unnamed(columns, "Pick the features with --column.")
+    if len(columns) != model.width:
+        raise table.error(
+            f"to be matched by position, the file needs just the model's {model.width} "
+            f"features, in order. It has {len(columns)} columns: pick them with --column."
+        )
+    keys = [*map(name_key, model.features or ())]
+    for place, column in enumerate(columns):
+        if (
+            table.has_header
+            and (key := name_key(table.names[column])) in keys
+            and key != keys[place]
+        ):
+            raise table.error(
+                f"column {quoted(table.names[column])} is the model's feature "
+                f"{keys.index(key) + 1}, but stands in place {place + 1}. Leave out --by-position."
+            )
+    return columns
+
+
+def _by_name(table: Table, features: Sequence[str]) -> list[int]:
+    found = {name: table.find(name) for name in features}
+    # Features such as x and X must not both be read from the one column that is there.
+    shared = {index for index, count in Counter(found.values()).items() if count > 1}
+    columns, missing = [], []
+    for name, index in found.items():
+        if index is None or (index in shared and table.names[index] != name):
+            missing.append(quoted(name))
+        else:
+            columns.append(index)
+    if missing:
+        raise table.error(
+            f"the model needs a column for {listed(missing)}. {table.describe_header()} "
+            "Rename them, or give --column for each feature in the model's order."
+        )
+    return columns

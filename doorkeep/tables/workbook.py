@@ -1,0 +1,88 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+
+from doorkeep.errors import needs_extra
+from doorkeep.tables.layout import Record, TableOptions, is_blank
+from doorkeep.tables.messages import listed, quoted
+from doorkeep.tables.source import SAMPLE_LINES, Row, Source
+from doorkeep.tables.writing import csv_cell
+
+with needs_extra("excel", "Reading a workbook"):
+    from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+
+class WorkbookSource(Source):
+    wants_bom = True  # or Excel would not take the output for UTF-8
+
+    def __init__(self, path: Path, options: TableOptions) -> None:
+        super().__init__(path, options)
+        self._knows_merges = path.suffix.lower() != ".ods"
+        try:
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+                self._sheet = self._choose_sheet(workbook)
+        except CalamineError as error:
+            raise self.error(
+                f"this cannot be read as a workbook ({error}). Save it again without a password; "
+                "or, if it is a CSV file, let its name end in .csv."
+            ) from error
+
+    def sample(self) -> list[Record]:
+        rows = islice(self.records(1), SAMPLE_LINES + (self.options.header_line or 0))
+        return [Record(row.line, row.cells) for row in rows if not is_blank(row.cells)]
+
+    def records(self, first_line: int) -> Iterator[Row]:
+        for number, cells in islice(enumerate(self._cells(), 1), first_line - 1, None):
+            yield Row(number, cells, ",".join(map(csv_cell, cells)))
+
+    def count_lines(self) -> int:
+        return self._sheet.total_height + 1
+
+    def _cells(self) -> Iterator[list[str]]:
+        above: list[str] = []
+        for index, values in enumerate(self._sheet.iter_rows() if self._sheet.end else ()):
+            cells = [*map(_spelled, values)]
+            for column in self._merged_with_above.get(index, ()):
+                cells[column] = above[column]
+            yield (above := cells)
+
+    @cached_property
+    def _merged_with_above(self) -> dict[int, list[int]]:
+        """The columns of each row where a cell from above, and so its value, reaches down."""
+        sheet, columns = self._sheet, defaultdict(list)
+        if self._knows_merges and sheet.start and sheet.end:
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+                if sheet.start[1] <= left <= sheet.end[1]:
+                    for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
+                        columns[row].append(left - sheet.start[1])
+        return columns
+
+    def _choose_sheet(self, workbook: CalamineWorkbook) -> CalamineSheet:
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=self._knows_merges)
+        sheets = workbook.sheets_metadata
+        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        choices = f"The sheets are {listed([*map(quoted, visible)])}."
+        if (wanted := self.options.sheet) is not None:
+            for sheet in sheets:
+                if sheet.name.casefold() == wanted.casefold():
+                    return load(sheet.name)
+            raise self.error(f"there is no sheet {quoted(wanted)}. {choices}")
+        for filled in map(load, visible):
+            if filled.end:
+                if len(visible) > 1:
+                    self.notes.append(
+                        f"Read sheet {quoted(filled.name)}; --sheet names another. {choices}"
+                    )
+                return filled
+        raise self.error("the file is empty.")
+
+
+def _spelled(value: object) -> str:
+    """As Excel saves it in a CSV file, but with every digit. It stores 1 as it does 1.0."""
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

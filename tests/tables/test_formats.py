@@ -1,0 +1,153 @@
+"""Workbooks, Parquet and gzip, written by the libraries that people write them with."""
+
+import csv
+import datetime
+import decimal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.tables import Table, TableOptions
+from doorkeep.tables.frame import read_columns
+
+pd = pytest.importorskip("pandas")
+openpyxl = pytest.importorskip("openpyxl")
+pytest.importorskip("pyarrow")
+pytest.importorskip("python_calamine")
+
+CELLS = {
+    "width": [1.234, None, -1e-7],
+    "legs": [2, 4, 10**15],
+    "town": ["Égée", 'a "b", c\nd', None],
+    "tame": [True, None, False],
+}
+TYPES = ["number", "number", "string", "boolean"]
+
+
+def write(frame, path):
+    if path.suffix.lower() == ".parquet":
+        frame.to_parquet(path)
+    else:
+        (frame.to_excel if path.suffix == ".xlsx" else frame.to_csv)(path, index=False)
+    return path
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def cells_of(path, **options):
+    return {each.name: each.cells() for each in read_columns(Table(path, TableOptions(**options)))}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.xlsx", "a.parquet", "A.PARQUET"])
+def test_every_format_gives_the_same_columns(tmp_path, name):
+    table = Table(write(pd.DataFrame(CELLS, index=[7, 3, 9]), tmp_path / name))
+    columns = read_columns(table)
+    assert {column.name: column.cells() for column in columns} == CELLS
+    assert [column.type for column in columns] == TYPES
+    rows = list(table.rows())
+    assert list(csv.reader(row.text for row in rows)) == [row.cells for row in rows]
+    assert table.source.count_lines() >= rows[-1].line - 1
+
+
+def test_parquets_own_types_decide(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "code": ["007", "NA", None],
+            "grade": pd.Categorical(["1", "2", None]),
+            "single": np.array([0.1, 2, np.nan], np.float32),
+            "price": [decimal.Decimal("1.50"), None, None],
+            "day": [datetime.date(2020, 1, 2), None, None],
+            "list": [[1, 2], [], None],
+        }
+    )
+    assert cells_of(write(frame, tmp_path / "a.parquet")) == {
+        "code": ["007", "NA", None],
+        "grade": ["1", "2", None],
+        "single": [float(np.float32(0.1)), 2, None],
+        "price": [1.5, None, None],
+        "day": ["2020-01-02", None, None],
+        "list": ["[1, 2]", "[]", None],
+    }
+
+
+def test_a_sheet_is_read_below_its_title_and_an_error_names_its_row(tmp_path):
+    rows = [[], [None, "Survey"], [], [None, "a", "b", "c"], [None, 1, 2, "#DIV/0!"]]
+    path = workbook(tmp_path / "a.xlsx", Data=[*rows, [None, "1,234", 3, 4]], Other=[["x"], [1]])
+    table = Table(path)
+    assert table.notes() == [
+        "Read sheet 'Data'; --sheet names another. The sheets are 'Sheet', 'Data', 'Other'.",
+        "Took row 4 as the header, and passed over what is above it.",
+    ]
+    assert read_columns(table, [table.find("c")])[0].cells() == [None, 4]
+    with pytest.raises(DoorkeepError, match="row 6: column 'a' holds '1,234', which is not stored"):
+        read_columns(table)
+    assert cells_of(path, sheet="other") == {"x": [1]}
+
+
+def test_a_merged_cell_holds_its_value_in_every_row(tmp_path):
+    rows = [[], [None, "town", "n"], [None, "Oslo", 1], [None, None, 2], [None, None, 3]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", Data=rows))
+    book["Data"].merge_cells("B3:B4")
+    book.save(path)
+    assert cells_of(path) == {"town": ["Oslo", "Oslo", None], "n": [1, 2, 3]}
+
+
+def test_stored_text_does_not_become_a_formula_in_csv(tmp_path):
+    frame = pd.DataFrame({"=a": ["=1+1"], "b": [-2.5]})
+    table = Table(write(frame, tmp_path / "a.parquet"))
+    (row,) = table.rows()
+    assert (table.header_text(), row.text, row.cells) == ("'=a,b", "'=1+1,-2.5", ["=1+1", "-2.5"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.xlsx", {"sheet": "b"}, "no sheet 'b'. The sheets are 'Sheet1'"),
+        ("a.xlsx", {"decimal": ","}, "is a workbook. Leave out --decimal"),
+        ("a.parquet", {"header_line": 0}, "is a Parquet file. Leave out --header-line"),
+        ("a.zip", {}, ".zip files are not read"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, name, options, message):
+    with pytest.raises(DoorkeepError, match=message):
+        cells_of(write(pd.DataFrame(CELLS), tmp_path / name), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("a.xlsx", "as a workbook"), ("a.parquet", "as a Parquet file"), ("a.gz", "whole gzip file")],
+)
+@pytest.mark.parametrize("damage", [lambda whole: whole[:-30], lambda _: b"a,b\n1,2\n"])
+def test_a_damaged_or_misnamed_file_is_refused(tmp_path, name, message, damage):
+    path = write(pd.DataFrame(CELLS), tmp_path / name)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(DoorkeepError, match=message):
+        cells_of(path)
+
+
+@pytest.mark.parametrize(
+    ("module", "library", "extra", "name"),
+    [("workbook", "python_calamine", "excel", "a.xlsx"), ("parquet", "pyarrow", "parquet", "a.pq")],
+)
+def test_a_missing_extra_gives_its_command(tmp_path, monkeypatch, module, library, extra, name):
+    monkeypatch.delitem(sys.modules, f"doorkeep.tables.{module}", raising=False)
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(DoorkeepError, match=rf'pip install ".\[{extra}\]"'):
+        Table(tmp_path / name)
+
+
+def test_streaming_a_csv_file_needs_no_heavy_library():
+    script = "import sys, doorkeep.client.batch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "pandas", "pyarrow", "python_calamine"} & set(loaded)
