@@ -16,6 +16,7 @@ _COMMANDS = {
     "serve": ("cli.serve:command", "Serve the configured models."),
     "check": ("cli.check:check", "Validate the configuration."),
     "openapi": ("cli.check:openapi", "Print the API description."),
+    "accept-columns": ("cli.accept_columns:command", "Let a route's column names change."),
     "access": ("access.commands:access", "Approve applications and manage keys."),
     "secrets": ("cli.secrets:command", "Store secrets in the instance folder."),
     "predict": ("cli.predict:command", "Score a table through a running service."),

@@ -15,6 +15,7 @@ from doorkeep.errors import ConfigError, DoorkeepError, RequestError
 from doorkeep.models.contract import Call, Model, Signature
 from doorkeep.models.tabular.checkpoint import describe_classifier, load_classifier
 from doorkeep.models.tabular.classifier import Classifier, ClassifierInfo, Overflow
+from doorkeep.models.tabular.column_order import ColumnOrder
 from doorkeep.models.tabular.rows import Rows, RowsBody
 from doorkeep.models.tabular.settings import ClassifierRoute
 from doorkeep.replies import Label, Predictions
@@ -47,10 +48,13 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         self._given = given if isinstance(given, Classifier) else None
         self._info = self._given.info if self._given else describe_classifier(self._checkpoint)
         self._max_rows = _rows_that_fit(settings, self._info, config.limits)
-        self._body = RowsBody(self._info, self._max_rows, self.schema_name)
+        width, features = self._info.width, self._info.features
+        self._order = ColumnOrder(config.instance, settings.path, width, features)
+        self._served = _in_callers_order(self._info, self._order)
+        self._body = RowsBody(self._served, self._max_rows, self.schema_name)
 
     def describe(self) -> Signature:
-        info, limits = self._info, self.config.limits
+        info, limits = self._served, self.config.limits
         order = f" in this order: {', '.join(info.features)}" if info.features else ""
         return Signature(
             summary=f"Classify rows with {self.name}",
@@ -81,6 +85,7 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         self._quick_rows = _QUICK_MULTIPLICATIONS // classifier.multiplications_per_row
         # In single precision, the shape of a batch would show in the seventh digit of its answers.
         self._batch_rows = self._max_rows if classifier.network.dtype == np.float64 else 0
+        self._order.save()
         super().load()
 
     def from_json(self, data: bytes) -> Rows | None:
@@ -90,6 +95,8 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         return self._body.to_array(body)
 
     def run(self, rows: Rows, call: Call) -> Probabilities:
+        if self._order.places:
+            rows = rows.take(self._order.places, axis=1)
         work = _Prediction(rows, self._forward, self._batch_rows, len(rows) <= self._quick_rows)
         try:
             return batcher("tables").run(work, call.queue, call.key)
@@ -129,6 +136,13 @@ class _Prediction(Work[Rows, Probabilities]):
 
     def finish(self, outputs: Sequence[Probabilities]) -> Probabilities:
         return outputs[0]
+
+
+def _in_callers_order(info: ClassifierInfo, order: ColumnOrder) -> ClassifierInfo:
+    example = info.example
+    if example and order.places:
+        example = tuple(value for _, value in sorted(zip(order.places, example, strict=True)))
+    return msgspec.structs.replace(info, features=order.names, example=example)
 
 
 def _rows_that_fit(settings: ClassifierRoute, info: ClassifierInfo, limits: Limits) -> int:
