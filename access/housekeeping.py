@@ -76,4 +76,4 @@ class Housekeeper:
                 if round_number % _ROUNDS_PER_PRUNE == 0:
                     prune(self._database)
             except StoreUnavailable as error:
-                _log.debug("Housekeeping is put off: %s", error)
+                _log.debug("Housekeeping is postponed: %s", error)

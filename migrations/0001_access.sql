@@ -16,7 +16,7 @@ CREATE TABLE applications (
 );
 CREATE INDEX applications_by_status ON applications (status, last_day);
 
--- All that an applicant wrote. It stands apart, so that an erasure can rewrite the whole table.
+-- All that an applicant wrote. A table of its own, so that an erasure can rewrite the whole table.
 CREATE TABLE applicants (
     request_id TEXT PRIMARY KEY,
     app_name   TEXT NOT NULL,

@@ -1,6 +1,6 @@
 """Bringing into a backup what must never be undone, before it replaces the current database.
 
-A key that was stopped stays stopped, a replaced secret stays dead, an erased contact stays erased,
+Stopped keys stay stopped, replaced secrets stay invalid, erased contacts stay erased,
 and counts and the log only grow. Approvals, limits and the set of applications are the backup's.
 """
 
@@ -43,9 +43,9 @@ def reconcile(backup: Transaction, current: Transaction) -> Reconciliation:
     then, now = _by_id(backup), _by_id(current)
     for request_id in sorted(then.keys() | now.keys()):
         if request_id not in then:
-            _settle_newer(backup, current, now[request_id], outcome)
+            _merge_newer(backup, current, now[request_id], outcome)
         elif then[request_id] != now.get(request_id):
-            _settle_changed(backup, current, then[request_id], now.get(request_id), outcome)
+            _merge_changed(backup, current, then[request_id], now.get(request_id), outcome)
     _keep_erasures(backup, outcome)
     outcome.applications = backup.execute("SELECT count(*) FROM applications").fetchone()[0]
     return outcome
@@ -58,12 +58,12 @@ def _by_id(transaction: Transaction) -> dict[str, tuple[Any, ...]]:
     }
 
 
-def _settle_newer(
+def _merge_newer(
     backup: Transaction, current: Transaction, row: tuple[Any, ...], outcome: Reconciliation
 ) -> None:
     application = Application(row[0], *row[2:])
     request_id = application.request_id
-    if application.status in _STOPPED:  # or a later backup could bring it back to life
+    if application.status in _STOPPED:  # or a later backup could make it work again
         _insert(backup, "applications", row)
         applicants.insert(backup, request_id, applicants.find(current, request_id))
     else:
@@ -71,7 +71,7 @@ def _settle_newer(
         outcome.removed += 1
 
 
-def _settle_changed(
+def _merge_changed(
     backup: Transaction,
     current: Transaction,
     then: tuple[Any, ...],
@@ -81,12 +81,12 @@ def _settle_changed(
     restored, present = Application(then[0], *then[2:]), now and Application(now[0], *now[2:])
     if _is_replaced(backup, then[1]):
         # If its successor is not known either, the key waits for `reissue`.
-        alive = (
+        successor = (
             now[1]
             if now and not _is_replaced(backup, now[1])
             else api_keys.digest(api_keys.new_key())
         )
-        applications.set_digest(backup, restored.request_id, alive)
+        applications.set_digest(backup, restored.request_id, successor)
         outcome.kept_secrets += 1
     if not present:
         return
@@ -111,9 +111,9 @@ def _keep_erasures(backup: Transaction, outcome: Reconciliation) -> None:
         AND request_id IN (SELECT request_id FROM changes WHERE action = ?)"""
     forgotten = dict(backup.execute(query, (applicants.FORGOTTEN,)).fetchall())
     for request_id in forgotten:
-        applicants.blank(backup, request_id)
+        applicants.clear_personal_data(backup, request_id)
     # An application that an earlier restore had removed was out of the erasure's reach.
-    missed = applicants.sharing(backup, *forgotten.values())
+    missed = applicants.with_contacts(backup, *forgotten.values())
     applicants.erase(backup, missed)
     outcome.erased = len(forgotten) + len(missed)
 

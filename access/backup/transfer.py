@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from doorkeep.access.stores.database import Batch, Database, Transaction
-from doorkeep.access.stores.sqlite.database import SqliteDatabase
 from doorkeep.errors import DoorkeepError
 
 # Every table, with its primary key.
@@ -37,9 +36,7 @@ def check_empty(database: Database) -> None:
 
 def overwrite(source: Database, target: Database) -> None:
     """Replace all that `target` holds, in one transaction."""
-    if isinstance(source, SqliteDatabase) and isinstance(target, SqliteDatabase):
-        source.copy_pages_to(target)
-    else:
+    if not source.copy_pages_to(target):
         copy_rows(source, target)
 
 

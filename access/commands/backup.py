@@ -1,4 +1,4 @@
-"""The commands that look after the store as a whole."""
+"""The commands that act on the store as a whole."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +10,7 @@ from doorkeep.access.backup import backups, transfer
 from doorkeep.access.backup.reconcile import Reconciliation
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.keys import decisions
-from doorkeep.access.stores.database import NoStore, StoreUnavailable
-from doorkeep.access.stores.sqlite.connection import is_damage
-from doorkeep.access.stores.sqlite.database import SqliteDatabase
+from doorkeep.access.stores.database import NoStore, StoreDamaged
 from doorkeep.errors import DoorkeepError
 from doorkeep.layout import counted
 
@@ -35,11 +33,11 @@ def backup(file: Path, force: bool) -> None:
 def restore(file: Path, new: bool) -> None:
     """Go back to a backup. Stop the service first.
 
-    Keys that were stopped stay stopped, replaced secrets stay dead, erased contacts stay erased,
+    Keys that were stopped stay stopped, replaced secrets stay invalid, erased contacts stay erased,
     and usage and the log are kept. Other applications that came after the backup are removed.
     """
     context = current_context()
-    if not new:  # a running service is told of before a long check of the file
+    if not new:  # a running service is reported before the long check of the file
         with _with_fixes():
             context.open(exclusive=True).close()
     with backups.checked_copy(file) as copy, _with_fixes():
@@ -55,9 +53,7 @@ def _with_fixes() -> Iterator[None]:
         yield
     except NoStore as error:
         raise DoorkeepError(f"{error}\nIf it is lost, restore with --new.") from error
-    except StoreUnavailable as error:
-        if not is_damage(error):
-            raise
+    except StoreDamaged as error:
         fix = "To give up what it knows, move it away with its -wal file, and add --new."
         raise DoorkeepError(f"{error}\nNothing was changed. {fix}") from error
 
@@ -83,8 +79,8 @@ def forget(id: str) -> None:
     erased = decisions.forget(database, id)
     if erased:
         click.echo(f"Erased the contact and purpose of {', '.join(erased)}.")
-        server = "" if isinstance(database, SqliteDatabase) else " and PostgreSQL's own WAL"
-        click.echo(f"Earlier backups{server} still hold them.")
+        places = " and ".join(["Earlier backups", *database.keeps_scrubbed_rows])
+        click.echo(f"{places} still hold them.")
     else:
         click.echo("That application has no contact.")
 

@@ -38,7 +38,7 @@ class _Details:
     def read(cls, transaction: Transaction, id: str) -> "_Details":
         application = applications.find_by_id(transaction, id)
         applicant = applicants.find(transaction, application.request_id)
-        others = applicants.sharing(transaction, applicant.contact)
+        others = applicants.with_contacts(transaction, applicant.contact)
         others = [other for other in others if other != application.request_id]
         first = [applications.find_by_id(transaction, each) for each in others[:_MAX_SAME_CONTACT]]
         return cls(application, applicant, transaction.now(), others, first)

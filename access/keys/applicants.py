@@ -60,7 +60,7 @@ def with_repeated_contacts(everyone: Mapping[str, Applicant]) -> set[str]:
     return repeated
 
 
-def sharing(transaction: Transaction, *contacts: str) -> list[str]:
+def with_contacts(transaction: Transaction, *contacts: str) -> list[str]:
     """The IDs of all applications that give one of these contacts."""
     if not (wanted := {folded(contact) for contact in contacts if contact}):
         return []
@@ -71,15 +71,15 @@ def sharing(transaction: Transaction, *contacts: str) -> list[str]:
 def erase(transaction: Transaction, ids: Sequence[str]) -> None:
     transaction.lock(*ids)
     for request_id in ids:
-        blank(transaction, request_id)
+        clear_personal_data(transaction, request_id)
         log_change(transaction, request_id, FORGOTTEN)
 
 
-def blank(transaction: Transaction, request_id: str) -> None:
-    """People name themselves in free text too: the purpose goes, and a name with the contact."""
+def clear_personal_data(transaction: Transaction, request_id: str) -> None:
+    """The contact, and free text that may repeat it: the purpose, and an app name that does."""
     applicant = find(transaction, request_id)
-    telling = applicant.contact and folded(applicant.contact) in folded(applicant.app_name)
+    has_contact = applicant.contact and folded(applicant.contact) in folded(applicant.app_name)
     transaction.execute(
         "UPDATE applicants SET app_name = ?, contact = '', purpose = '' WHERE request_id = ?",
-        ("(erased)" if telling else applicant.app_name, request_id),
+        ("(erased)" if has_contact else applicant.app_name, request_id),
     )

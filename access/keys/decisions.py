@@ -86,7 +86,9 @@ def forget(database: Database, id: str) -> list[str]:
 
     def search(transaction: Transaction) -> list[str]:
         request_id = applications.find_by_id(transaction, id).request_id
-        found = applicants.sharing(transaction, applicants.find(transaction, request_id).contact)
+        found = applicants.with_contacts(
+            transaction, applicants.find(transaction, request_id).contact
+        )
         return sorted(found, key=lambda each: each != request_id)
 
     erased = database.read(search)

@@ -20,7 +20,7 @@ from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 from doorkeep.errors import RequestError
 
-_WHY_NOT = {
+_STATUS_MESSAGES = {
     "pending": "this key is waiting for the owner's approval",
     "denied": "the owner denied this key",
     "revoked": "this key was revoked",
@@ -63,7 +63,7 @@ def unauthorized() -> RequestError:
 
 
 def not_approved(status: str) -> RequestError:
-    return RequestError(f"key_{status}", _WHY_NOT[status])
+    return RequestError(f"key_{status}", _STATUS_MESSAGES[status])
 
 
 def charge_all(

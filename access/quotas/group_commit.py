@@ -12,7 +12,7 @@ from doorkeep.scheduling.waiting import RequestGreenlet, current_request_greenle
 
 T = TypeVar("T")
 
-# A turn of the loop costs a tenth of a small request. While it finds nobody, most are skipped.
+# A turn of the loop costs a tenth of a small request. When calls come singly, most skip it.
 _CALLS_BEFORE_SKIPPING = 8
 _CHECK_EVERY = 16
 # A group that takes longer than this is stuck, and the next has a wait of its own ahead of it.

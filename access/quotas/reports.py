@@ -1,4 +1,4 @@
-"""The owner's questions about usage and past changes."""
+"""Queries for the owner's reports of usage and past changes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

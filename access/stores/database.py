@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from doorkeep.errors import DoorkeepError
@@ -14,6 +15,10 @@ BATCH_ROWS = 5000
 
 class StoreUnavailable(DoorkeepError):
     """The store cannot be reached or written. The message is for the owner."""
+
+
+class StoreDamaged(StoreUnavailable):
+    """The store's content is at fault, rather than a lock, a permission or the disk."""
 
 
 class NoStore(DoorkeepError):
@@ -61,6 +66,10 @@ class Database(ABC):
 
     # For messages. It holds no password.
     name: str
+    # What the store consists of on this machine, with links resolved.
+    files: tuple[Path, ...] = ()
+    # For messages: what still holds the rows that `scrub` has removed.
+    keeps_scrubbed_rows: tuple[str, ...] = ()
 
     @abstractmethod
     def read(self, work: Callable[[Transaction], T]) -> T:
@@ -80,6 +89,21 @@ class Database(ABC):
     @abstractmethod
     def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
         """Run a migration's statements and record its version, inside `transaction`."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Finish opening. Called once the database is known to be ours, and is migrated."""
+
+    @abstractmethod
+    def copy_pages_to(self, target: "Database") -> bool:
+        """Replace all that `target` holds by one consistent view of this, in one transaction.
+
+        Returns False, having done nothing, where the two can only exchange rows.
+        """
+
+    @abstractmethod
+    def check_pages(self) -> None:
+        """Raise `StoreDamaged` for damage that `copy_pages_to` would pass on unnoticed."""
 
     @abstractmethod
     def scrub(self, table: str) -> None:

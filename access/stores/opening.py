@@ -52,8 +52,7 @@ def open_store(
         )
     try:
         migrate(database, create=create)
-        if isinstance(database, SqliteDatabase):
-            database.use_write_ahead_log()
+        database.prepare()
     except BaseException:
         database.close()
         raise

@@ -192,7 +192,7 @@ def test_a_request_beyond_the_whole_budget_costs_a_request_and_no_tokens(harness
     assert harness.rows("SELECT requests, tokens FROM usage") == [(1, 0)]
 
 
-def test_looking_charges_nothing_and_bad_keys_are_charged_to_the_peer(harness):
+def test_a_precheck_charges_nothing_and_bad_keys_are_charged_to_the_peer(harness):
     harness.use(limits={"peer_posts_per_minute": 2})
     _, key = harness.grant(rpm=1)
     assert code(harness.admissions.precheck(Caller(PEER, "key", key), "generate")) == "ok"

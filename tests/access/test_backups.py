@@ -202,7 +202,7 @@ def edit(change):
     return lambda file: file.write_bytes(change(file.read_bytes()))
 
 
-def unsealed(change):
+def without_checksum(change):
     """As a copy that was made with other tools."""
     return edit(lambda data: change(data[:-512]))
 
@@ -212,14 +212,14 @@ DAMAGE = {
     "empty": (edit(lambda data: b""), "holds no doorkeep data"),
     "text": (edit(lambda data: b"a,b\n1,2\n" * 128), "is no backup"),
     "cut in half": (edit(lambda data: data[:8192]), "damaged"),
-    "cut by a little": (unsealed(lambda data: data[:-9]), "damaged"),
+    "cut by a little": (without_checksum(lambda data: data[:-9]), "damaged"),
     "one letter changed": (edit(lambda data: data.replace(b"team@", b"tram@")), "damaged"),
-    "zeros": (unsealed(lambda data: data[:-2048] + bytes(1024) + data[-1024:]), "damaged"),
-    "an index astray": (
-        unsealed(lambda data: b"revoked".join(data.rsplit(b"pending", 1))),
+    "zeros": (without_checksum(lambda data: data[:-2048] + bytes(1024) + data[-1024:]), "damaged"),
+    "an index out of step": (
+        without_checksum(lambda data: b"revoked".join(data.rsplit(b"pending", 1))),
         "damaged",
     ),
-    "bad text": (unsealed(lambda data: data.replace(b"team@", b"te\xffm@")), "damaged"),
+    "bad text": (without_checksum(lambda data: data.replace(b"team@", b"te\xffm@")), "damaged"),
     "a table gone": (run_sql("DROP TABLE tallies"), "damaged"),
     "foreign": (run_sql("PRAGMA application_id = 7"), "another program's"),
     "newer": (run_sql("PRAGMA user_version = 99"), "Upgrade doorkeep"),

@@ -122,7 +122,7 @@ def test_a_deadlock_is_tried_again(harness, cluster):
     reopen(harness, 60)
     both_hold_one, attempts = threading.Barrier(2), []
 
-    def crosswise(number):
+    def lock_in_opposite_order(number):
         def work(transaction):
             attempts.append(number)
             transaction.lock("ab"[number])
@@ -133,7 +133,7 @@ def test_a_deadlock_is_tried_again(harness, cluster):
 
         harness.store.write(work)
 
-    at_once(2, crosswise)
+    at_once(2, lock_in_opposite_order)
     assert len(attempts) > 2
     assert harness.rows("SELECT name FROM routes ORDER BY name") == [("0",), ("1",)]
 

@@ -56,7 +56,7 @@ def test_a_migration_that_fails_halfway_changes_nothing(harness, monkeypatch):
     assert harness.store.read(harness.store.schema_version) == NEWEST
 
 
-def test_a_store_is_alone_only_when_nobody_else_has_it_open(harness):
+def test_a_store_opens_exclusively_only_when_nobody_else_has_it_open(harness):
     for _ in range(2):
         with pytest.raises(StoreInUse):
             opened(harness.location, harness.folder, exclusive=True)

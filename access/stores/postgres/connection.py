@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 SCHEMA = "doorkeep"
 
-# Where the URL does not say otherwise. Keepalives find a server that vanished without a word.
+# Where the URL does not say otherwise. Keepalives find a server that vanished without closing.
 _DEFAULTS = {
     "application_name": "doorkeep",
     "keepalives_idle": 10,
@@ -82,7 +82,7 @@ def configure(connection: PostgresConnection, wait_seconds: float) -> None:
     # One type for every number, or each statement would be prepared once for each size.
     connection.adapters.register_dumper(int, Int8BinaryDumper)
     # The server gives up too: a host that dies in a transaction must not keep a key locked.
-    patience = math.ceil(wait_seconds * 1000)
-    limits = {"lock_timeout": patience, "idle_in_transaction_session_timeout": patience}
+    milliseconds = math.ceil(wait_seconds * 1000)
+    limits = {"lock_timeout": milliseconds, "idle_in_transaction_session_timeout": milliseconds}
     statements = [f"SET {name} = '{value}'" for name, value in (_SETTINGS | limits).items()]
     connection.execute("; ".join([*statements, _COMMIT_SYNCHRONOUSLY]))

@@ -30,7 +30,7 @@ from doorkeep.scheduling.waiting import blocking
 T = TypeVar("T")
 
 MAX_CONNECTIONS = 8
-# Every connection holds this lock in shared mode, except one that wants to be alone.
+# Every connection holds this lock in shared mode, except an exclusive one.
 _PRESENCE = lock_id("presence")
 _OLDER_SNAPSHOTS = """
     SELECT count(*) FROM pg_stat_activity
@@ -41,12 +41,14 @@ _OLDER_SNAPSHOTS = """
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
-def _in_our_dialect(migration: str) -> str:
+def _in_postgres_dialect(migration: str) -> str:
     migration = migration.replace(" WITHOUT ROWID", "").replace("-- PostgreSQL:", "")
     return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', migration)
 
 
 class PostgresDatabase(Database):
+    keeps_scrubbed_rows = ("PostgreSQL's own WAL",)
+
     def __init__(
         self, url: str, *, wait_seconds: float, clock: Clock | None = None, exclusive: bool = False
     ) -> None:
@@ -99,8 +101,17 @@ class PostgresDatabase(Database):
         if not transaction.execute(query, (SCHEMA,)).fetchone():
             transaction.execute(f"CREATE SCHEMA {SCHEMA}")
         transaction.execute("CREATE TABLE IF NOT EXISTS doorkeep_format (version BIGINT NOT NULL)")
-        transaction.execute(_in_our_dialect(sql))
+        transaction.execute(_in_postgres_dialect(sql))
         transaction.execute("INSERT INTO doorkeep_format VALUES (?)", (version,))
+
+    def prepare(self) -> None:
+        """Each connection is prepared when it is made."""
+
+    def copy_pages_to(self, target: Database) -> bool:
+        return False
+
+    def check_pages(self) -> None:
+        """No page is ever copied."""
 
     def scrub(self, table: str) -> None:
         with self._explained(), self._borrowed(time.monotonic() + self._wait_seconds) as connection:
@@ -114,7 +125,7 @@ class PostgresDatabase(Database):
             connection.execute(f"VACUUM FULL {table}".encode())
 
     def maintain(self) -> None:
-        """After a restart of the server, this restores the connection that shows we are here."""
+        """After a restart of the server, this reconnects, and so holds `_PRESENCE` again."""
         self.read(lambda transaction: transaction.now())
 
     def close(self) -> None:

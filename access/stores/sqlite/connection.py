@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from doorkeep.access.clock import Clock
-from doorkeep.access.stores.database import BATCH_ROWS, Batch, StoreUnavailable, Transaction
+from doorkeep.access.stores.database import BATCH_ROWS, Batch, Transaction
 
 T = TypeVar("T")
 
@@ -105,12 +105,11 @@ def _checkpoint(connection: Transaction, mode: str) -> bool:
         connection.execute("PRAGMA busy_timeout = 0")
 
 
-def is_damage(error: StoreUnavailable) -> bool:
+def is_damage(error: sqlite3.Error) -> bool:
     """Whether the file's content is at fault, rather than a lock, a permission or the disk."""
-    cause = error.__cause__
     # Python reports text that is not UTF-8 with no code.
     faults = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return isinstance(cause, sqlite3.Error) and _code(cause) in faults
+    return _code(error) in faults
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -12,6 +12,7 @@ from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.stores.database import (
     Database,
     NoStore,
+    StoreDamaged,
     StoreInUse,
     StoreUnavailable,
     Transaction,
@@ -21,6 +22,7 @@ from doorkeep.access.stores.sqlite.connection import (
     connect,
     empty_log,
     is_busy,
+    is_damage,
     restart_long_log,
     run_pragma,
     transact,
@@ -49,6 +51,7 @@ class SqliteDatabase(Database):
     ) -> None:
         self.path = path
         self.name = str(path)
+        self.files = tuple(Path(f"{path.resolve()}{end}") for end in ("", "-wal", "-shm"))
         self._exclusive = exclusive
         self._presence: SqliteConnection | None = None
         self._wait_seconds = wait_seconds
@@ -86,8 +89,8 @@ class SqliteDatabase(Database):
         transaction.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         transaction.execute(f"PRAGMA user_version = {version:d}")
 
-    def use_write_ahead_log(self) -> None:
-        """Kept in the file, so it is set only once the file is known to be ours."""
+    def prepare(self) -> None:
+        # Kept in the file, so it is set only once the file is known to be ours.
         self._with_retries(run_pragma, "PRAGMA journal_mode = WAL", lambda _: None, True)
         if not self._exclusive:
             # Attached to the log until `close`, which is what keeps others from being `exclusive`.
@@ -98,14 +101,20 @@ class SqliteDatabase(Database):
         """For a backup: one file, which can also be read on a read-only disk."""
         self._with_retries(run_pragma, "PRAGMA journal_mode = DELETE", lambda _: None, True)
 
-    def copy_pages_to(self, target: "SqliteDatabase") -> None:
-        """Replace all that `target` holds by one consistent view of this, in one transaction."""
+    def copy_pages_to(self, target: Database) -> bool:
+        if not isinstance(target, SqliteDatabase):
+            return False
 
         def copy(connection: SqliteConnection) -> None:
             connection.execute("PRAGMA schema_version").fetchall()  # takes the read lock
             target._with_retries(run_pragma, "SELECT 1", connection.backup, True)
 
         self._with_retries(transact, "BEGIN", copy, False)
+        return True
+
+    def check_pages(self) -> None:
+        if self.read(lambda each: each.execute("PRAGMA quick_check(1)").fetchall()) != [("ok",)]:
+            raise StoreDamaged(f"{self.name} is damaged. Restore an earlier backup.")
 
     def scrub(self, table: str) -> None:
         # secure_delete zeroes the pages that are freed, but not what a page split left behind.
@@ -159,7 +168,8 @@ class SqliteDatabase(Database):
                 if self._exclusive and is_busy(error):
                     raise StoreInUse(self.path) from error
                 if not is_busy(error) or time.monotonic() >= give_up_at:
-                    raise StoreUnavailable(f"Cannot use {self.path}: {error}.") from error
+                    kind = StoreDamaged if is_damage(error) else StoreUnavailable
+                    raise kind(f"Cannot use {self.path}: {error}.") from error
             retries += 1
             pause(min(max(retries - _QUICK_RETRIES, 0) / 2000, _MAX_RETRY_SECONDS))
 
