@@ -5,8 +5,10 @@ they are safe to send back to a caller and to print for a setting that holds a m
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 from typing import Any
 
 import msgspec
@@ -16,6 +18,8 @@ _LOCATION = re.compile(r"(?s)(?P<problem>.*) - at (?:`key` in )?`\$(?P<path>.*)`
 _INDEX = re.compile(r"\[(\d{1,7}|\.\.\.)\]")
 _NAMED_FIELD = re.compile(r"(?s)Object (contains unknown|missing required) field `(.*)`")
 _MAX_NAMES_LISTED = 24
+# Unlike `str.isprintable`, this lets in the joiners that Persian and emoji need.
+_LINE_BREAKING = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
 
 
 class Invalid(ValueError):
@@ -30,20 +34,34 @@ def rule(text: str) -> msgspec.Meta:
     return msgspec.Meta(extra={"rule": text})
 
 
-def is_one_line(text: str) -> bool:
-    """Unlike `str.isprintable`, this lets in the joiners that Persian and emoji need."""
-    return not re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", text)
+def one_line(max_length: int) -> msgspec.Meta:
+    """An annotation for a line of text that is not blank."""
+    pattern = rf"^[^{_LINE_BREAKING}]*[^\s{_LINE_BREAKING}][^{_LINE_BREAKING}]*\Z"
+    wording = rule(f"one line of 1 to {max_length} characters")
+    return msgspec.Meta(max_length=max_length, pattern=pattern, extra=wording.extra)
 
 
-def explain(error: msgspec.ValidationError, schema: Any, whole: str) -> str:
-    """The place and the rule that was broken. `whole` names the top level, such as "the body"."""
+def is_valid(text: str, schema: Any) -> bool:
+    """For text from a command line or a program, which unlike JSON can hold lone surrogates."""
+    try:
+        msgspec.convert(text.encode().decode(), schema)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        return False
+    return True
+
+
+def explain(error: msgspec.ValidationError, schema: Any, whole: str, value: object) -> str:
+    """The place and the rule that was broken. `whole` names the top level, such as "the body".
+
+    `value` is what was validated, or its JSON. It tells which member of a tagged union applies.
+    """
     problem, path = _split(error)
-    place, expected = _follow(_type_info(schema), path)
+    place, expected = _follow(_type_info(schema), path, _Lookup(value))
     prefix = f"{place}." if place else ""
     if isinstance(error.__cause__, Invalid):
         return f"{prefix}{error.__cause__}"
     if named := _NAMED_FIELD.fullmatch(problem):
-        names = [field.encode_name for field in _fields(expected)]
+        names = list(_fields(expected))
         if named[1] == "missing required" and named[2] in names:
             return f"{prefix}{named[2]} is required"
         return f"{place or whole} has an unknown field; it takes only {_listed(names, 'and')}"
@@ -74,31 +92,69 @@ def _choices(kind: kinds.Type) -> list[kinds.Type]:
     return [kind]
 
 
-def _fields(kind: kinds.Type) -> list[kinds.Field]:
-    structs = [choice for choice in _choices(kind) if isinstance(choice, kinds.StructType)]
-    return [field for struct in structs for field in struct.fields]
+def _structs(kind: kinds.Type) -> list[kinds.StructType]:
+    return [choice for choice in _choices(kind) if isinstance(choice, kinds.StructType)]
 
 
-def _follow(kind: kinds.Type, path: str) -> tuple[str, kinds.Type]:
+def _fields(kind: kinds.Type) -> dict[str, kinds.Type]:
+    """By their names in JSON, with the tag. In a union, a field takes any of its types."""
+    structs = _structs(kind)
+    types: defaultdict[str, list[kinds.Type]] = defaultdict(list)
+    if structs and structs[0].tag_field:
+        tags: Any = tuple(struct.tag for struct in structs)
+        types[structs[0].tag_field].append(kinds.LiteralType(tags))
+    for struct in structs:
+        for field in struct.fields:
+            types[field.encode_name].append(field.type)
+    return {name: kinds.UnionType(tuple(members)) for name, members in types.items()}
+
+
+class _Lookup:
+    """Finds places in the value. JSON is parsed only if a tagged union makes that necessary."""
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def find(self, keys: Sequence[str | int]) -> Any:
+        try:
+            if isinstance(self._value, bytes):
+                self._value = msgspec.json.decode(self._value)
+            return reduce(getitem, keys, self._value)  # type: ignore[arg-type]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+
+
+def _follow(kind: kinds.Type, path: str, lookup: _Lookup) -> tuple[str, kinds.Type]:
     """Walk msgspec's path for as long as the schema knows it."""
-    walked = 0
-    while step := _step(kind, path[walked:]):
-        length, kind = step
+    walked, keys = 0, list[str | int]()
+    while step := _step(kind := _narrowed(kind, keys, lookup), path[walked:]):
+        length, key, kind = step
         walked += length
+        keys.append(key)
     return path[:walked].removeprefix("."), kind
 
 
-def _step(kind: kinds.Type, path: str) -> tuple[int, kinds.Type] | None:
+def _narrowed(kind: kinds.Type, keys: Sequence[str | int], lookup: _Lookup) -> kinds.Type:
+    """msgspec's path does not say which member of a tagged union it went through."""
+    structs = _structs(kind)
+    if len(structs) < 2 or not structs[0].tag_field:
+        return kind
+    tag = lookup.find([*keys, structs[0].tag_field])
+    return next((struct for struct in structs if struct.tag == tag), kind)
+
+
+def _step(kind: kinds.Type, path: str) -> tuple[int, str | int, kinds.Type] | None:
     if index := _INDEX.match(path):
+        key = int(index[1]) if index[1].isdigit() else index[1]
         for choice in _choices(kind):
             if isinstance(choice, kinds.CollectionType):
-                return index.end(), choice.item_type
+                return index.end(), key, choice.item_type
             if isinstance(choice, kinds.DictType):
-                return index.end(), choice.value_type
+                return index.end(), key, choice.value_type
     # Feature names may hold dots and brackets, so the longest name that fits is the right one.
-    fitting = [field for field in _fields(kind) if path.startswith(f".{field.encode_name}")]
-    field = max(fitting, key=lambda field: len(field.encode_name), default=None)
-    return None if field is None else (len(field.encode_name) + 1, field.type)
+    fields = _fields(kind)
+    name = max((name for name in fields if path.startswith(f".{name}")), key=len, default=None)
+    return None if name is None else (len(name) + 1, name, fields[name])
 
 
 def _describe(kind: kinds.Type) -> str:
@@ -107,7 +163,7 @@ def _describe(kind: kinds.Type) -> str:
             return str((kind.extra or {}).get("rule") or _describe(kind.type))
         case kinds.UnionType():
             members = [member for member in kind.types if not isinstance(member, kinds.NoneType)]
-            return " or ".join(map(_describe, members))
+            return " or ".join(dict.fromkeys(map(_describe, members or kind.types)))
         case kinds.IntType() | kinds.FloatType():
             return _describe_number(kind)
         case kinds.StrType():

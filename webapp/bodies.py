@@ -45,7 +45,9 @@ def decode_json(
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise RequestError("invalid_input", explain(error, decoder.type, "the body")) from None
+        raise RequestError(
+            "invalid_input", explain(error, decoder.type, "the body", body)
+        ) from None
     except msgspec.DecodeError as error:
         raise RequestError("invalid_json", _explain_syntax(error, body, decoder)) from None
     except UnicodeDecodeError:
@@ -97,7 +99,7 @@ def _explain_syntax(error: Exception, body: bytes, decoder: msgspec.json.Decoder
         try:
             decoder.decode(body[: word.start()] + b"1e999" + body[word.end() :])
         except msgspec.ValidationError as located:
-            return explain(located, decoder.type, "the body")
+            return explain(located, decoder.type, "the body", body)
         except ValueError:
             pass
     if "surrogate" in str(error):

@@ -12,7 +12,7 @@ from doorkeep.access.keys.decisions import LimitChanges
 from doorkeep.access.stores.database import Database
 from doorkeep.replies import Status
 from doorkeep.terminal import printable
-from doorkeep.validation import is_one_line
+from doorkeep.validation import is_valid
 
 _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
@@ -64,7 +64,7 @@ def _withdraw(ids: tuple[str, ...], status: Status) -> None:
 @with_limit_options
 def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
     """Make an approved key without an application. Creates the database if there is none."""
-    if not (app_name.strip() and is_one_line(app_name) and len(app_name) <= 100):
+    if not is_valid(app_name, applicants.AppName):
         raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
     context = current_context()
     settings, database = context.settings, context.open(create=True)

@@ -2,13 +2,18 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated
 
 from msgspec import Struct
 
 from doorkeep.access.keys.applications import log_change
 from doorkeep.access.stores.database import Transaction
+from doorkeep.validation import one_line
 
 FORGOTTEN = "forgotten"
+
+AppName = Annotated[str, one_line(100)]
+Contact = Annotated[str, one_line(254)]
 
 
 class Applicant(Struct, frozen=True, gc=False):

@@ -24,7 +24,7 @@ def make_config(settings: Settings, instance: Path, source: str = "") -> Config:
     try:
         return msgspec.convert({**settings, "instance": str(instance)}, config_type())
     except msgspec.ValidationError as error:
-        sentence = explain(error, config_type(), "the top level").replace(
+        sentence = explain(error, config_type(), "the top level", settings).replace(
             "only instance, ", "only "
         )
         if name := unknown_field(error):

@@ -14,7 +14,7 @@ from doorkeep.addresses import Network, parse_address
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
 from doorkeep.files import expand_home
 from doorkeep.registry import FORMAT_PATHS, KINDS, Kind
-from doorkeep.validation import Invalid, is_one_line
+from doorkeep.validation import Invalid, is_valid, one_line
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
 MAX_QUOTA = 10**15 - 1
@@ -142,7 +142,9 @@ class Config(Section, frozen=True, kw_only=True):
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
-        if not (is_one_line(self.title) and 1 <= len(self.title.encode()) <= 128):
+        if not (
+            is_valid(self.title, Annotated[str, one_line(128)]) and len(self.title.encode()) <= 128
+        ):
             raise Invalid("title", "must be one line of 1 to 128 UTF-8 bytes")
         if len(self.routes) > MAX_ROUTES:
             raise Invalid("the service", f"has more than {MAX_ROUTES} model routes")

@@ -147,7 +147,7 @@ class Model(ABC, Generic[Settings, Input, Output]):
             try:
                 msgspec.convert(example, signature.request)
             except msgspec.ValidationError as error:
-                problem = explain(error, signature.request, "it")
+                problem = explain(error, signature.request, "it", example)
                 path = self.settings.path
                 raise ConfigError(f"The example of {path} is wrong: {problem}.") from None
         self.signature = replace(signature, example=example or signature.example)

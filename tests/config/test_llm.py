@@ -12,7 +12,7 @@ def route(**settings):
 def mistake(**settings):
     with pytest.raises(msgspec.ValidationError) as caught:
         route(**settings)
-    return explain(caught.value, LlmRoute, "llm")
+    return explain(caught.value, LlmRoute, "llm", None)
 
 
 @pytest.mark.parametrize(

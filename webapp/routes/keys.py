@@ -7,7 +7,7 @@ from flask import Response
 from msgspec import Meta, Struct
 
 from doorkeep.access.clock import seconds_until
-from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.applicants import Applicant, AppName, Contact
 from doorkeep.access.quotas.rules import left
 from doorkeep.replies import NewKey, Status
 from doorkeep.validation import rule
@@ -20,16 +20,11 @@ from doorkeep.webapp.service import Service
 
 # Strangers can send this body, so it gets no more room than the longest fields need when escaped.
 _APPLICATION_BYTES = 32 * 1024
-_ONE_LINE = Meta(pattern=r"^ *[^\s\x00-\x1f\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*\Z")
 
 
 class AccessRequest(Struct, forbid_unknown_fields=True):
-    app_name: Annotated[
-        str, Meta(max_length=100), _ONE_LINE, rule("one line of 1 to 100 characters")
-    ]
-    contact: Annotated[
-        str, Meta(max_length=254), _ONE_LINE, rule("one line of 1 to 254 characters")
-    ]
+    app_name: AppName
+    contact: Contact
     purpose: (
         Annotated[
             str,

@@ -53,7 +53,7 @@ def checked(value: Any, schema: type[T], path: Path, whole: str = "the file") ->
     try:
         return msgspec.convert(value, schema, str_keys=True)
     except msgspec.ValidationError as error:
-        raise DoorkeepError(f"{path}: {explain(error, schema, whole)}.") from error
+        raise DoorkeepError(f"{path}: {explain(error, schema, whole, value)}.") from error
 
 
 def weight_files(folder: Path) -> list[Path]:
