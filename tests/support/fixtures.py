@@ -23,7 +23,7 @@ def prepare(request, tmp_path):
     numbers = itertools.count()
 
     def prepare(kind, settings):
-        if not settings.keys() & {"classifier", "text", "llm"}:
+        if settings.keys() <= {"title", "server", "access", "limits"}:
             iris = str(request.getfixturevalue("iris_file"))
             settings = {**settings, "classifier": [{"path": "/predict", "checkpoint": iris}]}
         instance = kind(tmp_path / f"instance{next(numbers)}")
