@@ -1,20 +1,12 @@
 """Looking at a configuration without binding a port, reading a secret or loading weights."""
 
 import json
-from typing import Any
 
 import click
 
 from doorkeep.cli.service_options import ReadConfig, with_service_options
 from doorkeep.config.exposure import check_servable
-from doorkeep.config.service import Config
-
-
-def _describe(config: Config) -> dict[str, Any]:
-    from doorkeep.webapp.factory import api_description
-
-    check_servable(config)
-    return api_description(config)
+from doorkeep.webapp.factory import api_description, create_app
 
 
 @click.command()
@@ -25,7 +17,9 @@ def check(read_config: ReadConfig) -> None:
     Secrets, TLS files and weights are read, and so checked, only when the service starts.
     """
     config = read_config()
-    _describe(config)
+    check_servable(config)
+    for model in create_app(config).service.models:
+        model.check()
     paths = ", ".join(route.path for route in config.routes)
     click.echo(f"The configuration is valid: {paths} in {config.access.mode} mode.")
 
@@ -34,4 +28,6 @@ def check(read_config: ReadConfig) -> None:
 @with_service_options
 def openapi(read_config: ReadConfig) -> None:
     """Print the OpenAPI 3.1 description, with the same flags as `serve`."""
-    click.echo(json.dumps(_describe(read_config()), indent=2))
+    config = read_config()
+    check_servable(config)
+    click.echo(json.dumps(api_description(config), indent=2))

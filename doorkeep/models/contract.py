@@ -106,6 +106,9 @@ class Model(ABC, Generic[Settings, Input, Output]):
     @abstractmethod
     def describe(self) -> Signature: ...
 
+    def check(self) -> None:
+        """For `doorkeep check`: raise what `load` would, where that takes no weights or secrets."""
+
     def load(self) -> None:
         """Called once, in a thread, after the fork. A `DoorkeepError` stops the start."""
         self.is_loaded = True

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -165,6 +166,25 @@ def test_check_and_openapi_prepare_and_download_nothing(make_instance, tmp_path)
     assert instance.run("check").exit_code == 0
     assert {PATH, "/hub"} < json.loads(instance.run("openapi").stdout)["paths"].keys()
     assert not (instance.folder / "cache").exists()
+
+
+@pytest.mark.parametrize("library", ["onnxruntime", "tokenizers", "onnx", "huggingface_hub"])
+@pytest.mark.parametrize("on_hub", [False, True])
+def test_check_names_a_missing_extra(make_instance, keywords, monkeypatch, library, on_hub):
+    instance = make_instance(text=[{"path": PATH, "model": "some/name" if on_hub else keywords}])
+    monkeypatch.setitem(sys.modules, library, None)
+    assert 'pip install ".[text]"' in instance.run("check").stderr
+    assert instance.run("openapi").exit_code == 0
+
+
+def test_check_refuses_a_tokenizer_that_serve_would(make_instance, tmp_path):
+    pytest.importorskip("transformers", reason="needs the adapters extra")
+    folder = tiny.write_model(tmp_path / "model")
+    tiny.write_json(folder / "tokenizer_config.json", {"tokenizer_class": "ByT5Tokenizer"})
+    instance = make_instance(text=[{"path": PATH, "model": str(folder), "runtime": "torch"}])
+    assert "cannot tell where its tokens lie" in instance.run("check").stderr
+    (folder / "tokenizer.json").unlink()
+    assert "has no tokenizer.json" in instance.run("check").stderr
 
 
 def test_a_model_with_no_head_stops_a_real_server(make_server, tmp_path):

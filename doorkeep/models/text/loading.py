@@ -5,6 +5,7 @@ import logging
 import sys
 import time
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,11 +15,14 @@ from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.models.text.card import Card
 from doorkeep.models.text.files import fingerprint
 from doorkeep.models.text.runtime import Choice, Runtime, choose_runtime, fetch_weights
+from doorkeep.models.text.settings import TextRoute
 
 if TYPE_CHECKING:
     from doorkeep.models.text.tokenizer import Tokenizer
 
 log = logging.getLogger("doorkeep.text")
+
+_TEXT_LIBRARIES = ("filelock", "huggingface_hub", "ml_dtypes", "onnx", "onnxruntime", "tokenizers")
 
 
 class Resources(NamedTuple):
@@ -52,13 +56,10 @@ def load(card: Card, resources: Resources) -> Loaded:
     began, route = time.monotonic(), card.route
     log.info("Loading %s from %s", route.path, card.source.name)
     choice = choose_runtime(card)
-    _require_libraries(choice, route.device)
-    from doorkeep.models.text.tokenizer_files import load_tokenizer, tokenizer_files
+    _require_libraries(choice.uses_torch, choice.reason, route.device)
+    from doorkeep.models.text.tokenizer_files import tokenizer_files
 
-    folder = card.source.folder
-    tokenizer = load_tokenizer(
-        folder, card.architecture.model_type, with_transformers=choice.uses_torch
-    )
+    tokenizer = _load_tokenizer(card, choice.uses_torch)
     weights = fingerprint(choice.files)
     base = fingerprint(fetch_weights(card.base)) if card.base else ""
     runtime = _start(card, choice, tokenizer, base or weights, resources)
@@ -76,7 +77,7 @@ def load(card: Card, resources: Resources) -> Loaded:
         runtime,
         "torch" if choice.uses_torch else "onnx",
         "as exported" if choice.kind == "exported" else route.precision,
-        fingerprint(tokenizer_files(folder), weights, base, *settings),
+        fingerprint(tokenizer_files(card.source.folder), weights, base, *settings),
     )
     log.info(
         "Loaded %s in %.1f s (%s, %s, %s)",
@@ -91,9 +92,31 @@ def load(card: Card, resources: Resources) -> Loaded:
     return loaded
 
 
-def _require_libraries(choice: Choice, device: str) -> None:
-    if choice.uses_torch:
-        with needs_extra("adapters", choice.reason):
+def check_loadable(route: TextRoute, card: Card | None) -> None:
+    """The libraries and the tokenizer. `card` is None for a model that has not been downloaded."""
+    with needs_extra("text", "A text model"):
+        for library in _TEXT_LIBRARIES:
+            import_module(library)
+    if card and not card.source.on_hub:
+        choice = choose_runtime(card)
+        uses_torch, reason = choice.uses_torch, choice.reason
+    else:  # Choosing would download the weights.
+        uses_torch, reason = route.runtime == "torch" or bool(card and card.adapter), route.model
+    _require_libraries(uses_torch, reason, route.device)
+    if card:
+        _load_tokenizer(card, uses_torch)
+
+
+def _load_tokenizer(card: Card, uses_torch: bool) -> "Tokenizer":
+    from doorkeep.models.text.tokenizer_files import load_tokenizer
+
+    model_type = card.architecture.model_type
+    return load_tokenizer(card.source.folder, model_type, with_transformers=uses_torch)
+
+
+def _require_libraries(uses_torch: bool, reason: str, device: str) -> None:
+    if uses_torch:
+        with needs_extra("adapters", reason):
             from doorkeep.models.text.torch_runtime.loading import require_device
     else:
         with needs_extra("text", "A text model"):

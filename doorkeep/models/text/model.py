@@ -13,7 +13,7 @@ from doorkeep.config.service import Config
 from doorkeep.errors import DoorkeepError, RequestError
 from doorkeep.models.contract import Call, Model, Signature
 from doorkeep.models.text.classifier import Query, TextClassifier
-from doorkeep.models.text.loading import cores_per_worker
+from doorkeep.models.text.loading import check_loadable, cores_per_worker
 from doorkeep.models.text.settings import TextRoute, is_hub_name
 from doorkeep.models.text.signature import text_signature
 from doorkeep.models.text.source import NotDownloaded
@@ -39,6 +39,9 @@ class TextModel(Model[TextRoute, Query, TextScores]):
     def describe(self) -> Signature:
         request_name = self.schema_name("Request")
         return text_signature(self.settings, self._classifier, request_name, self.config.limits)
+
+    def check(self) -> None:
+        check_loadable(self.settings, self._classifier.card if self._classifier else None)
 
     def load(self) -> None:
         if self.settings.lazy:

@@ -14,6 +14,9 @@ transformers = pytest.importorskip("transformers", reason="needs the adapters ex
 peft = pytest.importorskip("peft", reason="needs the adapters extra")
 tensor_files = pytest.importorskip("safetensors.torch", reason="needs the adapters extra")
 
+# Advice on training, which these tests only imitate.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
+
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM_COMMIT = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 TEXT = f"Much obliged, my friend 😀 {tiny.prose(60)}"
@@ -109,6 +112,8 @@ def test_tiny_gemmas_agree(load, tmp_path, model_type, wrapper):
             "wrapper": "AutoModelForCausalLM",
         },
         {"target_modules": r"model\.layers\.0\..*_proj", "wrapper": "AutoModelForCausalLM"},
+        {"target_modules": ["embed_tokens", "q_proj"]},
+        {"target_modules": ["embed_tokens", "lm_head"], "wrapper": "AutoModelForCausalLM"},
         {"task_type": "SEQ_CLS", "wrapper": "AutoModelForSequenceClassification"},
     ],
     ids=lambda training: next(iter(training)),
@@ -171,6 +176,28 @@ def test_an_adapter_that_would_score_wrongly_stops_the_start(
     edit_json(tmp_path / "adapter" / "adapter_config.json", **change)
     with pytest.raises(DoorkeepError, match=complaint):
         load(tmp_path / "adapter")
+
+
+def test_an_embedding_table_that_was_trained_beside_its_lora_is_named(load, tmp_path, base):
+    write_adapter(tmp_path / "adapter", base, target_modules=["embed_tokens"])
+    path = tmp_path / "adapter" / "adapter_model.safetensors"
+    tensors = {name: tensor.clone() for name, tensor in tensor_files.load_file(path).items()}
+    tensors["base_model.model.embed_tokens.base_layer.weight"][7] += 0.01
+    tensor_files.save_file(tensors, path)
+    with pytest.raises(DoorkeepError, match="embed_tokens table that differs"):
+        load(tmp_path / "adapter")
+
+
+def test_a_lora_on_the_embeddings_and_a_replacement_of_them_serve_side_by_side(
+    load, tmp_path, base
+):
+    scores = {
+        "lora": write_adapter(tmp_path / "lora", base, target_modules=["embed_tokens"]),
+        "saved": write_adapter(tmp_path / "saved", base, modules_to_save=["embed_tokens"]),
+        "plain": write_adapter(tmp_path / "plain", base),
+    }
+    for name, model in {name: load(tmp_path / name) for name in scores}.items():
+        assert_agrees(model, scores[name])
 
 
 def test_a_head_that_does_not_fit_the_labels_stops_the_start(load, tmp_path, base):

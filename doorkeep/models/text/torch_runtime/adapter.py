@@ -18,6 +18,11 @@ from doorkeep.models.text.settings import TextRoute
 from doorkeep.models.text.torch_runtime.loading import load_model, run_unpadded
 from doorkeep.models.text.torch_runtime.lora_files import PEFT_PREFIX, read_head, read_lora
 
+_EMBEDDINGS = "embed_tokens"
+_EMBEDDING_COPIES = {
+    f"{PEFT_PREFIX}{_EMBEDDINGS}.{name}" for name in ("weight", "base_layer.weight")
+}
+
 
 class SharedBase:
     """A text decoder. Adapters are switched and never merged, so its weights never change."""
@@ -25,6 +30,7 @@ class SharedBase:
     def __init__(self, folder: Path, route: TextRoute) -> None:
         model, _ = load_model(transformers.AutoModel, folder, route)
         self._decoder = getattr(model, "language_model", model)
+        self._embeddings = self._decoder.get_input_embeddings().weight
         self._peft: Any = None
         self._lock = threading.Lock()
         self._numbers = count()
@@ -33,9 +39,9 @@ class SharedBase:
         # Adapters that no route uses any more. They go when the next one comes.
         self.retired: list[str] = []
 
-    def add(self, folder: Path) -> str:
-        config, tensors = read_lora(folder)
+    def add(self, folder: Path, config: Any, tensors: dict[str, Any]) -> str:
         with self._lock:
+            tensors = self._without_own_embeddings(folder, config, tensors)
             name, self._active = f"adapter{next(self._numbers)}", None
             try:
                 self._inject(name, config)
@@ -57,6 +63,19 @@ class SharedBase:
                 self._peft.set_adapter(name, inference_mode=True)
                 self._active = name
             return self._peft(input_ids=ids, use_cache=False).last_hidden_state
+
+    def _without_own_embeddings(
+        self, folder: Path, config: Any, tensors: dict[str, Any]
+    ) -> dict[str, Any]:
+        """peft saves the whole table beside a LoRA on it, whether or not training changed it."""
+        copies = {} if _EMBEDDINGS in config.modules_to_save else _EMBEDDING_COPIES & tensors.keys()
+        if not all(_is_same(tensors[name], self._embeddings) for name in copies):
+            raise DoorkeepError(
+                f"The adapter in {folder} has an {_EMBEDDINGS} table that differs from its base's. "
+                "If that was trained or resized, merge the adapter into its base and serve the "
+                "result as an ordinary model. Otherwise check base and base_revision."
+            )
+        return {name: tensor for name, tensor in tensors.items() if name not in copies}
 
     def _inject(self, name: str, config: Any) -> None:
         if self._peft is None:
@@ -81,12 +100,19 @@ class SharedBase:
         peft.set_peft_model_state_dict(self._peft, tensors, adapter_name=name)
 
 
+def _is_same(first: Any, second: Any) -> bool:
+    """Either may have been rounded to the other's precision."""
+    second = second.cpu()
+    return any(torch.equal(a.to(b.dtype), b) for a, b in ((first, second), (second, first)))
+
+
 _bases: weakref.WeakValueDictionary[tuple[str, ...], SharedBase] = weakref.WeakValueDictionary()
 _finding_base = threading.Lock()
 
 
-def _shared_base(folder: Path, base_id: str, route: TextRoute) -> SharedBase:
-    key = base_id, route.device, route.precision
+def _shared_base(folder: Path, base_id: str, route: TextRoute, config: Any) -> SharedBase:
+    # peft cannot replace a module for one adapter that another has put a LoRA on.
+    key = base_id, route.device, route.precision, *sorted(config.modules_to_save)
     with _finding_base:
         base = _bases[key] = _bases.get(key) or SharedBase(folder, route)
     return base
@@ -99,10 +125,11 @@ class AdapterClassifier:
         folder, self._device = card.source.folder, card.route.device
         self._pooling = card.adapter.pooling
         self._threads = threads
-        self.base = _shared_base(card.base.folder, base_id, card.route)
+        config, tensors = read_lora(folder)
+        self.base = _shared_base(card.base.folder, base_id, card.route, config)
         head = read_head(folder, len(card.scorer.labels), self.base.width)
         self._head = [part.to(self._device) for part in head if part is not None]
-        self._name = self.base.add(folder)
+        self._name = self.base.add(folder, config, tensors)
         weakref.finalize(self, self.base.retired.append, self._name)
 
     def logits(self, sequences: Sequence[list[int]]) -> Logits:
