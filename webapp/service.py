@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from doorkeep.access.housekeeping import Housekeeper, record_routes
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.stores.database import Database
-from doorkeep.access.stores.opening import open_store
+from doorkeep.access.stores.opening import open_service_store
 from doorkeep.config.secrets import read_token
 from doorkeep.config.section import Route
 from doorkeep.config.service import Config
@@ -42,6 +41,8 @@ class Overrides:
     # Where workers pool their metrics.
     metrics_folder: str | None = None
     clock: Clock = system_clock
+    # The `access.database` that is being served already, and so must not be created again.
+    served_database: str | None = None
     # A worker hands the same overrides to each configuration that it loads.
     scheduler: Scheduler = field(default_factory=Scheduler)
 
@@ -83,13 +84,8 @@ class Service:
         with self._closed_on_failure():
             self._read_tokens()
             self._start_notifier()
-            self.database = open_store(
-                config.access.database,
-                Path(config.instance),
-                create=True,
-                wait_seconds=min(config.limits.store_wait_ms, config.limits.timeout_ms) / 1000,
-                clock=self.overrides.clock,
-            )
+            create = config.access.database != self.overrides.served_database
+            self.database = open_service_store(config, self.overrides.clock, create=create)
             self._resources.callback(self.database.close)
             record_routes(self.database, [route.id for route in config.routes])
             self._resources.callback(Housekeeper(self.database).stop)

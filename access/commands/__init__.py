@@ -35,6 +35,7 @@ for _command in (
     keys.reissue,
     history.usage,
     history.log,
+    backup.init,
     backup.backup,
     backup.restore,
     backup.forget,

@@ -18,6 +18,14 @@ _file = click.argument("file", type=click.Path(path_type=Path))
 
 
 @click.command()
+def init() -> None:
+    """Make an empty store, also in place of one that is lost. No earlier key works with it."""
+    database = current_context().open_new()
+    transfer.check_empty(database)
+    click.echo(f"{database.name} is ready, and has no keys.")
+
+
+@click.command()
 @_file
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def backup(file: Path, force: bool) -> None:
@@ -41,7 +49,7 @@ def restore(file: Path, new: bool) -> None:
         with _with_fixes():
             context.open(exclusive=True).close()
     with backups.checked_copy(file) as copy, _with_fixes():
-        database = context.open(create=new, exclusive=True)
+        database = context.open_new() if new else context.open(exclusive=True)
         outcome = backups.restore(copy, database)
     click.echo(f"Restored {counted(outcome.applications, 'application')} to {database.name}.")
     _print_differences(outcome)
@@ -94,7 +102,7 @@ def copy_to(url: str) -> None:
     """
     context = current_context()
     source = context.open(exclusive=True)
-    target = context.open_other(url)
+    target = context.open_new(url)
     transfer.check_empty(target)
     counts = transfer.copy_rows(source, target)
     click.echo(

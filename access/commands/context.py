@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
+from doorkeep.access.stores import markers
 from doorkeep.access.stores.database import Database
-from doorkeep.access.stores.opening import open_store
+from doorkeep.access.stores.opening import open_instance_store, open_store
 from doorkeep.config.instance import CONFIG_FILE
 from doorkeep.config.loading import load_access_settings
 from doorkeep.config.locations import database_from_here, is_database_file
@@ -26,14 +27,7 @@ class CommandContext:
 
     @cached_property
     def settings(self) -> Access:
-        """With --db, that file's own instance goes before the current one."""
-        if self.db_option is not None and is_database_file(self.db_option):
-            file = Path(self.location)
-            if (file.parent / CONFIG_FILE).is_file():
-                beside = load_access_settings(file.parent)
-                if (file.parent / expand_home(beside.database)).resolve() == file.resolve():
-                    return beside
-        return load_access_settings(self.instance)
+        return load_access_settings(self._instance_of_file or self.instance)
 
     @property
     def location(self) -> str:
@@ -42,18 +36,44 @@ class CommandContext:
         )
 
     def open(self, *, create: bool = False, exclusive: bool = False) -> Database:
-        """Closed when the command ends."""
-        return self._open(self.location, create, exclusive)
-
-    def open_other(self, location: str) -> Database:
-        """A store to fill, for this command alone."""
-        return self._open(database_from_here(location), True, True)
-
-    def _open(self, location: str, create: bool, exclusive: bool) -> Database:
-        store = open_store(
-            location, self.instance, create=create, wait_seconds=_WAIT_SECONDS, exclusive=exclusive
+        """Closed when the command ends. `create` makes no store in place of a lost one."""
+        if self.db_option is None or self._instance_of_file or create:
+            opener, instance = open_instance_store, self._instance_of_file or self.instance
+        else:  # a backup, say, which the instance need not remember
+            opener, instance = open_store, self.instance
+        return _closed_at_the_end(
+            opener(
+                self.location,
+                instance,
+                create=create,
+                wait_seconds=_WAIT_SECONDS,
+                exclusive=exclusive,
+            )
         )
-        return click.get_current_context().with_resource(closing(store))
+
+    def open_new(self, other: str | None = None) -> Database:
+        """A store to fill, for this command alone. It is made if there is none, even if lost."""
+        location = self.location if other is None else database_from_here(other)
+        store = open_store(
+            location, self.instance, create=True, wait_seconds=_WAIT_SECONDS, exclusive=True
+        )
+        markers.mark(self._instance_of_file or self.instance, store.name)
+        return _closed_at_the_end(store)
+
+    @cached_property
+    def _instance_of_file(self) -> Path | None:
+        """With --db, that file's own instance goes before the current one."""
+        if self.db_option is None or not is_database_file(self.db_option):
+            return None
+        file = Path(self.location)
+        if not (file.parent / CONFIG_FILE).is_file():
+            return None
+        named = file.parent / expand_home(load_access_settings(file.parent).database)
+        return file.parent if named.resolve() == file.resolve() else None
+
+
+def _closed_at_the_end(store: Database) -> Database:
+    return click.get_current_context().with_resource(closing(store))
 
 
 def current_context() -> CommandContext:

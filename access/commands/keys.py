@@ -63,7 +63,7 @@ def _withdraw(ids: tuple[str, ...], status: Status) -> None:
 @_json
 @with_limit_options
 def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
-    """Make an approved key without an application. Creates the database if there is none."""
+    """Make an approved key without an application. Creates the store on first use."""
     if not is_valid(app_name, applicants.AppName):
         raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
     context = current_context()

@@ -21,8 +21,23 @@ class StoreDamaged(StoreUnavailable):
     """The store's content is at fault, rather than a lock, a permission or the disk."""
 
 
-class NoStore(DoorkeepError):
+class NoStore(StoreUnavailable):
     """Nothing of doorkeep's is at that place."""
+
+    def __init__(self, message: str, name: str, *, has_leftovers: bool = False) -> None:
+        super().__init__(message)
+        self.name = name
+        # Whether a store that was there has left something behind.
+        self.has_leftovers = has_leftovers
+
+
+class StoreLost(StoreUnavailable):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"The store of keys at {name} is gone, and none was made in its place. Put it back, or "
+            "run `doorkeep access restore BACKUP --new`. To start again with no keys, run "
+            "`doorkeep access init`."
+        )
 
 
 class StoreInUse(DoorkeepError):

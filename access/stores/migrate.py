@@ -24,7 +24,8 @@ def migrate(database: Database, *, create: bool) -> None:
                 f"{max(migrations)}. Upgrade doorkeep."
             )
         if current == 0 and not create:
-            raise NoStore(f"{database.name} holds no doorkeep data. Check what you named.")
+            message = f"{database.name} holds no doorkeep data. Check what you named."
+            raise NoStore(message, database.name)
         return [version for version in migrations if version > current]
 
     def apply(transaction: Transaction) -> None:

@@ -1,6 +1,7 @@
 """A worker's life: load, serve, reload when asked, and stop without losing a reply."""
 
 import asyncio
+import dataclasses
 import gc
 import logging
 import os
@@ -106,7 +107,11 @@ class WorkerLoop:
     def _open(self, config: Config) -> LoadedApp:
         """Cores are divided among the workers, and `gunicorn -w` may have changed their number."""
         server = replace(config.server, workers=self._worker.cfg.workers)
-        return LoadedApp(replace(config, server=server), self._overrides, self._hosts)
+        served = self._worker.shared_state.served_config()
+        overrides = dataclasses.replace(
+            self._overrides, served_database=served.access.database if served else None
+        )
+        return LoadedApp(replace(config, server=server), overrides, self._hosts)
 
     async def _reload_app(self) -> None:
         try:

@@ -114,14 +114,5 @@ def test_the_files_are_private_and_hold_no_key(sqlite_harness):
     _, key = sqlite_harness.grant()
     newer = sqlite_harness.self_service.rotate(key)
     files = list(sqlite_harness.folder.glob("access.sqlite3*"))
-    assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [0o600] * 3
+    assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [0o600] * 4
     assert not any(each.encode() in file.read_bytes() for each in (key, newer) for file in files)
-
-
-def test_a_file_that_was_deleted_under_a_service_is_not_written_to(sqlite_harness):
-    _, key = sqlite_harness.grant()
-    sqlite_harness.database.unlink()
-    with pytest.raises(StoreUnavailable, match="deleted or replaced"):
-        sqlite_harness.store.maintain()
-    with pytest.raises(StoreUnavailable):
-        sqlite_harness.admit(key)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from doorkeep.access.clock import Clock
-from doorkeep.access.stores.database import BATCH_ROWS, Batch, Transaction
+from doorkeep.access.stores.database import BATCH_ROWS, Batch
 
 T = TypeVar("T")
 
 # Small pages, because every admission appends two whole pages to the write-ahead log.
 _PAGE_BYTES = 1024
-_MAX_LOG_BYTES = 16 * 2**20
+MAX_LOG_PAGES = 16_384
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -30,18 +30,20 @@ class SqliteConnection(sqlite3.Connection):
         for rows in batches:
             self.executemany(f"INSERT INTO {table} VALUES (?{', ?' * (len(rows[0]) - 1)})", rows)
 
+    def transact(self, begin: str, work: Callable[["SqliteConnection"], T]) -> T:
+        self.execute(begin)
+        try:
+            result = work(self)
+            self.execute("COMMIT")
+        except BaseException:
+            self.rollback()
+            raise
+        return result
 
-class _LogInUse(sqlite3.OperationalError):
-    """A checkpoint tells of a lock in its result, where other statements raise."""
 
-    sqlite_errorcode = sqlite3.SQLITE_BUSY
-
-
-def connect(
-    path: Path, clock: Clock, *, durable: bool, exclusive: bool, automatic_checkpoints: bool
-) -> SqliteConnection:
+def connect(path: Path, clock: Clock, *, read_only: bool) -> SqliteConnection:
     connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw",
+        f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}",
         uri=True,
         timeout=0,
         isolation_level=None,
@@ -49,60 +51,22 @@ def connect(
         factory=SqliteConnection,
     )
     connection.now = clock
+    return connection
+
+
+def configure(connection: SqliteConnection, *, durable: bool, exclusive: bool) -> None:
     settings = {
         "locking_mode": "EXCLUSIVE" if exclusive else "NORMAL",
         "page_size": _PAGE_BYTES,
         "synchronous": "FULL" if durable else "NORMAL",
         "fullfsync": "ON",  # macOS does not flush to the disk without it
         "secure_delete": "ON",
-        "journal_size_limit": _MAX_LOG_BYTES,
-        "wal_autocheckpoint": 4000 if automatic_checkpoints else 0,
+        "journal_size_limit": MAX_LOG_PAGES * _PAGE_BYTES,
+        "wal_autocheckpoint": 0,  # see write_ahead_log.py
     }
-    try:
-        for name, value in settings.items():
-            connection.execute(f"PRAGMA {name} = {value}")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
-def transact(connection: SqliteConnection, begin: str, work: Callable[[SqliteConnection], T]) -> T:
-    connection.execute(begin)
-    try:
-        result = work(connection)
-        connection.execute("COMMIT")
-    except BaseException:
-        connection.rollback()
-        raise
-    return result
-
-
-def run_pragma(
-    connection: SqliteConnection, pragma: str, then: Callable[[SqliteConnection], T]
-) -> T:
-    connection.execute(pragma).fetchall()
-    return then(connection)
-
-
-def restart_long_log(connection: Transaction) -> None:
-    """Under constant writes the log never starts over by itself; this holds writers briefly."""
-    _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-    if pages * _PAGE_BYTES > _MAX_LOG_BYTES / 2:
-        _checkpoint(connection, "RESTART")
-
-
-def empty_log(connection: Transaction) -> None:
-    if not _checkpoint(connection, "TRUNCATE"):
-        raise _LogInUse("another program keeps reading its log. Run this again")
-
-
-def _checkpoint(connection: Transaction, mode: str) -> bool:
-    connection.execute("PRAGMA busy_timeout = 50")
-    try:
-        return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()[0][0]
-    finally:
-        connection.execute("PRAGMA busy_timeout = 0")
+    for name, value in settings.items():
+        connection.execute(f"PRAGMA {name} = {value}")
+    connection.execute("PRAGMA schema_version").fetchall()
 
 
 def is_damage(error: sqlite3.Error) -> bool:

@@ -1,42 +1,23 @@
 """The SQLite back end: one file in WAL mode, shared by workers and the owner's commands."""
 
-import os
 import sqlite3
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from doorkeep.access.clock import Clock, system_clock
-from doorkeep.access.stores.database import (
-    Database,
-    NoStore,
-    StoreDamaged,
-    StoreInUse,
-    StoreUnavailable,
-    Transaction,
-)
-from doorkeep.access.stores.sqlite.connection import (
-    SqliteConnection,
-    connect,
-    empty_log,
-    is_busy,
-    is_damage,
-    restart_long_log,
-    run_pragma,
-    transact,
-)
+from doorkeep.access.stores.database import Database, StoreDamaged, Transaction
+from doorkeep.access.stores.sqlite.connection import SqliteConnection
+from doorkeep.access.stores.sqlite.file import DatabaseFile
+from doorkeep.access.stores.sqlite.pool import ConnectionPool
+from doorkeep.access.stores.sqlite.stamps import FileReplaced
+from doorkeep.access.stores.sqlite.write_ahead_log import WriteAheadLog
 from doorkeep.errors import DoorkeepError
-from doorkeep.files import make_private_folder
-from doorkeep.scheduling.waiting import blocking, pause
+from doorkeep.scheduling.waiting import blocking
 
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"dkep")
-# Another worker holds the lock for microseconds, so the first retries do not sleep.
-_QUICK_RETRIES = 20
-_MAX_RETRY_SECONDS = 0.02
 
 
 class SqliteDatabase(Database):
@@ -49,27 +30,32 @@ class SqliteDatabase(Database):
         clock: Clock = system_clock,
         exclusive: bool = False,
     ) -> None:
-        self.path = path
         self.name = str(path)
-        self.files = tuple(Path(f"{path.resolve()}{end}") for end in ("", "-wal", "-shm"))
-        self._exclusive = exclusive
-        self._presence: SqliteConnection | None = None
-        self._wait_seconds = wait_seconds
-        self._clock = clock
-        self._idle: dict[bool, list[SqliteConnection]] = {False: [], True: []}
-        if exclusive:  # the one connection holds the whole file
-            self._idle[False] = self._idle[True]
-        self._automatic_checkpoints = True
-        self._identity = _open_file(path, create=create)
-        self._replaced = False
+        self._file = DatabaseFile(path, create=create)
+        self.files = self._file.all
+        self._pool = ConnectionPool(self._file, clock, wait_seconds, exclusive=exclusive)
+        self._log = WriteAheadLog(self._file, self._pool)
+        self._is_replaced = False
+        try:
+            self._log.check_before_opening()
+        except BaseException:
+            self._file.close()
+            raise
 
     def read(self, work: Callable[[Transaction], T]) -> T:
-        return self._with_retries(transact, "BEGIN", work, durable=False)
+        if self._is_replaced:
+            raise FileReplaced(self._file)
+        return self._pool.run(work, "BEGIN", False)
 
     def write(self, work: Callable[[Transaction], T], *, durable: bool = False) -> T:
-        if durable:
-            return blocking(lambda: self._with_retries(transact, "BEGIN IMMEDIATE", work, True))
-        return self._with_retries(transact, "BEGIN IMMEDIATE", work, False)
+        if self._is_replaced:
+            raise FileReplaced(self._file)
+        if durable or self._log.needs_stamp:
+            result = blocking(self._write_durably, work)
+        else:
+            result = self._pool.run(work, "BEGIN IMMEDIATE", False)
+        self._log.has_new_commits = True
+        return result
 
     def schema_version(self, transaction: Transaction) -> int:
         (owner,) = transaction.execute("PRAGMA application_id").fetchone()
@@ -90,16 +76,10 @@ class SqliteDatabase(Database):
         transaction.execute(f"PRAGMA user_version = {version:d}")
 
     def prepare(self) -> None:
-        # Kept in the file, so it is set only once the file is known to be ours.
-        self._with_retries(run_pragma, "PRAGMA journal_mode = WAL", lambda _: None, True)
-        if not self._exclusive:
-            # Attached to the log until `close`, which is what keeps others from being `exclusive`.
-            self._with_retries(run_pragma, "PRAGMA schema_version", lambda _: None, True)
-            self._presence = self._idle[True].pop()
+        self._log.open()
 
     def leave_write_ahead_log(self) -> None:
-        """For a backup: one file, which can also be read on a read-only disk."""
-        self._with_retries(run_pragma, "PRAGMA journal_mode = DELETE", lambda _: None, True)
+        self._pool.run_pragma("journal_mode = DELETE")
 
     def copy_pages_to(self, target: Database) -> bool:
         if not isinstance(target, SqliteDatabase):
@@ -107,9 +87,10 @@ class SqliteDatabase(Database):
 
         def copy(connection: SqliteConnection) -> None:
             connection.execute("PRAGMA schema_version").fetchall()  # takes the read lock
-            target._with_retries(run_pragma, "SELECT 1", connection.backup, True)
+            target._pool.run(connection.backup, None)
 
-        self._with_retries(transact, "BEGIN", copy, False)
+        target._log.stamp_before_writing()
+        self._pool.run(copy, "BEGIN", False)
         return True
 
     def check_pages(self) -> None:
@@ -125,91 +106,26 @@ class SqliteDatabase(Database):
             transaction.execute("DROP TABLE kept")
 
         self.write(rewrite)  # flushed by the checkpoint, while admissions need not wait
-        self._with_retries(run_pragma, "PRAGMA wal_checkpoint(PASSIVE)", empty_log, True)
+        self._log.empty()
 
     def maintain(self) -> None:
-        # Writes to a deleted or swapped file would succeed, unseen by the owner's commands.
-        self._replaced = _identity(self.path) != self._identity
-        self._with_retries(run_pragma, "PRAGMA wal_checkpoint(PASSIVE)", restart_long_log, True)
-        if self._automatic_checkpoints:  # from here on, they are made off the request path
-            self._automatic_checkpoints = False
-            self._close_idle()
+        self._check_file()
+        self._log.copy_new_commits()
 
     def close(self) -> None:
-        self._close_idle()
-        if self._presence:
-            self._presence.close()
+        self._log.close()
+        self._file.close()
 
-    def _close_idle(self) -> None:
-        for connections in self._idle.values():
-            with suppress(IndexError):
-                while True:
-                    connections.pop().close()
+    def _write_durably(self, work: Callable[[Transaction], T]) -> T:
+        self._check_file()
+        self._log.stamp_before_writing()
+        return self._pool.run(work, "BEGIN IMMEDIATE")
 
-    def _with_retries(
-        self,
-        run: Callable[[SqliteConnection, str, Callable[[SqliteConnection], T]], T],
-        opening: str,
-        work: Callable[[SqliteConnection], T],
-        durable: bool,
-    ) -> T:
-        """SQLite's own busy handler would sleep on the event loop, so the waiting is done here."""
-        if self._replaced:
-            raise StoreUnavailable(f"{self.path} was deleted or replaced. Restart the service.")
-        retries, give_up_at = 0, time.monotonic() + self._wait_seconds
-        while True:
-            try:
-                connection = self._borrow(durable)
-                try:
-                    return run(connection, opening, work)
-                finally:
-                    self._idle[durable].append(connection)
-            except sqlite3.Error as error:
-                if self._exclusive and is_busy(error):
-                    raise StoreInUse(self.path) from error
-                if not is_busy(error) or time.monotonic() >= give_up_at:
-                    kind = StoreDamaged if is_damage(error) else StoreUnavailable
-                    raise kind(f"Cannot use {self.path}: {error}.") from error
-            retries += 1
-            pause(min(max(retries - _QUICK_RETRIES, 0) / 2000, _MAX_RETRY_SECONDS))
-
-    def _borrow(self, durable: bool) -> SqliteConnection:
+    def _check_file(self) -> None:
+        """Writes to a deleted or replaced file would succeed, unseen by the owner's commands."""
         try:
-            return self._idle[durable].pop()
-        except IndexError:
-            return connect(
-                self.path,
-                self._clock,
-                durable=durable or self._exclusive,
-                exclusive=self._exclusive,
-                automatic_checkpoints=self._automatic_checkpoints,
-            )
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
-def _open_file(path: Path, *, create: bool) -> tuple[int, int] | None:
-    if create and not path.exists():
-        make_private_folder(path.parent)
-        try:
-            # Never opens an existing file: closing it would drop this process's SQLite locks.
-            with suppress(FileExistsError):
-                os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except OSError as error:
-            raise DoorkeepError(f"Cannot create {path}: {error.strerror}.") from error
-    if path.is_dir():
-        raise DoorkeepError(
-            f"{path} is a folder. Name the database's file, such as access.sqlite3."
-        )
-    if not path.is_file():
-        raise NoStore(
-            f"There is no database at {path}. Check --db and --instance; "
-            "`doorkeep serve` prints the right command when it starts."
-        )
-    return _identity(path)
+            self._log.check()
+        except FileReplaced:
+            self._is_replaced = True
+            raise
+        self._is_replaced = False

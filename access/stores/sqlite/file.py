@@ -1,0 +1,108 @@
+"""The database as files on a disk: creating them, and reading what SQLite does not report."""
+
+import os
+import threading
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from doorkeep.access.stores.database import NoStore
+from doorkeep.errors import DoorkeepError
+from doorkeep.files import make_private_folder
+
+# Closing any descriptor of a file drops all of this process's SQLite locks on it. So each file is
+# opened once, and closed when the last database on it has been.
+_readers: dict[tuple[int, int], BinaryIO] = {}
+_users: Counter[tuple[int, int]] = Counter()
+_readers_lock = threading.Lock()
+
+
+class Header(NamedTuple):
+    """As the file itself has it, whatever the log holds."""
+
+    uses_log: bool
+    schema_cookie: int
+
+
+class DatabaseFile:
+    def __init__(self, path: Path, *, create: bool) -> None:
+        self.path = path
+        resolved = Path(os.path.realpath(path))
+        self.log, self.log_index, self.stamps = (
+            Path(f"{resolved}-{suffix}") for suffix in ("wal", "shm", "stamps")
+        )
+        self.all = (resolved, self.log, self.log_index, self.stamps)
+        try:
+            if create and not path.exists():
+                self._create()
+            self._require_file()
+            self._identity = _identity(path)
+            with _readers_lock:
+                if not _users[self._identity]:
+                    _readers[self._identity] = path.open("rb", buffering=0)
+                _users[self._identity] += 1
+        except OSError as error:
+            raise DoorkeepError(f"Cannot open {path}: {error.strerror}.") from error
+        self._is_open = True
+
+    def close(self) -> None:
+        with _readers_lock:
+            if self._is_open:
+                self._is_open = False
+                _users[self._identity] -= 1
+                if not _users[self._identity]:
+                    del _users[self._identity]
+                    _readers.pop(self._identity).close()
+
+    def is_at_its_path(self) -> bool:
+        try:
+            return _identity(self.path) == self._identity
+        except OSError:
+            return False
+
+    def header(self) -> Header:
+        """See "The Database Header" in https://sqlite.org/fileformat.html."""
+        with _readers_lock:
+            reader = _readers[self._identity]
+            reader.seek(0)
+            data = reader.read(100)
+        return Header(data[19:20] == b"\x02", int.from_bytes(data[40:44]))
+
+    def create_stamps(self) -> None:
+        """With the database's owner and mode, as SQLite makes its own files beside it."""
+        status = self.path.stat()
+        with suppress(FileExistsError):
+            self.stamps.touch(mode=status.st_mode & 0o777, exist_ok=False)
+            if os.name == "posix" and os.geteuid() == 0:
+                os.chown(self.stamps, status.st_uid, status.st_gid)
+
+    def _create(self) -> None:
+        make_private_folder(self.path.parent)
+        leftovers = self._leftovers()
+        with suppress(FileExistsError):
+            self.all[0].touch(mode=0o600, exist_ok=False)
+            # They belong to a lost database, and a service may still have them open.
+            for leftover in leftovers:
+                leftover.unlink(missing_ok=True)
+
+    def _leftovers(self) -> list[Path]:
+        return [each for each in self.all[1:] if each.exists()]
+
+    def _require_file(self) -> None:
+        if self.path.is_dir():
+            raise DoorkeepError(
+                f"{self.path} is a folder. Name the database's file, such as access.sqlite3."
+            )
+        if not self.path.is_file():
+            raise NoStore(
+                f"There is no database at {self.path}. Check --db and --instance; "
+                "`doorkeep serve` prints the right command when it starts.",
+                str(self.path),
+                has_leftovers=bool(self._leftovers()),
+            )
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

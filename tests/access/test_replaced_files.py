@@ -1,0 +1,194 @@
+"""An SQLite file that is moved or copied over the database never meets the old file's log."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from doorkeep.access.stores.database import StoreUnavailable
+from tests.access.harness import Harness
+from tests.support.instance import FORM, UNLIMITED, Instance
+from tests.support.server import eventually
+
+REFUSAL = "doorkeep access restore BACKUP --new"
+
+
+def put(how, source, target):
+    """In another process, since closing a file here would drop this process's locks on it."""
+    subprocess.run([how, source, target], check=True)
+
+
+def run_sql(file, sql):
+    with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def by_backup(harness, file):
+    harness.owner("backup", file)
+
+
+def by_backup_that_was_looked_into(harness, file):
+    harness.owner("backup", file)
+    harness.owner("--db", file, "list")
+
+
+def by_cp_while_stopped(harness, file):
+    harness.close()
+    put("cp", harness.database, file)
+    harness.open()
+
+
+def by_cp_while_open(harness, file):
+    harness.store.maintain()
+    put("cp", harness.database, file)
+
+
+def by_sqlites_backup(harness, file):
+    with closing(sqlite3.connect(harness.database)) as live, closing(sqlite3.connect(file)) as copy:
+        live.backup(copy)
+
+
+def by_vacuum_into(harness, file):
+    run_sql(harness.database, f"VACUUM INTO '{file}'")
+
+
+def by_another_instance(harness, file):
+    with closing(Harness(file.parent / "other", str(file))) as other:
+        other.grant("Saved")
+
+
+every_copy = pytest.mark.parametrize(
+    "save",
+    [
+        *(by_backup, by_backup_that_was_looked_into, by_cp_while_stopped, by_cp_while_open),
+        *(by_sqlites_backup, by_vacuum_into, by_another_instance),
+    ],
+)
+mv_and_cp = pytest.mark.parametrize("how", ["mv", "cp"])
+
+
+def saved_then_changed(harness, save):
+    """A copy that holds one key, after which the store gains more, some of them only in its log."""
+    harness.grant("Saved")
+    save(harness, file := harness.folder.parent / "copy")
+    harness.grant("Later")
+    harness.store.maintain()
+    return file, harness.grant("Latest")[1]
+
+
+def crashed_copy(harness):
+    """The folder as `kill -9` would leave it."""
+    folder = harness.folder.with_name("crashed")
+    subprocess.run(["cp", "-r", harness.folder, folder], check=True)
+    return Instance(folder)
+
+
+def assert_restore_brings_back(instance, saved):
+    for command in (["list"], ["issue", "More"], ["init"], ["restore", instance.database]):
+        assert REFUSAL in instance.run("access", *command).stderr
+    assert instance.database.read_bytes() == saved
+    file = instance.database.rename(instance.folder / "backup")
+    instance.owner("restore", file, "--new")
+    assert run_sql(instance.database, "PRAGMA integrity_check") == [("ok",)]
+    assert run_sql(instance.database, "SELECT app_name FROM applicants") == [("Saved",)]
+
+
+@every_copy
+@mv_and_cp
+def test_a_copy_put_over_an_open_store_stays_whole(sqlite_harness, save, how):
+    harness = sqlite_harness
+    file, key = saved_then_changed(harness, save)
+    saved = file.read_bytes()
+    put(how, file, harness.database)
+    for use in (harness.grant, harness.store.maintain, lambda: harness.call(key)):
+        with pytest.raises(StoreUnavailable, match=REFUSAL):
+            use()
+    harness.close()
+    assert_restore_brings_back(harness, saved)
+
+
+@mv_and_cp
+def test_closing_before_the_change_is_noticed_writes_nothing_to_the_new_file(sqlite_harness, how):
+    file, _ = saved_then_changed(sqlite_harness, by_cp_while_stopped)
+    saved = file.read_bytes()
+    put(how, file, sqlite_harness.database)
+    sqlite_harness.close()
+    assert_restore_brings_back(sqlite_harness, saved)
+
+
+def test_a_connection_that_is_made_after_a_move_does_not_read_the_new_file(sqlite_harness):
+    file, _ = saved_then_changed(sqlite_harness, by_backup)
+    put("mv", file, sqlite_harness.database)
+    with pytest.raises(StoreUnavailable, match=REFUSAL):
+        sqlite_harness.store.read(lambda _: sqlite_harness.rows("SELECT * FROM routes"))
+
+
+@every_copy
+def test_a_copy_put_beside_a_leftover_log_stays_whole(sqlite_harness, save):
+    file, _ = saved_then_changed(sqlite_harness, save)
+    crashed = crashed_copy(sqlite_harness)
+    put("cp", file, crashed.database)
+    assert_restore_brings_back(crashed, file.read_bytes())
+
+
+def test_beside_a_log_without_stamps_the_right_file_opens_and_a_backup_does_not(sqlite_harness):
+    """As 0.1.0 leaves it."""
+    file, _ = saved_then_changed(sqlite_harness, by_backup)
+    crashed = crashed_copy(sqlite_harness)
+    (crashed.folder / "access.sqlite3-stamps").unlink()
+    intact = Instance(shutil.copytree(crashed.folder, crashed.folder.with_name("intact")))
+    assert "Latest" in intact.owner("list")
+    put("cp", file, crashed.database)
+    assert_restore_brings_back(crashed, file.read_bytes())
+
+
+def test_a_folder_that_is_copied_whole_after_a_crash_opens_with_everything(sqlite_harness):
+    saved_then_changed(sqlite_harness, by_backup)
+    assert "Latest" in crashed_copy(sqlite_harness).owner("list")
+
+
+def test_with_no_log_beside_it_any_copy_is_taken_as_it_is(sqlite_harness):
+    file, _ = saved_then_changed(sqlite_harness, by_cp_while_stopped)
+    crashed = crashed_copy(sqlite_harness)
+    (crashed.folder / "access.sqlite3-wal").unlink()
+    sqlite_harness.close()
+    for instance in (sqlite_harness, crashed):
+        put("cp", file, instance.database)
+        instance.issue()
+        names = run_sql(instance.database, "SELECT app_name FROM applicants ORDER BY 1")
+        assert names == [("Saved",), ("Test",)]
+
+
+@pytest.mark.parametrize("sql", ["VACUUM", "ANALYZE", "DELETE FROM routes"])
+def test_another_programs_changes_and_checkpoints_are_no_replacement(sqlite_harness, sql):
+    _, key = sqlite_harness.grant()
+    for _ in range(2):
+        run_sql(sqlite_harness.database, sql)
+        run_sql(sqlite_harness.database, "PRAGMA wal_checkpoint(TRUNCATE)")
+        sqlite_harness.store.maintain()
+        assert sqlite_harness.call(key) == "ok"
+
+
+@pytest.mark.parametrize(("how", "crash"), [("mv", False), ("cp", False), ("cp", True)])
+def test_a_real_service_refuses_to_start_on_the_wrong_log_and_then_serves_the_backup(
+    server, tmp_path, how, crash
+):
+    key = server.key(*UNLIMITED)
+    server.owner("backup", file := tmp_path / "backup")
+    saved = file.read_bytes()
+    later = server.post("/v1/access-requests", json=FORM).json()["api_key"]
+    assert server.predict(key).ok
+    if crash:
+        server.kill()
+    put(how, file, server.database)
+    if not crash:
+        eventually(lambda: server.get("/ready").status_code == 503)
+        assert REFUSAL in server.reload()
+        assert server.stop() == 0
+    assert REFUSAL in server.failure()
+    assert server.database.read_bytes() == saved
+    server.owner("restore", server.database.rename(file), "--new")
+    server.start()
+    assert [server.predict(each).status_code for each in (key, later)] == [200, 401]
