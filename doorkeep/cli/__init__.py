@@ -13,6 +13,7 @@ _COMMANDS = {
     "train": ("cli.train:command", "Fit a classifier to a CSV file or a built-in data set."),
     "import": ("cli.import_model:command", "Convert a fitted scikit-learn model."),
     "inspect": ("cli.inspect:command", "Show what a checkpoint holds."),
+    "init": ("cli.init:command", "Write a commented doorkeep.toml."),
     "serve": ("cli.serve:command", "Serve the configured models."),
     "check": ("cli.check:check", "Validate the configuration."),
     "openapi": ("cli.check:openapi", "Print the API description."),

@@ -18,7 +18,7 @@ from doorkeep.validation import Invalid, is_valid, one_line
 
 # Whole numbers up to here survive JavaScript and the RateLimit header.
 MAX_QUOTA = 10**15 - 1
-MAX_ROUTES = 16
+MAX_ROUTES = 256
 OWN_PATHS = (
     "/docs",
     "/health",
@@ -148,8 +148,7 @@ class Config(Section, frozen=True, kw_only=True):
             raise Invalid("title", "must be one line of 1 to 128 UTF-8 bytes")
         if len(self.routes) > MAX_ROUTES:
             raise Invalid("the service", f"has more than {MAX_ROUTES} model routes")
-        for index, route in enumerate(self.routes):
-            _check_route_is_distinct(route, self.routes[:index])
+        _check_routes_are_distinct(self.routes)
 
     @property
     def routes_by_kind(self) -> dict[str, tuple[Route, ...]]:
@@ -180,14 +179,17 @@ def _with_route_tables(kinds: tuple[tuple[str, Kind], ...]) -> type[Config]:
     return cast(type[Config], defstruct("Config", tables, bases=(Config,), kw_only=True))
 
 
-def _check_route_is_distinct(route: Route, earlier: tuple[Route, ...]) -> None:
-    if route.path in OWN_PATHS or route.path in FORMAT_PATHS:
-        raise Invalid(f"path {route.path}", "belongs to the service itself: choose another")
-    for other in earlier:
-        if other.path == route.path:
+def _check_routes_are_distinct(routes: tuple[Route, ...]) -> None:
+    paths: set[str] = set()
+    by_name: dict[str, Route] = {}
+    for route in routes:
+        if route.path in OWN_PATHS or route.path in FORMAT_PATHS:
+            raise Invalid(f"path {route.path}", "belongs to the service itself: choose another")
+        if route.path in paths:
             raise Invalid(f"path {route.path}", "is used by two routes: give each its own")
-        if other.id == route.id:
+        paths.add(route.path)
+        if (first := by_name.setdefault(route.id, route)) is not route:
             raise Invalid(
-                f"routes {other.path} and {route.path}",
+                f"routes {first.path} and {route.path}",
                 f"are both named {route.id}: set `name` on one of them",
             )

@@ -1,5 +1,5 @@
 import json
-import shutil
+import re
 import sysconfig
 
 import pytest
@@ -10,6 +10,7 @@ from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import load_config, make_config
 from doorkeep.config.service import Access, Limits, Server
 from doorkeep.errors import ConfigError
+from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
 
 TLS = {"certificate": "chain.pem", "private_key": "key.pem"}
@@ -51,7 +52,7 @@ def routes(*paths):
         ({"classifier": routes("/a\n")}, "classifier[0].path must be a path such as"),
         ({"classifier": routes("/v1/models")}, "belongs to the service itself"),
         ({"classifier": routes("/a/x", "/b/x")}, "both named x"),
-        ({"classifier": routes(*(f"/m{n}" for n in range(17)))}, "more than 16"),
+        ({"classifier": routes(*(f"/m{n}" for n in range(257)))}, "more than 256"),
         ({"classifier": routes("/a")}, "m.safetensors"),
     ],
 )
@@ -106,11 +107,24 @@ def test_a_title_may_hold_joiners_but_no_control_character(tmp_path):
             make_config({"title": title}, tmp_path)
 
 
-def test_the_example_file_is_valid(make_instance, iris_file):
-    instance = make_instance()
-    shutil.copy(CHECKOUT / "instance/doorkeep.example.toml", instance.folder / "doorkeep.toml")
-    shutil.copy(iris_file, instance.folder)
-    assert instance.run("check").exit_code == 0
+def test_init_writes_a_file_that_is_valid_once_uncommented_and_replaces_none(tmp_path):
+    instance = Instance(tmp_path / "new")
+    assert instance.run("init").exit_code == 0
+    assert "No model is configured" in instance.run("check").stderr
+    file = instance.folder / "doorkeep.toml"
+    file.write_text(edited := re.sub(r"(?m)^# (?=\[|\w+ = )", "", file.read_text()))
+    config = load_config(instance.folder)
+    assert [len(config.classifier), len(config.text), len(config.llm)] == [1, 1, 2]
+    assert min(route.max_tokens for route in config.llm) >= 4096
+    assert "--force" in instance.run("init").stderr
+    assert file.read_text() == edited
+
+
+def test_a_service_takes_256_routes(make_site):
+    llm = {"provider": "ollama", "model": "m", "base_url": "http://127.0.0.1:9"}
+    site = make_site(llm=[{"path": f"/m{number}", **llm} for number in range(256)])
+    assert len(site.get("/v1/models").json["data"]) == 256
+    assert "/m255" in site.get("/openapi.json").json["paths"]
 
 
 @pytest.mark.parametrize(
