@@ -18,6 +18,7 @@ STATUS_BY_CODE: Mapping[str, int] = {
     "applications_closed": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "request_timeout": 408,
     "body_too_large": 413,
     "target_too_long": 414,
     "unsupported_media_type": 415,

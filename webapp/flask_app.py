@@ -57,6 +57,15 @@ class DoorkeepFlask(Flask):
         return func
 
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request, body = self.respond(environ, start_response)
+        if not request.streaming:
+            record_request(request)
+        return body
+
+    def respond(
+        self, environ: WSGIEnvironment, start_response: StartResponse
+    ) -> tuple[RequestState, Iterable[bytes]]:
+        """For our own worker, which records the request once it knows how the reply went."""
         request = RequestState(
             self.service, environ, self._endpoints.get(environ.get("PATH_INFO", ""))
         )
@@ -67,8 +76,6 @@ class DoorkeepFlask(Flask):
 
         token = CURRENT.set(request)
         try:
-            return super().wsgi_app(environ, start_reply)
+            return request, super().wsgi_app(environ, start_reply)
         finally:
             CURRENT.reset(token)
-            if not request.streaming:
-                record_request(request)

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 _ANY_REQUEST_ERRORS = (
     *("invalid_request", "invalid_host", "origin_rejected", "target_too_long"),
-    *("headers_too_large", "internal_error", "unavailable", "timeout"),
+    *("request_timeout", "headers_too_large", "internal_error", "unavailable", "timeout"),
 )
 _BODY_ERRORS = ("invalid_json", "invalid_input", "body_too_large", "unsupported_media_type")
 _QUOTA_HEADERS = {

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from doorkeep.webapp.request_state import RequestState
 
-_METHODS = frozenset({"GET", "POST"})
+_METHODS = frozenset({"GET", "HEAD", "POST"})
 
 
 def record_request(request: RequestState) -> None:

@@ -66,7 +66,7 @@ class QuotaExceeded(RateLimited):
 
 
 class ServerError(ApiError):
-    """The service, or the provider behind it, failed or took too long."""
+    """The service or the provider behind it failed, or the exchange took too long."""
 
 
 class Unavailable(ServerError):
@@ -82,6 +82,7 @@ _BY_STATUS: dict[int, type[ApiError]] = {
     401: Unauthorized,
     403: Forbidden,
     404: NotFound,
+    408: ServerError,
     429: RateLimited,
     503: Unavailable,
 }

@@ -124,9 +124,9 @@ class Limits(Section, frozen=True, kw_only=True):
     peer_connections: Annotated[int, Meta(ge=1, le=65_536)] = 256
     body_bytes: Bytes = 2**20
     reply_bytes: Bytes = 8 * 2**20
-    headers: Annotated[int, Meta(ge=8, le=256)] = 32
-    header_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 4096
-    target_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 2048
+    headers: Annotated[int, Meta(ge=8, le=256)] = 100
+    header_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 8192
+    target_bytes: Annotated[int, Meta(ge=256, le=65_536)] = 8192
     json_depth: Annotated[int, Meta(ge=8, le=128)] = 32
     json_values: Annotated[int, Meta(ge=100, le=10**8)] = 100_000
 

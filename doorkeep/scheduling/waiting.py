@@ -36,6 +36,9 @@ class RequestGreenlet(Greenlet):  # type: ignore[misc]
         self.deadline = math.inf
         self.caller_gone = False
         self.stopping = False
+        # Of the current request, and of any request on this connection.
+        self.is_admitted = False
+        self.was_admitted = False
 
     def suspend(self, until: float) -> None:
         """Let the loop run until something happens or `until` passes. May return early."""
@@ -118,6 +121,12 @@ def pause(seconds: float) -> None:
         time.sleep(seconds)
     else:
         greenlet.suspend(time.monotonic() + seconds)
+
+
+def note_admission() -> None:
+    """The caller gets time for a large body or reply, and its connection is never evicted."""
+    if (greenlet := current_request_greenlet()) is not None:
+        greenlet.is_admitted = greenlet.was_admitted = True
 
 
 def time_left() -> float:

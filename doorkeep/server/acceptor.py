@@ -1,22 +1,18 @@
 """Accepting connections, within the limits, before anything is spent on a handshake."""
 
 import asyncio
-import resource
 import socket
-import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from doorkeep.server.connection import Connection
+from doorkeep.server.descriptors import connections_allowed
 from doorkeep.server.http1 import Http1Handler, connection_environ
 from doorkeep.server.loaded_app import LoadedApp
 from doorkeep.webapp.peers import direct_peer
 
-# Beside connections: the store, model files and calls to providers.
-_OTHER_DESCRIPTORS = 1024
 _ACCEPT_RETRY_SECONDS = 0.1
 
 
@@ -27,7 +23,10 @@ class Acceptor:
         self._current = current
         self._peer_of: dict[Connection, str] = {}
         self._per_peer: Counter[str] = Counter()
-        self._handshakes: set[asyncio.Task[Any]] = set()
+        # Oldest first. One that has since been admitted leaves when its turn comes.
+        self._evictable: OrderedDict[Connection, None] = OrderedDict()
+        self._handshakes: dict[Connection, asyncio.Task[Any]] = {}
+        self._capacity = 0
         self._closed = False
 
     @property
@@ -35,7 +34,7 @@ class Acceptor:
         return not self._peer_of
 
     def open(self) -> None:
-        _allow_descriptors(self._current().config.limits.connections + _OTHER_DESCRIPTORS)
+        self._set_capacity(self._current())
         for listener in () if self._closed else self._listeners:
             self._loop.add_reader(listener, self._accept, listener, listener.getsockname()[:2])
 
@@ -45,10 +44,20 @@ class Acceptor:
         self._stop_accepting()
         for listener in self._listeners:
             listener.close()
-        for handshake in self._handshakes:
+        for handshake in self._handshakes.values():
             handshake.cancel()
         for connection in list(self._peer_of):
             connection.stop()
+
+    def _set_capacity(self, loaded: LoadedApp) -> None:
+        wanted = loaded.config.limits.connections
+        self._capacity = connections_allowed(wanted)
+        if self._capacity < wanted:
+            loaded.service.warnings.once(
+                "descriptors",
+                f"The limit on open files leaves room for {self._capacity} connections, not the "
+                f"{wanted} of limits.connections. Raise `ulimit -n`, or LimitNOFILE under systemd.",
+            )
 
     def _stop_accepting(self) -> None:
         for listener in self._listeners:
@@ -61,11 +70,12 @@ class Acceptor:
             return
         except OSError as error:  # out of descriptors: asking again at once would only spin
             self._current().service.warnings.throttled("accept", f"Cannot accept: {error}.")
+            self._evict()
             self._stop_accepting()
             self._loop.call_later(_ACCEPT_RETRY_SECONDS, self.open)
             return
         loaded = self._current()
-        if not self._has_room(loaded, remote):
+        if not self._make_room(loaded, remote):
             accepted.close()
             return
         environ = connection_environ(address, remote, tls=loaded.tls is not None)
@@ -73,49 +83,53 @@ class Acceptor:
         connection = Connection(
             lambda connection: Http1Handler(connection, environ, self._current).run(),
             self._forget,
-            time.monotonic() + timeout,
+            timeout,
         )
         self._peer_of[connection] = direct_peer(remote)
         self._per_peer[direct_peer(remote)] += 1
+        self._evictable[connection] = None
         tls: dict[str, Any] = (
             {"ssl": loaded.tls, "ssl_handshake_timeout": timeout} if loaded.tls else {}
         )
         connecting = self._loop.connect_accepted_socket(lambda: connection, accepted, **tls)
-        handshake = self._loop.create_task(connecting)
-        self._handshakes.add(handshake)
+        self._handshakes[connection] = handshake = self._loop.create_task(connecting)
         handshake.add_done_callback(partial(self._after_handshake, connection))
 
     def _after_handshake(self, connection: Connection, handshake: asyncio.Task[Any]) -> None:
-        self._handshakes.discard(handshake)
+        del self._handshakes[connection]
         if handshake.cancelled() or handshake.exception():
             self._forget(connection)
 
-    def _has_room(self, loaded: LoadedApp, remote: str) -> bool:
-        limits, service = loaded.config.limits, loaded.service
-        if len(self._peer_of) >= limits.connections:
-            setting = "connections"
-        elif self._per_peer[
-            direct_peer(remote)
-        ] < limits.peer_connections or service.peers.is_proxy(remote):
+    def _make_room(self, loaded: LoadedApp, remote: str) -> bool:
+        service, from_peer = loaded.service, self._per_peer[direct_peer(remote)]
+        warn = service.warnings.throttled
+        if from_peer >= loaded.config.limits.peer_connections and not service.peers.is_proxy(
+            remote
+        ):
+            warn("peer_connections", "Closing new connections: limits.peer_connections is reached.")
+            return False
+        if len(self._peer_of) < self._capacity:
             return True
-        else:
-            setting = "peer_connections"
-        service.warnings.throttled(
-            setting, f"Closing new connections: limits.{setting} is reached."
-        )
+        if self._evict():
+            warn("eviction", "Closing connections without a key: limits.connections is reached.")
+            return True
+        warn("connections", "Closing new connections: limits.connections is reached.")
+        return False
+
+    def _evict(self) -> bool:
+        """Close the oldest connection on which no request was ever admitted, if there is one."""
+        while self._evictable:
+            connection, _ = self._evictable.popitem(last=False)
+            if not connection.greenlet.was_admitted:
+                if handshake := self._handshakes.get(connection):
+                    handshake.cancel()
+                connection.abort()
+                return True
         return False
 
     def _forget(self, connection: Connection) -> None:
+        self._evictable.pop(connection, None)
         if (peer := self._peer_of.pop(connection, None)) is not None:
             self._per_peer[peer] -= 1
             if not self._per_peer[peer]:
                 del self._per_peer[peer]
-
-
-def _allow_descriptors(wanted: int) -> None:
-    """The usual soft limit of 1,024, or 256 on macOS, is below our own."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))

@@ -6,6 +6,7 @@ stack, and that stack is moved aside while a greenlet runs.
 
 import asyncio
 import math
+import socket
 import time
 from collections import deque
 from collections.abc import Callable
@@ -15,6 +16,10 @@ from typing import cast
 from doorkeep.scheduling.waiting import RequestGreenlet
 
 _READ_AHEAD_BYTES = 64 * 1024
+# A reply is written in slices of this size, so that a slow reader can be told from a stalled one.
+_SLICE_BYTES = 64 * 1024
+# An admitted caller's deadline moves by a second for this many bytes of its body or reply.
+_BYTES_PER_SECOND = 8 * 1024
 
 
 class ConnectionClosed(Exception):
@@ -26,21 +31,23 @@ class Connection(asyncio.Protocol):
         self,
         handler: Callable[["Connection"], None],
         on_closed: Callable[["Connection"], None],
-        deadline: float,
+        timeout: float,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_closed = on_closed
         self.greenlet = RequestGreenlet(lambda: handler(self), self._wake_from_any_thread)
-        self.greenlet.deadline = deadline
+        self.start_deadline(timeout)
         self._received: deque[bytes] = deque()
         self._unread = 0
-        self._unsent: list[bytes] = []
+        self._unsent = bytearray()
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = math.inf
         self._turn_queued = False
         self._reading = True
         self._backed_up = False
+        self._is_paced = False
         self._wants_eof = False
+        self._closing = False
         self._lost = False
         self._transport: asyncio.Transport | None = None
 
@@ -49,6 +56,17 @@ class Connection(asyncio.Protocol):
     @property
     def has_input(self) -> bool:
         return bool(self._received)
+
+    def start_deadline(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.greenlet.deadline = time.monotonic() + timeout
+
+    def allow_time_for(self, size: int, *, ahead: float = 0) -> None:
+        """Time cannot be saved up: whoever stalls has the timeout and `ahead` left at most."""
+        greenlet = self.greenlet
+        if greenlet.is_admitted and not greenlet.stopping:
+            latest = time.monotonic() + self._timeout + ahead
+            greenlet.deadline = min(greenlet.deadline + size / _BYTES_PER_SECOND, latest)
 
     def receive(self, *, unless_stopping: bool = False) -> bytes:
         greenlet = self.greenlet
@@ -61,16 +79,17 @@ class Connection(asyncio.Protocol):
         return data
 
     def send(self, data: bytes) -> None:
-        """Queued until the greenlet next waits."""
-        if self._lost:
+        """A slice at most is queued until the greenlet next waits. More is sent now."""
+        if self._closing:
             raise ConnectionClosed
-        self._unsent.append(data)
+        self._unsent += data
+        if len(self._unsent) > _SLICE_BYTES:
+            self.flush()
 
     def flush(self) -> None:
         """Wait until the system has taken all that was sent. Others get a turn meanwhile."""
         self.greenlet.suspend(0)
-        while self._backed_up and not self._lost:
-            self._suspend()
+        self._await_sent()
 
     def await_next_request(self, timeout: float) -> None:
         """Like `flush` and then waiting for input, in one turn of the loop where possible."""
@@ -79,10 +98,10 @@ class Connection(asyncio.Protocol):
         if self._unsent:
             at_once = self._received or greenlet.stopping or greenlet.caller_gone
             greenlet.suspend(0 if at_once else min(greenlet.deadline, idle_deadline))
-        while self._backed_up and not self._lost:
-            self._suspend()
+        if self._unsent or self._backed_up:
+            self._await_sent()
             idle_deadline = time.monotonic() + timeout
-        greenlet.deadline = idle_deadline
+        greenlet.deadline, greenlet.is_admitted = idle_deadline, False
 
     def linger(self, *, expect_more: bool) -> None:
         """Closing with input unread would reset the connection, and the peer lose our reply."""
@@ -91,6 +110,13 @@ class Connection(asyncio.Protocol):
         while expect_more:
             self.receive(unless_stopping=True)
             self._check_deadline()
+
+    def _await_sent(self) -> None:
+        while self._unsent or self._backed_up:
+            if self._closing:
+                raise ConnectionClosed
+            self._check_deadline()
+            self.greenlet.suspend(self.greenlet.deadline if self._backed_up else 0)
 
     def _suspend(self) -> None:
         self._check_deadline()
@@ -105,6 +131,10 @@ class Connection(asyncio.Protocol):
     def stop(self) -> None:
         self.greenlet.stopping = True
         self._resume()
+
+    def abort(self) -> None:
+        if self._transport:
+            self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -123,7 +153,7 @@ class Connection(asyncio.Protocol):
         return self._is_plain()  # a reply may still be owed; TLS cannot be half closed
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._lost = self.greenlet.caller_gone = True
+        self._lost = self._closing = self.greenlet.caller_gone = True
         if self.greenlet.dead:
             self._finish()
         else:
@@ -155,7 +185,8 @@ class Connection(asyncio.Protocol):
             self._wake_by(until)
 
     def _apply_to_transport(self, transport: asyncio.Transport) -> None:
-        if not (self._lost or transport.is_closing()):
+        self._closing = self._lost or transport.is_closing()
+        if not self._closing:
             self._exchange_bytes(transport)
         if not self.greenlet.dead:
             return
@@ -169,15 +200,27 @@ class Connection(asyncio.Protocol):
             self._set_timer(max(self.greenlet.deadline - time.monotonic(), 0.05), transport.abort)
 
     def _exchange_bytes(self, transport: asyncio.Transport) -> None:
-        if self._unsent:
-            transport.write(b"".join(self._unsent))
-            self._unsent.clear()
+        if self._unsent and not self._backed_up:
+            self._write_slice(transport)
         if self._wants_eof and transport.can_write_eof():
             self._wants_eof = False
             transport.write_eof()
         if self._reading != (self._unread < _READ_AHEAD_BYTES) and not self.greenlet.caller_gone:
             self._reading = not self._reading
             transport.resume_reading() if self._reading else transport.pause_reading()
+
+    def _write_slice(self, transport: asyncio.Transport) -> None:
+        piece = self._unsent[:_SLICE_BYTES]
+        del self._unsent[:_SLICE_BYTES]
+        if self._unsent and not self._is_paced:
+            # Or the system would take megabytes, and show no progress until much of it is read.
+            self._is_paced = True
+            with suppress(OSError):
+                option = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT
+                transport.get_extra_info("socket").setsockopt(*option, _SLICE_BYTES)
+        transport.write(piece)
+        if self._unsent or self._backed_up:
+            self.allow_time_for(len(piece), ahead=_SLICE_BYTES / _BYTES_PER_SECOND)
 
     def _wake_by(self, until: float) -> None:
         """An earlier timer is left alone: waking early is harmless, and timers are not free."""

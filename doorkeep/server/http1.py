@@ -12,7 +12,11 @@ from doorkeep.errors import RequestError
 from doorkeep.server.connection import Connection, ConnectionClosed
 from doorkeep.server.loaded_app import LoadedApp
 from doorkeep.server.request_parser import RequestParser
+from doorkeep.webapp.request_log import record_request
 from doorkeep.webapp.request_state import TRANSPORT_ERROR
+
+# Only the log and the metrics have this code: the caller can no longer be told.
+_REPLY_CUT = "reply_cut"
 
 
 def connection_environ(listener: tuple[str, int], remote: str, *, tls: bool) -> WSGIEnvironment:
@@ -47,14 +51,10 @@ class Http1Handler:
     def run(self) -> None:
         connection, request = self._connection, self._request
         try:
-            # The first request's deadline has been running since the connection was accepted.
-            request.await_start()
             while self._answer():
                 request.finish()
                 connection.await_next_request(self._timeout())
-                request.await_start()
-                connection.greenlet.deadline = time.monotonic() + self._timeout()
-            connection.linger(expect_more=connection.has_input or not request.is_complete)
+            connection.linger(expect_more=request.expects_input)
         except (ConnectionClosed, RequestError):
             return
 
@@ -63,23 +63,32 @@ class Http1Handler:
 
     def _answer(self) -> bool:
         """Whether the connection can carry another request."""
+        environ = self._read_head()
+        with self._current() as loaded:
+            request, body = loaded.app.respond(environ, self._start_response)
+            keep_alive = self._request.can_be_followed and not self._connection.greenlet.stopping
+            # A reload may have changed the limits that this connection's parser holds.
+            keep_alive &= loaded.config.limits == self._limits
+            try:
+                self._send(environ, body, keep_alive)
+            except ConnectionClosed:
+                request.error_code = request.error_code or _REPLY_CUT
+                raise
+            finally:
+                getattr(body, "close", tuple)()
+                if not request.streaming:
+                    record_request(request)
+        return keep_alive
+
+    def _read_head(self) -> WSGIEnvironment:
+        self._request.await_start()
+        self._connection.start_deadline(self._timeout())
         environ = self._environ.copy()
         try:
             self._request.read_head(environ)
         except RequestError as error:
             environ[TRANSPORT_ERROR] = error
-        with self._current() as loaded:
-            body = loaded.app(environ, self._start_response)
-            try:
-                keep_alive = (
-                    self._request.can_be_followed and not self._connection.greenlet.stopping
-                )
-                # A reload may have changed the limits that this connection's parser holds.
-                keep_alive &= loaded.config.limits == self._limits
-                self._send(environ, body, keep_alive)
-            finally:
-                getattr(body, "close", tuple)()
-        return keep_alive
+        return environ
 
     def _start_response(self, status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
         self._status, self._headers = status, headers
@@ -94,13 +103,14 @@ class Http1Handler:
         head = f"HTTP/1.1 {self._status}\r\nDate: {_date(int(time.time()))}\r\n{fields}\r\n"
         connection.send(head.encode("latin-1"))
         for piece in filter(None, body):
-            connection.send(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
             if is_stream:
                 # A stream has its route's time limit; this one is for a peer that stops reading.
-                connection.greenlet.deadline = time.monotonic() + self._timeout()
+                connection.start_deadline(self._timeout())
+            connection.send(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
+            if is_stream:
                 connection.flush()
         if is_stream:
-            connection.greenlet.deadline = time.monotonic() + self._timeout()
+            connection.start_deadline(self._timeout())
             connection.send(b"0\r\n\r\n" if is_chunked else b"")
 
 

@@ -1,19 +1,26 @@
-"""Requests as gunicorn's parser finds them. A body is read only when the app asks."""
+"""Requests as httptools finds them. A body is read only when the app asks.
 
-from functools import lru_cache
+httptools has no limits, cannot pause between requests, and skips the body of one that asks for an
+upgrade. So it is handed one head, or one chunked body, at a time, and never more than the limits.
+"""
+
+from collections.abc import Callable
 from wsgiref.types import WSGIEnvironment
 
-import gunicorn_h1c
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from doorkeep.config.service import Limits
 from doorkeep.errors import RequestError
-from doorkeep.scheduling.waiting import stopping, timed_out
+from doorkeep.scheduling.waiting import stopping
 from doorkeep.server.connection import Connection, ConnectionClosed
+from doorkeep.server.request_head import RequestHead, malformed, target_too_long
 
-# The parser bounds the whole request line, and we promise a bound on the target alone.
+_CRLF = b"\r\n"
 _AROUND_THE_TARGET = len("OPTIONS  HTTP/1.1")
-# The parser's callback interface raises an error class of its own beside the public one.
-_PARSE_ERRORS = (gunicorn_h1c.ParseError, gunicorn_h1c._protocol.ParseError)
+_CHUNKED_HEAD = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+# All headers together may be as long as this many of the longest. Strangers can make us hold that.
+_FULL_HEADER_LINES = 32
+_CHUNKS_PER_TURN = 256
 
 
 class RequestParser:
@@ -22,118 +29,189 @@ class RequestParser:
     def __init__(self, connection: Connection, limits: Limits) -> None:
         self._connection = connection
         self._limits = limits
-        self._body = bytearray()
-        self._leftover = b""
+        self._short_head_bytes = min(limits.header_bytes, limits.target_bytes)
+        self._input = b""
+        self._position = 0
+        # What is left of the body, or of its current chunk.
+        self._bytes_left = 0
+        self._bytes_since_waiting = 0
+        # Checks a chunked body until its end. It has no callbacks, so trailers go nowhere.
+        self._chunked: HttpRequestParser | None = None
+        self._chunks = 0
+        self._keep_alive = False
         self._owes_continue = False
         self._failure: RequestError | None = None
-        self._parser = gunicorn_h1c.H1CProtocol(
-            on_body=self._body.extend,
-            limit_request_line=limits.target_bytes + _AROUND_THE_TARGET,
-            limit_request_fields=limits.headers,
-            limit_request_field_size=limits.header_bytes + len("\r\n"),
-            limit_remaining=0,  # a complete request is fed no more, so it keeps one read at most
-        )
 
     @property
-    def is_complete(self) -> bool:
-        return bool(self._parser.is_complete) and self._failure is None
+    def expects_input(self) -> bool:
+        """Whether the caller has sent, or may still send, more than was read."""
+        return bool(self._bytes_left or self._chunked or self._failure or self._has_input())
 
     @property
     def can_be_followed(self) -> bool:
         """Whether another request may come after this one, once its unread body is skipped."""
-        parser = self._parser
-        if self._failure or not parser.should_keep_alive or parser.http_version != (1, 1):
+        if self._failure or self._chunked or not self._keep_alive:
             return False
-        is_modest = 0 < (parser.content_length or 0) <= self._limits.body_bytes
-        return bool(parser.is_complete or (is_modest and not self._owes_continue))
+        left = self._bytes_left
+        return not left or (left <= self._limits.body_bytes and not self._owes_continue)
 
     def await_start(self) -> None:
-        """Wait for a request's first bytes."""
-        self._leftover = self._leftover or self._connection.receive(unless_stopping=True)
+        """Wait for a request's first byte. Some clients send an empty line after a body."""
+        while self._position == len(self._input) or self._input[self._position] in _CRLF:
+            rest = self._input[self._position :] or self._connection.receive(unless_stopping=True)
+            self._input, self._position = rest.lstrip(_CRLF), 0
 
     def read_head(self, environ: WSGIEnvironment) -> None:
         """Fill in `environ`, or raise the `RequestError` that the request gets."""
-        while not self._parser.method:
-            self._advance()
-        parser = self._parser
-        target = parser.path.decode("latin-1")
-        environ["REQUEST_METHOD"] = parser.method.decode("latin-1")
-        if len(target) > self._limits.target_bytes:
-            raise self._fail(gunicorn_h1c.LimitRequestLine())
-        environ["RAW_URI"] = target
-        environ["PATH_INFO"], _, environ["QUERY_STRING"] = target.partition("?")
-        environ["SERVER_PROTOCOL"] = "HTTP/1.1" if parser.http_version == (1, 1) else "HTTP/1.0"
-        for name, value in parser.headers:
-            if key := _environ_key(name):
-                text = value.decode("latin-1")
-                environ[key] = f"{environ[key]},{text}" if key in environ else text
-        if parser.content_length is not None:
-            environ["CONTENT_LENGTH"] = str(parser.content_length)
-        self._owes_continue = environ.get("HTTP_EXPECT", "").lower() == "100-continue"
+        head = RequestHead(environ)
+        parser = HttpRequestParser(head)
+        try:
+            self._feed_head(parser)
+            length = head.complete(parser, self._limits.target_bytes)
+        except RequestError as error:
+            self._failure = error
+            raise
+        if length is None:
+            self._chunked, self._chunks = HttpRequestParser(None), 0
+            self._chunked.feed_data(_CHUNKED_HEAD)
+        else:
+            self._bytes_left = length
+        is_current = environ["SERVER_PROTOCOL"] == "HTTP/1.1"
+        self._keep_alive = is_current and parser.should_keep_alive()
+        self._owes_continue = (
+            is_current
+            and "HTTP_EXPECT" in environ
+            and environ["HTTP_EXPECT"].lower() == "100-continue"
+        )
 
     def read(self, size: int) -> bytes:
-        if self._owes_continue and not (
-            self._parser.is_complete or self._connection.greenlet.caller_gone
-        ):
-            self._connection.send(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self._owes_continue = False
-        while len(self._body) < size and not self.is_complete:
-            self._advance()
-        data = bytes(self._body)[:size]
-        del self._body[:size]
-        return data
+        if self._failure:
+            raise self._failure
+        if self._owes_continue:
+            self._send_continue()
+        pieces = []
+        try:
+            while size and (
+                self._bytes_left or (self._chunked and self._start_chunk(self._chunked))
+            ):
+                pieces.append(piece := self._take_body(size))
+                size -= len(piece)
+        except RequestError as error:
+            self._failure = error
+            raise
+        return b"".join(pieces)
 
     def finish(self) -> None:
         """Skip what the app left unread, and get ready for the next request."""
-        while not self.is_complete:
-            self._body.clear()
-            self._advance()
-        self._leftover = self._parser.remaining()
-        self._parser.reset()
-        self._body.clear()
-        if self._leftover:
+        while self._bytes_left:
+            self._take_body(self._bytes_left)
+        self._bytes_since_waiting = 0
+        if self._position < len(self._input):
             self._connection.flush()
 
-    def _advance(self) -> None:
-        if self._failure:
-            raise self._failure
-        try:
-            data, self._leftover = (
-                self._leftover or self._connection.receive(unless_stopping=True),
-                b"",
-            )
-            self._parser.feed(data)
-        except (ConnectionClosed, *_PARSE_ERRORS) as error:
-            self._fail(error)
-
-    def _fail(self, error: Exception) -> RequestError:
-        """The parser's own messages quote the request, so they are not passed on."""
-        limits, greenlet = self._limits, self._connection.greenlet
-        if isinstance(error, ConnectionClosed):
-            cut_short = RequestError("invalid_request", "the request ended before it was complete")
-            self._failure = (
-                cut_short
-                if greenlet.caller_gone
-                else stopping()
-                if greenlet.stopping
-                else timed_out()
-            )
-        elif isinstance(error, gunicorn_h1c.LimitRequestLine):
-            message = f"the request target must be at most {limits.target_bytes} bytes"
-            self._failure = RequestError("target_too_long", message)
-        elif isinstance(error, gunicorn_h1c.LimitRequestHeaders):
-            message = (
-                f"send at most {limits.headers} headers of at most {limits.header_bytes} bytes"
-            )
-            self._failure = RequestError("headers_too_large", message)
+    def _feed_head(self, parser: HttpRequestParser) -> None:
+        data, start = self._input, self._position
+        end = data.find(b"\r\n\r\n", start, start + self._short_head_bytes) + 4
+        # The usual head arrives whole, and is too small to pass any limit.
+        if end > 4 and data.count(b"\n", start, end) <= self._limits.headers:
+            self._position = end
+            _feed(parser, data[start:end])
         else:
-            self._failure = RequestError("invalid_request", "the request is not valid HTTP/1.1")
-        return self._failure
+            limit = self._limits.target_bytes
+            self._feed_line(parser, limit + _AROUND_THE_TARGET, lambda: target_too_long(limit))
+            self._feed_fields(parser)
+
+    def _feed_fields(self, parser: HttpRequestParser) -> None:
+        """Headers or trailers, up to and with the empty line."""
+        longest = self._limits.header_bytes
+        room = longest * _FULL_HEADER_LINES
+        for _ in range(self._limits.headers):
+            if not (line := self._feed_line(parser, min(longest, room), self._headers_too_large)):
+                return
+            room -= len(line)
+        self._feed_line(parser, 0, self._headers_too_large)
+
+    def _feed_line(
+        self, parser: HttpRequestParser, limit: int, too_long: Callable[[], RequestError]
+    ) -> bytes:
+        """Fed as it arrives, so that what is not HTTP is refused at once."""
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            if not (room := limit + len(_CRLF) - len(line)):
+                raise too_long()
+            self._await_input()
+            start = self._position
+            end = self._input.find(b"\n", start, start + room) + 1 or start + room
+            line += (piece := self._input[start:end])
+            self._position += len(piece)
+            _feed(parser, piece)
+        if not line.endswith(_CRLF):
+            raise malformed()
+        return bytes(line[: -len(_CRLF)])
+
+    def _start_chunk(self, parser: HttpRequestParser) -> int:
+        """Its size. After the last one, which has none, the body is complete."""
+        if self._chunks:
+            self._feed_line(parser, 0, malformed)
+        self._chunks += 1
+        if self._chunks % _CHUNKS_PER_TURN == 0:
+            self._connection.greenlet.suspend(0)
+        line = self._feed_line(parser, self._limits.header_bytes, malformed)
+        self._bytes_left = int(line.partition(b";")[0], 16)
+        if not self._bytes_left:
+            self._feed_fields(parser)
+            self._chunked = None
+        return self._bytes_left
+
+    def _take_body(self, most: int) -> bytes:
+        self._await_input()
+        piece = self._input[self._position : self._position + min(most, self._bytes_left)]
+        self._position += len(piece)
+        self._bytes_left -= len(piece)
+        self._bytes_since_waiting += len(piece)
+        if self._chunked:
+            self._chunked.feed_data(piece)
+        return piece
+
+    def _send_continue(self) -> None:
+        self._owes_continue = False
+        is_awaited = (self._bytes_left or self._chunked) and not self._has_input()
+        if is_awaited and not self._connection.greenlet.caller_gone:
+            self._connection.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _has_input(self) -> bool:
+        return self._position < len(self._input) or self._connection.has_input
+
+    def _await_input(self) -> None:
+        if self._position == len(self._input):
+            self._connection.allow_time_for(self._bytes_since_waiting)
+            self._bytes_since_waiting = 0
+            try:
+                self._input, self._position = self._connection.receive(unless_stopping=True), 0
+            except ConnectionClosed:
+                raise self._incomplete() from None
+
+    def _incomplete(self) -> RequestError:
+        greenlet = self._connection.greenlet
+        if greenlet.caller_gone:
+            return RequestError("invalid_request", "the request ended before it was complete")
+        if greenlet.stopping:
+            return stopping()
+        return RequestError("request_timeout", "the request did not arrive within its time limit")
+
+    def _headers_too_large(self) -> RequestError:
+        most, each = self._limits.headers, self._limits.header_bytes
+        return RequestError(
+            "headers_too_large",
+            f"send at most {most} headers of at most {each} bytes, "
+            f"and {each * _FULL_HEADER_LINES} bytes in all",
+        )
 
 
-@lru_cache(maxsize=256)
-def _environ_key(name: bytes) -> str | None:
-    if b"_" in name:  # X_Forwarded_For would pass a proxy and then read as X-Forwarded-For
-        return None
-    key = name.decode("latin-1").upper().replace("-", "_")
-    return key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
+def _feed(parser: HttpRequestParser, data: bytes) -> None:
+    try:
+        parser.feed_data(data)
+    except HttpParserUpgrade:  # such as curl's to h2c. A server may ignore it and answer.
+        pass
+    except HttpParserError:
+        raise malformed() from None

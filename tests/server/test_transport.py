@@ -9,28 +9,14 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from tests.support.instance import ROW, UNLIMITED
-from tests.support.raw import PAYLOAD, add_tls, connect, exchange, head, read_reply, read_to_end
-from tests.support.server import eventually
+from tests.support.raw import PAYLOAD, connect, exchange, head, read_reply, read_to_end
+from tests.support.server import eventually, open_connections
 
 CHUNKED = "Transfer-Encoding: chunked"
 
 
-@pytest.fixture(params=["http", "https"])
-def start(request, make_server):
-    def start(**settings):
-        server = make_server(**settings)
-        return (add_tls(server) if request.param == "https" else server).start()
-
-    return start
-
-
 def chunk(data):
     return b"%x\r\n%b\r\n" % (len(data), data)
-
-
-def open_connections(server):
-    connections = server.workers[0].net_connections()
-    return [each for each in connections if each.status != "LISTEN"]
 
 
 def test_one_connection_carries_chunked_expecting_refused_and_pipelined_requests(start):
@@ -54,8 +40,41 @@ def test_one_connection_carries_chunked_expecting_refused_and_pipelined_requests
         last += head(server, key, "Connection: close") + PAYLOAD
         connection.sendall((head(server, key) + PAYLOAD) * 50 + last)
         received = read_to_end(connection)
-    assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200"] * 50 + [b"405", b"200"]
-    assert b"method_not_allowed" not in received
+    assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200"] * 52
+    assert b'"loaded"' not in received
+
+
+def test_the_other_forms_of_a_request_that_http_allows(server):
+    key, here = server.key(*UNLIMITED), f"127.0.0.1:{server.port}"
+    for path in ("/health", "/ready", "/docs", "/docs/page.css", "/openapi.json", "/v1/models"):
+        got, only_head = server.get(path), server.request("HEAD", path)
+        assert (only_head.status_code, only_head.content) == (200, b"")
+        assert only_head.headers["Content-Length"] == str(len(got.content))
+    assert server.request("HEAD", "/predict", key).headers["Allow"] == "POST"
+
+    def absolute(target, host):
+        request = f"GET {target} HTTP/1.1\r\n" + (f"Host: {host}\r\n" if host else "") + "\r\n"
+        return exchange(server, request.encode()).code_name
+
+    assert absolute(f"HTTP://{here}/health", "ignored.example") is None
+    assert absolute(f"http://{here}", here) == "not_found"
+    assert absolute("http://other.example/health", here) == "invalid_host"
+    assert absolute(f"http://user@{here}/health", here) == "invalid_host"
+    assert absolute(f"http://{here}/health", None) == "invalid_host"
+
+    with connect(server) as connection:
+        connection.sendall(
+            head(server, key, "Expect: 100-continue", start="POST /predict HTTP/1.0")
+        )
+        server.predict(key)  # by now the first request waits for its body
+        connection.sendall(PAYLOAD)
+        assert read_to_end(connection).startswith(b"HTTP/1.1 200")
+
+    upgrade = ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMA"]
+    with connect(server) as connection:
+        for _ in range(2):
+            connection.sendall(head(server, key, *upgrade) + PAYLOAD + b"\r\n")
+            assert b"virginica" in read_reply(connection).body
 
 
 def test_nothing_follows_the_head_of_a_not_modified_reply(server):
@@ -119,13 +138,13 @@ def test_malformed_requests_get_our_envelope_and_nothing_is_repeated(server):
         (head(server, key, "Transfer-Encoding: MARKER", length=None), "invalid_request"),
         (head(server, key, CHUNKED, length=None) + b"MARKER\r\n", "invalid_request"),
         (head(server, key, "Authorization: Bearer MARKER") + PAYLOAD, "unauthorized"),
-        (head(server, start=f"GET /{'a' * 2047} HTTP/1.1", length=None), "not_found"),
-        (head(server, start=f"GET /{'a' * 2048} HTTP/1.1", length=None), "target_too_long"),
-        (head(server, start=f"GET /{'MARKER' * 900} HTTP/1.1", length=None), "target_too_long"),
-        (head(server, None, "X: " + "a" * 4093, **get), None),
-        (head(server, None, "X: " + "MARKER" * 683, **get), "headers_too_large"),
-        (head(server, None, *["X: a"] * 30, **get), None),
-        (head(server, None, *["X: MARKER"] * 31, **get), "headers_too_large"),
+        (head(server, start=f"GET /{'a' * 8191} HTTP/1.1", length=None), "not_found"),
+        (head(server, start=f"GET /{'a' * 8192} HTTP/1.1", length=None), "target_too_long"),
+        (head(server, start=f"GET /{'MARKER' * 1900} HTTP/1.1", length=None), "target_too_long"),
+        (head(server, None, "X: " + "a" * 8189, **get), None),
+        (head(server, None, "X: " + "MARKER" * 1365, **get), "headers_too_large"),
+        (head(server, None, *["X: a"] * 98, **get), None),
+        (head(server, None, *["X: MARKER"] * 99, **get), "headers_too_large"),
         (b"GET / HTTP/1.1\r\nX: " + b"MARKER" * 100_000, "headers_too_large"),
     ]
     for request, expected in cases:
@@ -175,7 +194,7 @@ def test_200_stallers_hold_nobody_up_and_are_all_cut_off(start):
             stack.enter_context(staller).sendall(data or b"")
         assert server.predict(key).ok
         assert len(open_connections(server)) > 40  # so that answer did not wait for them
-        eventually(lambda: not open_connections(server), seconds=15)
+        eventually(lambda: not open_connections(server), seconds=30)
     assert "Traceback" not in server.log
 
 
@@ -189,9 +208,9 @@ def test_a_trickle_does_not_renew_the_deadline(start, sent_at_once):
             for byte in request[sent_at_once:][:15]:
                 time.sleep(0.1)
                 connection.sendall(bytes([byte]))
-                if "status=504" in server.log:
+                if "status=408" in server.log:
                     break
-        assert "status=504 code=timeout" in server.log
+        assert "status=408 code=request_timeout" in server.log
         eventually(lambda: not open_connections(server), seconds=5)
 
 
@@ -202,24 +221,6 @@ def test_a_reader_that_stops_is_cut_off_and_buffers_little(start):
         connection.sendall(request * 1000)
         eventually(lambda: "status=200" in server.log and not open_connections(server), seconds=15)
     assert server.log.count("status=200") < 1000
-
-
-def test_connections_are_limited_per_peer_and_in_all_but_not_for_a_proxy(make_server):
-    limits = {"connections": 8, "peer_connections": 2}
-    server = make_server(limits=limits, server={"trusted_proxies": ["127.0.0.9"]}).start()
-    with ExitStack() as stack:
-
-        def is_served(source):
-            connection = stack.enter_context(connect(server, source))
-            connection.sendall(head(server, start="GET /health HTTP/1.1", length=None))
-            with suppress(ConnectionError):
-                return read_reply(connection).status == 200
-            return False
-
-        assert [is_served("127.0.0.2") for _ in range(3)] == [True, True, False]
-        assert [is_served("127.0.0.9") for _ in range(7)] == [True] * 6 + [False]
-    eventually(lambda: not open_connections(server))
-    assert server.get("/health", source="127.0.0.2").ok
 
 
 def test_a_marker_reaches_no_log_error_or_database_file(start):

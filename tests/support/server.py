@@ -128,3 +128,8 @@ class Server(ServedInstance):
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+
+
+def open_connections(server):
+    connections = server.workers[0].net_connections()
+    return [each for each in connections if each.status != "LISTEN"]

@@ -92,9 +92,9 @@ def test_only_the_services_own_origin_is_accepted(make_site, host, origin, sourc
 def test_only_the_exact_path_and_method_match(site):
     for target in ("/health/", "/Health", "/%68ealth", "/health?x=1", "/v1//models", "/metrics"):
         assert code(site.get(target)) == "not_found", target
-    for method in ("POST", "OPTIONS", "HEAD", "PUT"):
+    for method in ("POST", "OPTIONS", "PUT"):
         reply = site.request(method, "/health")
-        assert (reply.status_code, reply.headers["Allow"]) == (405, "GET")
+        assert (reply.status_code, reply.headers["Allow"]) == (405, "GET, HEAD")
 
 
 def test_every_reply_has_a_fresh_request_id(site):

@@ -8,6 +8,7 @@ from typing import Literal
 from doorkeep.access.quotas import policies
 from doorkeep.access.quotas.admission import Admission, Caller, unauthorized
 from doorkeep.errors import RequestError
+from doorkeep.scheduling.waiting import note_admission
 from doorkeep.webapp.guards.rate_headers import rate_headers
 from doorkeep.webapp.peers import is_forwarded
 from doorkeep.webapp.request_state import RequestState
@@ -32,6 +33,8 @@ def enforce(request: RequestState, admission: Admission) -> Admission:
         request.headers.update(rate_headers(admission.states[0], refused=bool(admission.error)))
     if admission.error:
         raise admission.error
+    if admission.subject:
+        note_admission()
     return admission
 
 

@@ -8,6 +8,7 @@ from doorkeep.errors import RequestError
 from doorkeep.webapp.request_state import TRANSPORT_ERROR, RequestState
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_ALLOWED_METHODS = {"GET": ("GET", "HEAD"), "POST": ("POST",)}
 _MAX_HOST = 262
 
 
@@ -47,9 +48,9 @@ def check_target(request: RequestState) -> None:
     path, question_mark, _ = _target(request.environ).partition("?")
     if endpoint is None or "%" in path:
         raise RequestError("not_found", "there is no such path; /docs lists them")
-    if request.environ["REQUEST_METHOD"] != endpoint.method:
-        message = f"this path takes only {endpoint.method}"
-        raise RequestError("method_not_allowed", message, headers={"Allow": endpoint.method})
+    if request.environ["REQUEST_METHOD"] not in (allowed := _ALLOWED_METHODS[endpoint.method]):
+        message = f"this path takes only {' and '.join(allowed)}"
+        raise RequestError("method_not_allowed", message, headers={"Allow": ", ".join(allowed)})
     if question_mark and not endpoint.takes_query:
         raise RequestError("not_found", "this path takes no query string")
     request.route = endpoint.name
