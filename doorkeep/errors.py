@@ -9,6 +9,7 @@ STATUS_BY_CODE: Mapping[str, int] = {
     "invalid_request": 400,
     "invalid_host": 400,
     "unauthorized": 401,
+    "key_replaced": 401,
     "key_pending": 403,
     "key_denied": 403,
     "key_revoked": 403,

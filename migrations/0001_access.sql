@@ -27,8 +27,8 @@ CREATE TABLE applicants (
 -- PostgreSQL: ALTER TABLE applicants ALTER app_name SET STATISTICS 0,
 -- PostgreSQL:     ALTER contact SET STATISTICS 0, ALTER purpose SET STATISTICS 0;
 
--- Secrets that were replaced. They can revoke their key until expires_at, and are kept after
--- that so that no backup brings one back.
+-- Secrets that were replaced. They can do nothing, whatever expires_at says. They are kept so that
+-- their holders can be told, and so that no backup brings one back.
 CREATE TABLE replaced_keys (
     key_digest TEXT PRIMARY KEY,
     request_id TEXT NOT NULL,

@@ -17,7 +17,7 @@ from doorkeep.terminal import PlainErrors, instance_option
 def access(context: click.Context, db: str | None) -> None:
     """Approve applications and manage keys. Changes hold from the next request on.
 
-    An ID may be shortened to any unique prefix.
+    An ID may be shortened to any unique prefix. In its place, - reads a key from standard input.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # applicants write in any script
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,6 +9,7 @@ import click
 from doorkeep.access.backup import backups, transfer
 from doorkeep.access.backup.reconcile import Reconciliation
 from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.id_arguments import one_id
 from doorkeep.access.keys import decisions
 from doorkeep.access.stores.database import NoStore, StoreDamaged
 from doorkeep.errors import DoorkeepError
@@ -77,7 +78,7 @@ def _print_differences(outcome: Reconciliation) -> None:
 
 
 @click.command()
-@click.argument("id")
+@one_id
 def forget(id: str) -> None:
     """Erase a contact for good, from every application that gave it.
 

@@ -11,6 +11,7 @@ import click
 from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
+from doorkeep.access.commands.id_arguments import optional_id
 from doorkeep.access.commands.limit_options import parse_day
 from doorkeep.access.keys import applicants
 from doorkeep.access.quotas import reports
@@ -38,7 +39,7 @@ _since = click.option(
 
 
 @click.command()
-@click.argument("id", required=False)
+@optional_id
 @_since
 @click.option(
     "--by",
@@ -106,7 +107,7 @@ def _usage_table(fields: list[str], rows: Batch) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("id", required=False)
+@optional_id
 @_since
 @with_format
 def log(id: str | None, since: int | None, output: Format) -> None:

@@ -5,6 +5,7 @@ import json
 import click
 
 from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.id_arguments import many_ids, one_id
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
 from doorkeep.access.keys import applicants, decisions
 from doorkeep.access.keys.applications import Application
@@ -14,7 +15,6 @@ from doorkeep.replies import Status
 from doorkeep.terminal import printable
 from doorkeep.validation import is_valid
 
-_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
 
 
@@ -27,7 +27,7 @@ def report(database: Database, decided: list[Application]) -> None:
 
 
 @click.command()
-@_ids
+@many_ids
 @with_limit_options
 def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
     """Let an applicant's key work, or change its limits.
@@ -40,14 +40,14 @@ def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
 
 
 @click.command()
-@_ids
+@many_ids
 def deny(ids: tuple[str, ...]) -> None:
     """Turn an application down. It can still be approved later."""
     _withdraw(ids, "denied")
 
 
 @click.command()
-@_ids
+@many_ids
 def revoke(ids: tuple[str, ...]) -> None:
     """End a key for good."""
     _withdraw(ids, "revoked")
@@ -74,13 +74,12 @@ def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
 
 
 @click.command()
-@click.argument("id")
+@one_id
 @_json
 def reissue(id: str, as_json: bool) -> None:
-    """Replace a lost secret. Status, limits and usage stay as they are."""
-    context = current_context()
-    settings, database = context.settings, context.open()
-    _print_key(database, *decisions.reissue(database, settings, id), as_json)
+    """Replace a lost or leaked secret. Status, limits and usage stay as they are."""
+    database = current_context().open()
+    _print_key(database, *decisions.reissue(database, id), as_json)
     click.echo(
         "A contact proves nothing: anyone can give any, or claim to have lost a key.\n"
         "Hand this one over only to someone whom you know to be its holder.",

@@ -11,6 +11,7 @@ from doorkeep.access.clock import day_text, moment_text
 from doorkeep.access.commands import history, listing
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
+from doorkeep.access.commands.id_arguments import one_id
 from doorkeep.access.commands.keys import report
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
 from doorkeep.access.keys import applicants, applications, decisions
@@ -65,7 +66,7 @@ def _echo_fields(fields: Iterator[tuple[str, str]]) -> None:
 
 
 @click.command()
-@click.argument("id")
+@one_id
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def show(id: str, as_json: bool) -> None:
     """Show one application in full, with what it has used and its history."""

@@ -54,13 +54,10 @@ def find_by_key(transaction: Transaction, key: str) -> Application | None:
     return Application(*row) if row else None
 
 
-def find_by_replaced_key(transaction: Transaction, key: str) -> Application | None:
-    row = transaction.execute(
-        f"{_SELECT} WHERE request_id = "
-        "(SELECT request_id FROM replaced_keys WHERE key_digest = ? AND expires_at > ?)",
-        (api_keys.digest(key), transaction.now()),
-    ).fetchone()
-    return Application(*row) if row else None
+def find_id_by_replaced_key(transaction: Transaction, key: str) -> str | None:
+    query = "SELECT request_id FROM replaced_keys WHERE key_digest = ?"
+    row = transaction.execute(query, (api_keys.digest(key),)).fetchone()
+    return row[0] if row else None
 
 
 def find_by_id(transaction: Transaction, prefix: str) -> Application:
@@ -68,7 +65,10 @@ def find_by_id(transaction: Transaction, prefix: str) -> Application:
     prefix = prefix.strip().lower()
     if not _ID_PREFIX.fullmatch(prefix):
         # Not quoted, since a key is the likeliest thing to be pasted here by mistake.
-        raise DoorkeepError("An ID is made of 0-9 and a-f, as the `list` command shows it.")
+        raise DoorkeepError(
+            "An ID is made of 0-9 and a-f, as the `list` command shows it. "
+            "To go by a key, give - as the ID and the key on standard input."
+        )
     rows = transaction.execute(
         f"{_SELECT} WHERE request_id >= ? AND request_id < ? ORDER BY request_id LIMIT 2",
         (prefix, f"{prefix}g"),
@@ -121,12 +121,12 @@ def update(
     log_change(transaction, request_id, action, detail)
 
 
-def replace_key(transaction: Transaction, request_id: str, action: str, revoking_days: int) -> str:
-    """The new secret. The old one can do nothing but revoke, and that for `revoking_days`."""
+def replace_key(transaction: Transaction, request_id: str, action: str) -> str:
+    """The new secret. The old one can do nothing from now on."""
     transaction.execute(
         "INSERT INTO replaced_keys (key_digest, request_id, expires_at) "
         "SELECT key_digest, request_id, ? FROM applications WHERE request_id = ?",
-        (transaction.now() + revoking_days * DAY, request_id),
+        (transaction.now(), request_id),
     )
     key = api_keys.new_key()
     set_digest(transaction, request_id, api_keys.digest(key))

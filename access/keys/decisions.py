@@ -70,12 +70,11 @@ def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[App
     )
 
 
-def reissue(database: Database, settings: Access, id: str) -> tuple[Application, str]:
+def reissue(database: Database, id: str) -> tuple[Application, str]:
     def work(transaction: Transaction) -> tuple[Application, str]:
         application = applications.lock(transaction, id)
         _check_not_revoked(application)
-        days = settings.replaced_key_days
-        key = applications.replace_key(transaction, application.request_id, "reissued", days)
+        key = applications.replace_key(transaction, application.request_id, "reissued")
         return replace(application, status=application.status_at(transaction.now())), key
 
     return database.write(work, durable=True)

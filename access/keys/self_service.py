@@ -1,7 +1,5 @@
 """What developers do for themselves: apply, see their status, rotate and revoke."""
 
-from collections.abc import Callable
-
 from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
@@ -12,13 +10,11 @@ from doorkeep.access.quotas.admission import (
     charge_all,
     not_approved,
     reject_caller,
-    unauthorized,
+    unknown_key,
 )
 from doorkeep.access.quotas.rules import QuotaState
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
-
-_Finder = Callable[[Transaction, str], Application | None]
 
 
 class SelfService:
@@ -54,7 +50,7 @@ class SelfService:
 
     def state(self, key: str) -> tuple[Application, Applicant, QuotaState]:
         def work(transaction: Transaction) -> tuple[Application, Applicant, QuotaState]:
-            application = _existing(applications.find_by_key(transaction, key))
+            application = _find(transaction, key)
             applicant = applicants.find(transaction, application.request_id)
             (state,) = ledger.read_states(transaction, [policies.of_key(application)])
             return application, applicant, state
@@ -62,40 +58,40 @@ class SelfService:
         return self._database.write(work)
 
     def admit_to_rotate(self, caller: Caller) -> Admission:
-        return self._admit_holder(caller, applications.find_by_key, ("approved",))
+        return self._admit_holder(caller, ("approved",))
 
     def admit_to_revoke(self, caller: Caller) -> Admission:
-        """Ending a key must work whatever has been spent, and whoever has rotated it."""
+        """Ending a key must work whatever has been spent."""
         revocable = ("pending", "approved", "denied", "expired")
-        return self._admit_holder(caller, _find_by_any_secret, revocable)
+        return self._admit_holder(caller, revocable)
 
     def rotate(self, key: str) -> str:
         def work(transaction: Transaction) -> str:
-            request_id = _existing(applications.find_by_key(transaction, key)).request_id
-            transaction.lock(request_id)
-            # Read again under the lock: of two parallel rotations, only one holds the key.
-            application = _existing(applications.find_by_key(transaction, key))
+            application = _lock(transaction, key)
+            request_id = application.request_id
             if (status := application.status_at(transaction.now())) != "approved":
                 raise not_approved(status)
             if spent := charge_all(transaction, [policies.of_rotations(self._config, request_id)]):
                 raise spent
-            days = self._config.access.replaced_key_days
-            return applications.replace_key(transaction, request_id, "rotated", days)
+            return applications.replace_key(transaction, request_id, "rotated")
 
         return self._database.write(work, durable=True)
 
-    def revoke(self, request_id: str) -> None:
+    def revoke(self, key: str) -> None:
         def work(transaction: Transaction) -> None:
-            application = applications.lock(transaction, request_id)
+            application = _lock(transaction, key)
             decisions.set_status(transaction, application, "revoked", "by the key's holder")
 
         self._database.write(work, durable=True)
 
-    def _admit_holder(self, caller: Caller, find: _Finder, statuses: tuple[str, ...]) -> Admission:
+    def _admit_holder(self, caller: Caller, statuses: tuple[str, ...]) -> Admission:
         def work(transaction: Transaction) -> Admission:
-            found = find(transaction, caller.key) if caller.kind == "key" else None
+            found = (
+                applications.find_by_key(transaction, caller.key) if caller.kind == "key" else None
+            )
             if found is None:
-                return reject_caller(transaction, self._config, caller.peer, unauthorized())
+                why, subject = unknown_key(transaction, caller.key)
+                return reject_caller(transaction, self._config, caller.peer, why, subject)
             status, subject = found.status_at(transaction.now()), found.request_id
             if status in statuses:
                 return Admission(subject=subject)
@@ -106,12 +102,14 @@ class SelfService:
         return self._database.write(work)
 
 
-def _find_by_any_secret(transaction: Transaction, key: str) -> Application | None:
-    current = applications.find_by_key(transaction, key)
-    return current or applications.find_by_replaced_key(transaction, key)
-
-
-def _existing(application: Application | None) -> Application:
+def _find(transaction: Transaction, key: str) -> Application:
+    application = applications.find_by_key(transaction, key)
     if application is None:
-        raise unauthorized()
+        raise unknown_key(transaction, key)[0]
     return application
+
+
+def _lock(transaction: Transaction, key: str) -> Application:
+    transaction.lock(_find(transaction, key).request_id)
+    # Read again under the lock: the key may have been replaced in the meantime.
+    return _find(transaction, key)

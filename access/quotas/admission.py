@@ -62,6 +62,15 @@ def unauthorized() -> RequestError:
     return RequestError("unauthorized", "send a valid credential as `Authorization: Bearer KEY`")
 
 
+def unknown_key(transaction: Transaction, key: str) -> tuple[RequestError, str | None]:
+    """Why a key is no application's, and the ID of the one that it was."""
+    request_id = applications.find_id_by_replaced_key(transaction, key) if key else None
+    if request_id is None:
+        return unauthorized(), None
+    message = "this key was replaced; if you did not replace it, ask the owner to reissue it"
+    return RequestError("key_replaced", message), request_id
+
+
 def not_approved(status: str) -> RequestError:
     return RequestError(f"key_{status}", _STATUS_MESSAGES[status])
 
@@ -182,7 +191,7 @@ class AdmissionControl:
             return policies.of_token(self._config)
         if caller.kind == "anonymous":
             return policies.of_anonymous_callers(self._config)
-        return unauthorized(), None
+        return unknown_key(transaction, caller.key)
 
 
 def _check_key(

@@ -94,7 +94,6 @@ class Access(Section, frozen=True, kw_only=True):
     applications_per_hour: Count = 3
     applications_per_day: Count = 10
     rotations_per_day: Count = 3
-    replaced_key_days: Annotated[int, Meta(ge=1, le=365)] = 7
 
     def __post_init__(self) -> None:
         if "://" in self.database and not self.database.startswith(POSTGRES_SCHEMES):

@@ -63,7 +63,7 @@ def test_racing_applicants_and_rotations_get_exactly_their_quota(harness):
     assert Counter(applied) == {"ok": 3, "rate_limited": 17}
     _, key = harness.grant()
     rotated = at_once(20, lambda _: attempt(lambda: harness.self_service.rotate(key)))
-    assert Counter(rotated) == {"ok": 1, "unauthorized": 19}
+    assert Counter(rotated) == {"ok": 1, "key_replaced": 19}
 
 
 class Model:

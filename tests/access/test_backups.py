@@ -106,7 +106,7 @@ def test_restoring_undoes_grants_and_nothing_that_stopped_a_key(harness, file):
 
     assert {name: harness.call(key) for name, key in keys.items()} == {
         **{"revoked": "key_revoked", "denied": "key_denied", "newer revoked": "key_revoked"},
-        **{"rotated": "unauthorized", "reissued": "unauthorized", "newer": "unauthorized"},
+        **{"rotated": "key_replaced", "reissued": "key_replaced", "newer": "unauthorized"},
         **{"new rotated": "ok", "new reissued": "ok"},
         **{"approved": "key_pending", "raised": "rate_limited"},
     }
@@ -136,7 +136,7 @@ def test_going_back_and_forth_revives_no_secret_and_no_contact(harness, file):
     harness.while_stopped("restore", blank)
     assert harness.json("list") == []
     assert "Contacts that stay erased: 1" in harness.while_stopped("restore", file)
-    assert harness.call(leaked) == "unauthorized"
+    assert harness.call(leaked) == "key_replaced"
     assert harness.json("show", id)["contact"] == ""
     stored = b"".join(each.read_bytes() for each in file.parent.rglob("access.sqlite3*"))
     assert b"ann@example.com" not in stored

@@ -191,13 +191,33 @@ def test_reissue_changes_the_secret_and_nothing_else(harness):
     assert "A contact proves nothing" in result.stderr
     new = json.loads(result.stdout)["api_key"]
     assert [harness.call(each) for each in (old, new, new)] == [
-        "unauthorized",
+        "key_replaced",
         "ok",
         "rate_limited",
     ]
     assert harness.json("show", id)["used"] == {"requests": 2, "tokens": 0}
     pending, _ = harness.apply()
     assert harness.call(harness.json("reissue", pending)["api_key"]) == "key_pending"
+
+
+def test_a_key_on_standard_input_stands_for_its_id_also_after_it_was_replaced(harness):
+    (id, leaked), (other, second), (_, bystander) = (harness.grant() for _ in range(3))
+    for command in ("show", "log", "approve"):
+        assert id in harness.owner(command, "-", input=f"{leaked}\r\n")
+    new = json.loads(harness.owner("reissue", "-", "--json", input=leaked))["api_key"]
+    for command, text, reason in [
+        ("revoke", "", "no key on standard input"),
+        ("revoke", f"{second}\n{leaked[:-1]}", "no application has had"),
+        ("show", f"{second}\n{leaked}", "takes one key"),
+    ]:
+        result = harness.run("access", command, "-", input=text)
+        assert reason in result.stderr
+        assert "dk_" not in result.output
+    assert harness.call(second) == "ok"
+    result = harness.run("access", "revoke", "-", input=f"{leaked}\n{second}\n")
+    assert f"an earlier key of {id}" in result.stderr
+    assert f"{other} (Test) is revoked" in result.stdout
+    assert [harness.call(key) for key in (new, second, bystander)] == [*["key_revoked"] * 2, "ok"]
 
 
 def test_usage_is_told_by_day_key_and_route_and_adds_up(harness):

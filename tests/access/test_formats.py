@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from doorkeep.access.quotas.admission import Caller
 from doorkeep.access.stores.migrate import known_migrations
-from tests.access.harness import Harness
+from tests.access.harness import PEER, Harness, code
 
 every_format = pytest.mark.parametrize("version", known_migrations())
 
@@ -38,3 +39,11 @@ def test_a_database_of_any_format_opens_with_every_key_and_count(version, tmp_pa
 def test_a_backup_of_any_format_restores_to_either_store(version, harness, tmp_path):
     harness.while_stopped("restore", copy_of(version, tmp_path))
     assert_whole(harness, version)
+
+
+def test_a_secret_that_format_1_let_revoke_for_a_week_can_no_longer(tmp_path):
+    with closing(Harness(tmp_path, str(copy_of(1, tmp_path)))) as harness:
+        ((expires_at,),) = harness.rows("SELECT expires_at FROM replaced_keys")
+        harness.clock.now = expires_at - 1
+        admission = harness.self_service.admit_to_revoke(Caller(PEER, "key", "dk_fixture0"))
+        assert code(admission) == "key_replaced"

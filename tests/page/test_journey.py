@@ -145,6 +145,16 @@ def test_a_key_is_replaced_and_revoked_only_after_a_question(tab, lab, key):
     assert lab.predict(new_key).json()["error"]["code"] == "key_revoked"
 
 
+def test_a_tab_whose_key_was_replaced_elsewhere_says_so_and_cannot_revoke(tab, lab, key):
+    new_key = lab.post("/v1/me/rotate", key).json()["api_key"]
+    tab.expect_failed_call(401)
+    tab.button("Refresh").click()
+    expect(tab.find(".key-status")).to_contain_text("ask the owner to reissue it")
+    expect(badge(tab)).to_have_count(0)
+    expect(tab.button("Revoke…")).to_be_hidden()
+    assert lab.predict(new_key).ok
+
+
 def test_a_spent_quota_reads_as_a_sentence_whose_wait_counts_down(visit, lab):
     key = lab.issue("--rpm", "1")
     tab = visit(lab.url).use_key(key["api_key"])

@@ -1,5 +1,6 @@
 """What a developer can do with a key, and what the owner is told of new ones."""
 
+import json
 import logging
 import re
 
@@ -8,7 +9,7 @@ import pytest
 from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.keys import notifier
 from doorkeep.access.keys.applicants import Applicant
-from doorkeep.errors import ConfigError
+from doorkeep.errors import ConfigError, RequestError
 from tests.support.instance import BODY, FORM
 from tests.support.server import eventually
 from tests.upstream import playing, refusing_url
@@ -49,8 +50,6 @@ def test_rotating_works_with_the_quota_spent_and_resets_nothing(site):
     reply = site.post("/v1/me/rotate", old)
     assert reply.headers["Cache-Control"] == "no-store"
     assert outcome(site.predict(reply.json["api_key"])) == "daily_quota_exceeded"
-    for refused in (site.predict(old), site.get("/v1/me", old), site.post("/v1/me/rotate", old)):
-        assert outcome(refused) == "unauthorized"
 
 
 def test_a_key_rotates_three_times_a_day_and_only_while_approved(site):
@@ -66,17 +65,25 @@ def test_a_key_rotates_three_times_a_day_and_only_while_approved(site):
     assert outcome(site.post("/v1/me/rotate", pending)) == "key_pending"
 
 
-@pytest.mark.parametrize(
-    ("seconds", "revoking", "thief"),
-    [(7 * 86_400 - 1, 200, "key_revoked"), (7 * 86_400, "unauthorized", 200)],
-)
-def test_a_replaced_secret_can_revoke_for_a_week(site, seconds, revoking, thief):
-    stolen = owners = site.key()
-    for _ in range(2):
-        stolen = site.post("/v1/me/rotate", stolen).json["api_key"]
-    site.clock.advance(seconds)
-    assert outcome(site.post("/v1/me/revoke", owners)) == revoking
-    assert outcome(site.predict(stolen)) == thief
+def test_a_replaced_secret_can_do_nothing_and_is_told_what_to_do(server):
+    issued = server.issue()
+    stolen = server.post("/v1/me/rotate", issued["api_key"]).json()["api_key"]
+    newest = json.loads(server.owner("reissue", "-", "--json", input=issued["api_key"]))["api_key"]
+    for old in (issued["api_key"], stolen):
+        posts = [server.post(f"/v1/me/{action}", old) for action in ("revoke", "rotate")]
+        for reply in (*posts, server.predict(old), server.get("/v1/me", old)):
+            assert (reply.status_code, reply.json()["error"]["code"]) == (401, "key_replaced")
+            assert "ask the owner to reissue" in reply.json()["error"]["message"]
+            assert reply.headers["WWW-Authenticate"] == "Bearer"
+    assert server.predict(newest).ok
+
+
+def test_a_revocation_that_was_let_in_just_before_a_rotation_ends_nothing(site):
+    old = site.key()
+    new = site.post("/v1/me/rotate", old).json["api_key"]
+    with pytest.raises(RequestError, match="was replaced"):
+        site.service.self_service.revoke(old)
+    assert outcome(site.predict(new)) == 200
 
 
 def test_revoking_works_whatever_is_spent_and_is_for_good(make_site):

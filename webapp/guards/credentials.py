@@ -13,7 +13,8 @@ from doorkeep.webapp.guards.rate_headers import rate_headers
 from doorkeep.webapp.peers import is_forwarded
 from doorkeep.webapp.request_state import RequestState
 
-_KEY_ERRORS = ("unauthorized", "key_pending", "key_denied", "key_revoked", "key_expired")
+_UNKNOWN_KEY = ("unauthorized", "key_replaced")
+_KEY_ERRORS = (*_UNKNOWN_KEY, "key_pending", "key_denied", "key_revoked", "key_expired")
 _QUOTA_ERRORS = ("rate_limited", "daily_quota_exceeded")
 
 
@@ -140,10 +141,10 @@ def require_revocable_key(request: RequestState) -> None:
 CALLER = Guard(admit_caller, "inference", (*_KEY_ERRORS, "route_not_allowed", *_QUOTA_ERRORS))
 PROBE = Guard(require_token_if_set, "public", ())
 READER = Guard(limit_reader, "public", ("rate_limited",))
-KEY_READER = Guard(limit_reader, "key", ("unauthorized", "rate_limited"))
+KEY_READER = Guard(limit_reader, "key", (*_UNKNOWN_KEY, "rate_limited"))
 PAGE = Guard(limit_peer_gets, "none", ("rate_limited",))
 PAGE_FILE = Guard(limit_page_files, "none", ("rate_limited",))
 SCRAPER = Guard(require_metrics_token, "metrics", ("unauthorized", "rate_limited"))
 APPLICANT = Guard(admit_applicant, "public", ("applications_closed", *_QUOTA_ERRORS))
 APPROVED_KEY = Guard(require_approved_key, "key", (*_KEY_ERRORS, *_QUOTA_ERRORS))
-REVOCABLE_KEY = Guard(require_revocable_key, "key", ("unauthorized", "key_revoked", *_QUOTA_ERRORS))
+REVOCABLE_KEY = Guard(require_revocable_key, "key", (*_UNKNOWN_KEY, "key_revoked", *_QUOTA_ERRORS))

@@ -132,8 +132,8 @@ def rotate(service: Service) -> Endpoint:
     operation = Operation(
         summary="Replace your key",
         description=(
-            f"At most {access.rotations_per_day} times a day. Limits and usage carry over. For "
-            f"{access.replaced_key_days} days the old key can still revoke, and nothing else."
+            f"At most {access.rotations_per_day} times a day. Limits and usage carry over. "
+            "The old key can do nothing from then on, and gets 401 `key_replaced`."
         ),
         tag="Keys",
         reply=NewKey,
@@ -143,9 +143,9 @@ def rotate(service: Service) -> Endpoint:
 
 def revoke(service: Service) -> Endpoint:
     def view() -> Response:
-        request_id = current_request().key_id
-        service.self_service.revoke(request_id)
-        return json_reply(Revoked(request_id, "revoked"))
+        request = current_request()
+        service.self_service.revoke(request.caller.key)
+        return json_reply(Revoked(request.key_id, "revoked"))
 
     operation = Operation(summary="End your key for good", tag="Keys", reply=Revoked)
     return Endpoint("/v1/me/revoke", "POST", "/v1/me/revoke", view, lambda: operation)

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { fill, foreign, h } from "./dom.js";
 import { actions, button, form } from "./forms.js";
 import { notice } from "./notices.js";
-import { refreshKeyStatus, session, watch } from "./session.js";
+import { isUnknownKey, refreshKeyStatus, session, watch } from "./session.js";
 import { bar, confirmed } from "./widgets.js";
 import { capitalised, count, duration } from "./wording.js";
 
@@ -66,7 +66,7 @@ function keepFresh() {
   watch(() => {
     clearTimeout(timer);
     const { me, trouble } = session;
-    const isWaiting = me?.status === "pending" || (trouble && trouble.code !== "unauthorized");
+    const isWaiting = me?.status === "pending" || (trouble && !isUnknownKey(trouble));
     pause = isWaiting ? Math.min(pause + 2, LONGEST_PAUSE) : FIRST_PAUSE - 2;
     const minute = me?.resets_in.minute && Math.max(me.resets_in.minute, FIRST_PAUSE);
     const seconds = isWaiting ? Math.max(pause, trouble?.wait ?? 0) : minute;
@@ -122,7 +122,7 @@ export function keyStatusCard(onKey, onForget) {
     fill(figures, me?.status === "approved" && quotas(me), me && limits(me));
     fill(troubles, trouble && notice(trouble));
     replacing.hidden = me?.status !== "approved";
-    revoking.hidden = me?.status === "revoked";
+    revoking.hidden = me?.status === "revoked" || Boolean(trouble && isUnknownKey(trouble));
   });
   keepFresh();
   return card;

@@ -31,6 +31,9 @@ export function change(values) {
 
 export const holdKey = (key, me = null) => change({ key, me, trouble: null, keyInExamples: false });
 
+/** Asking again cannot help with these. */
+export const isUnknownKey = ({ code }) => ["unauthorized", "key_replaced"].includes(code);
+
 let latestRequest = 0;
 
 export async function refreshKeyStatus() {
@@ -38,7 +41,7 @@ export async function refreshKeyStatus() {
   if (!key) return;
   const news = await call("/v1/me", { key }).then(
     (me) => ({ me, trouble: null }),
-    (trouble) => (trouble.code === "unauthorized" ? { me: null, trouble } : { trouble }),
+    (trouble) => (isUnknownKey(trouble) ? { me: null, trouble } : { trouble }),
   );
   if (request === latestRequest && key === session.key) change(news);
 }
