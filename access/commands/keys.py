@@ -32,10 +32,15 @@ def report(database: Database, decided: list[Application]) -> None:
 def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
     """Let an applicant's key work, or change its limits.
 
-    Options that are left out keep their values, and usage so far is kept.
+    Options that are left out keep their values, and usage so far is kept. A denied key is
+    reinstated only if it is the one ID given.
     """
     database = current_context().open()
-    report(database, decisions.approve(database, ids, limits))
+    approvals = decisions.approve(database, ids, limits, reinstate=len(ids) == 1)
+    for before, _ in approvals:
+        if before.status == "denied":
+            click.echo(f"{before.request_id} was denied, and is now reinstated.")
+    report(database, [after for _, after in approvals])
     warn_of_unknown_routes(database, limits)
 
 

@@ -150,7 +150,7 @@ def _review_one(database: Database, request_id: str, place: str, limits: LimitCh
     if status != "pending":
         click.echo(f"{request_id} was {status} in the meantime, and is left so.")
     elif answer == "a":
-        report(database, decisions.approve(database, [request_id], limits))
+        report(database, [after for _, after in decisions.approve(database, [request_id], limits)])
     elif answer == "d":
         report(database, decisions.withdraw(database, [request_id], "denied"))
     return bool(answer != "q")

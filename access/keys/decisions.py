@@ -44,20 +44,30 @@ def issue(
     return database.write(work, durable=True)
 
 
-def approve(database: Database, ids: Sequence[str], limits: LimitChanges) -> list[Application]:
-    """All of them or, if one cannot be approved, none."""
+def approve(
+    database: Database, ids: Sequence[str], limits: LimitChanges, *, reinstate: bool = False
+) -> list[tuple[Application, Application]]:
+    """Each one before and after. All of them or, if one cannot be approved, none.
+
+    A denied one can be only with `reinstate`.
+    """
 
     def approve_one(transaction: Transaction, application: Application) -> Application:
+        if application.status == "denied" and not reinstate:
+            raise DoorkeepError(
+                f"{application.request_id} is denied, so nothing was changed. Leave it out, or "
+                "reinstate it with an `approve` that names no other."
+            )
         approved = _approved(application, limits, transaction.now())
         if approved != application:
             action = "changed" if application.status == "approved" else "approved"
             applications.update(transaction, approved, action, approved.describe_limits())
         return approved
 
-    return database.write(
-        lambda transaction: [approve_one(transaction, each) for each in _locked(transaction, ids)],
-        durable=True,
-    )
+    def work(transaction: Transaction) -> list[tuple[Application, Application]]:
+        return [(each, approve_one(transaction, each)) for each in _locked(transaction, ids)]
+
+    return database.write(work, durable=True)
 
 
 def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[Application]:

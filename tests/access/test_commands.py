@@ -63,6 +63,19 @@ def test_an_application_goes_through_every_status_and_the_log_tells_it(harness):
     assert harness.json("show", id)["log"] == log
 
 
+def test_only_an_approve_that_names_no_other_key_reinstates_a_denied_one(server):
+    good, denied = server.issue(), server.issue()
+    server.owner("deny", denied["request_id"])
+    result = server.run("access", "approve", good["request_id"], denied["request_id"], "--rpm", 60)
+    assert result.exit_code == 1
+    assert f"{denied['request_id']} is denied, so nothing was changed" in result.stderr
+    assert server.predict(denied["api_key"]).status_code == 403
+    assert server.get("/v1/me", good["api_key"]).json()["limits"]["rpm"] == 10
+    assert "reinstated" not in server.owner("approve", good["request_id"])
+    assert "was denied, and is now reinstated" in server.owner("approve", denied["request_id"])
+    assert server.predict(denied["api_key"]).ok
+
+
 def test_an_id_may_be_any_unique_prefix(harness, monkeypatch):
     ids = ["aa0000000000", "a90000000001", "a10000000000", "a1f000000000", "ab0000000000"]
     monkeypatch.setattr("doorkeep.access.keys.api_keys.new_request_id", iter(ids).__next__)
