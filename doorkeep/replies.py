@@ -46,6 +46,22 @@ class ListedModel(Struct, frozen=True):
     fingerprint: str | None
 
 
+class Column(Struct, frozen=True, omit_defaults=True):
+    """What a table model takes in one cell of a row. `categories` are shown to approved keys."""
+
+    name: str | None
+    type: Literal["number", "string", "boolean"]
+    nullable: bool
+    categories: list[Label] | None = None
+
+
+class Unseen(Struct, frozen=True):
+    """A cell with a category that the model was not fitted on."""
+
+    row: int
+    feature: str | int
+
+
 class Predictions(Struct, frozen=True):
     """For each row: the index of its likeliest class, every class's probability, and its label."""
 

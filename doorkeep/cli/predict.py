@@ -16,7 +16,7 @@ from doorkeep.tables.formats import names_plain_text
 from doorkeep.terminal import printable
 
 if TYPE_CHECKING:
-    from doorkeep.client.batch import Scoring
+    from doorkeep.client.scoring import Scoring
 
 
 @click.command("predict")
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 )
 @click.option("--text-column", metavar="COLUMN", help="The texts, for a text route.")
 @click.option("--target-column", metavar="COLUMN", help="The targets, if the route takes one.")
-@click.option("--skip-invalid", is_flag=True, help="Leave a bad row without a label, and go on.")
+@click.option("--skip-invalid", is_flag=True, help="Leave a bad row without a result, and go on.")
 @click.option("--force", is_flag=True, help="Replace --out if it exists and cannot be continued.")
 @click.option(
     "--ca-file",
@@ -54,7 +54,7 @@ def command(
     layout: TableOptions,
     **choices: Any,
 ) -> None:
-    """Score a table through a route, adding a label and probabilities to each row.
+    """Score a table through a route, adding the model's answer to each row.
 
     FILE is a CSV file, plain or gzipped, a workbook or a Parquet file.
 
@@ -62,7 +62,7 @@ def command(
     command goes on from there.
     """
     from doorkeep.client import Client, Unauthorized
-    from doorkeep.client.batch import Choices, Scoring
+    from doorkeep.client.scoring import Choices, Scoring
 
     refuse_own_input(file, out)
     if not names_plain_text(out):
@@ -98,6 +98,7 @@ class _Pause:
 
 def _run(scoring: "Scoring", pause: _Pause, *, overwrite: bool) -> None:
     from doorkeep.cli.progress import showing_progress
+    from doorkeep.client import ModelChanged
 
     def describe() -> str:
         waiting = f"; waiting {pause.seconds:g} s, as the service asks" if pause.seconds else ""
@@ -110,13 +111,27 @@ def _run(scoring: "Scoring", pause: _Pause, *, overwrite: bool) -> None:
     except KeyboardInterrupt:
         click.echo(printable(f"Interrupted. {_what_is_kept(scoring)}"), err=True)
         raise SystemExit(130) from None
+    except ModelChanged as error:
+        raise DoorkeepError(
+            f"The model was replaced while the file was scored.\n{_how_to_start_again(scoring)}"
+        ) from error
     except DoorkeepError as error:
         if not scoring.output.can_go_on:
             raise
         raise DoorkeepError(f"{error}\n{_what_is_kept(scoring, error)}") from error
     finally:
-        for note in scoring.table.notes():
+        for note in scoring.notes():
             click.echo(note)
+
+
+def _how_to_start_again(scoring: "Scoring") -> str:
+    output = scoring.output
+    if not output.can_go_on:
+        return "Nothing was written. Run the command again."
+    return (
+        f"{output.path} keeps the old model's results for {output.rows:,} rows. To score every row "
+        "with the new one, run the command again with --force, or with another --out."
+    )
 
 
 def _what_is_kept(scoring: "Scoring", error: DoorkeepError | None = None) -> str:
@@ -139,10 +154,10 @@ def _report(scoring: "Scoring") -> None:
     earlier = f" ({scoring.resumed_rows:,} from before)" if scoring.resumed_rows else ""
     click.echo(printable(f"Wrote {output.rows:,} rows{earlier} to {output.path}."))
     if output.skipped:
-        click.echo(f"{output.skipped:,} of them could not be scored, and have no probabilities.")
+        click.echo(f"{output.skipped:,} of them could not be scored, and have no result.")
     if output.ends_in_totals:
         click.echo(
             f"Line {output.last_line} looks like a row of totals, but was scored like the rest."
         )
-    if output.added_columns[0] != "label":
-        click.echo(f"The input has a label column, so the model's is {output.added_columns[0]}.")
+    if (name := output.added_columns[0]).startswith("predicted_"):
+        click.echo(f"The input has a {name.split('_')[-1]} column, so the model's is {name}.")

@@ -2,21 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol, Self
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from doorkeep.client.errors import NotFound
+from doorkeep.client.errors import InvalidRequest, ModelChanged, NotFound, UnexpectedReply
+from doorkeep.client.predicting import predict_all
 from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores
+from doorkeep.client.rows import encode_row, frame_labels
 from doorkeep.client.transport import Transport
-
-_FINGERPRINT = "X-Model-Fingerprint"
-
-
-class _Array(Protocol):
-    def tolist(self) -> Any: ...
 
 
 class _Models(msgspec.Struct):
@@ -43,6 +40,7 @@ class Client:
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
         self.key = (os.environ.get("DOORKEEP_KEY", "") if key is None else key).strip() or None
+        self._known_models: dict[str, Model] = {}
         self._transport = Transport(
             url,
             timeout=timeout,
@@ -73,7 +71,9 @@ class Client:
         self._transport.call("/v1/me/revoke", object, self.key, {})
 
     def models(self) -> list[Model]:
-        return self._transport.call("/v1/models", _Models, self.key)[0].data
+        models = self._transport.call("/v1/models", _Models, self.key)[0].data
+        self._known_models = {model.path: model for model in models}
+        return models
 
     def model(self, path: str) -> Model:
         models = {model.path: model for model in self.models()}
@@ -83,20 +83,51 @@ class Client:
         return models[path]
 
     def predict(
+        self, path: str, rows: Any, *, meanwhile: Callable[[], None] | None = None
+    ) -> Predictions:
+        """Score rows: a DataFrame, an array, or a list of lists or of dicts by feature name.
+
+        They go in as many requests as the route's limits demand, and one model answers them all.
+        `meanwhile` is called once, when the first request has been sent.
+        """
+        if len(rows) == 1 and frame_labels(rows) is None:  # nothing to look up, split or pin
+            inputs = [msgspec.Raw(encode_row(row, 0)) for row in rows]
+            return self._send_rows(path, inputs, meanwhile, None)
+        once = cache(meanwhile) if meanwhile else None
+
+        def through(model: Model) -> Predictions:
+            return predict_all(rows, model, partial(self.predict_batch, model, meanwhile=once))
+
+        if (known := self._known_models.get(path)) is None:
+            return through(self.model(path))
+        try:
+            return through(known)
+        except (InvalidRequest, ModelChanged) as error:
+            # The model or its limits may have changed since the last call, which is no failure.
+            if error.partial or (current := self.model(path)) == known:
+                raise
+        return through(current)
+
+    def predict_batch(
+        self, model: Model, inputs: Sequence[Any], meanwhile: Callable[[], None] | None = None
+    ) -> Predictions:
+        """One request with `inputs` as they are. Raises ModelChanged unless `model` answers."""
+        reply = self._send_rows(model.path, inputs, meanwhile, model.fingerprint)
+        if not reply.fits(model, len(inputs)):
+            raise UnexpectedReply("The service's reply does not fit the rows that were sent.")
+        return reply
+
+    def _send_rows(
         self,
         path: str,
-        rows: Sequence[Sequence[float] | Mapping[str, float] | msgspec.Raw] | _Array,
-        *,
-        meanwhile: Callable[[], None] | None = None,
+        inputs: Sequence[Any],
+        meanwhile: Callable[[], None] | None,
+        pinned: str | None,
     ) -> Predictions:
-        """Classify rows in one request: lists of numbers, dicts by feature name, or an array.
-
-        `meanwhile` is called once, when the request has been sent: time to prepare the next one.
-        """
-        reply, headers = self._transport.call(
-            path, Predictions, self.key, {"inputs": rows}, meanwhile
+        reply, fingerprint = self._transport.call(
+            path, Predictions, self.key, {"inputs": inputs}, meanwhile, pinned
         )
-        return replace(reply, fingerprint=headers.get(_FINGERPRINT))
+        return replace(reply, fingerprint=fingerprint)
 
     def text(
         self,
@@ -109,8 +140,8 @@ class Client:
         overlap: int | None = None,
     ) -> TextScores:
         body = _given(text=text, target=target, mode=mode, window_size=window_size, overlap=overlap)
-        reply, headers = self._transport.call(path, TextScores, self.key, body)
-        return replace(reply, fingerprint=headers.get(_FINGERPRINT))
+        reply, fingerprint = self._transport.call(path, TextScores, self.key, body)
+        return replace(reply, fingerprint=fingerprint)
 
     def generate(
         self,

@@ -1,10 +1,14 @@
 """What a call can raise: one class for each thing that a caller would do about it."""
 
+from doorkeep.client.replies import Predictions
 from doorkeep.errors import DoorkeepError
 
 
 class ClientError(DoorkeepError):
     """The base of all failures of a `Client`."""
+
+    # Where `predict` fails after its first request: the answers for the rows up to there.
+    partial: Predictions | None = None
 
 
 class ConnectionFailed(ClientError):
@@ -34,6 +38,8 @@ class ApiError(ClientError):
         self.request_id = request_id
 
     def __str__(self) -> str:
+        if not self.status:  # found by the client itself
+            return self.message
         return f"The service answered {self.status} {self.code}: {self.message}"
 
 
@@ -57,6 +63,10 @@ class NotFound(ApiError):
     """The service has no such route."""
 
 
+class ModelChanged(ApiError):
+    """The route no longer has the model whose fingerprint the call was pinned to."""
+
+
 class RateLimited(ApiError):
     """A quota is spent. `retry_after` says for how many seconds."""
 
@@ -74,6 +84,7 @@ class Unavailable(ServerError):
 
 
 _BY_CODE: dict[str, type[ApiError]] = {
+    "model_changed": ModelChanged,
     "key_pending": KeyPending,
     "daily_quota_exceeded": QuotaExceeded,
     "token_budget_exceeded": QuotaExceeded,

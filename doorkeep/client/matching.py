@@ -1,6 +1,5 @@
 """Which of a table's columns are a model's features. An order is never assumed past names."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from doorkeep.client.replies import Model
@@ -51,18 +50,12 @@ def _by_position(table: Table, model: Model) -> list[int]:
 
 
 def _by_name(table: Table, features: Sequence[str]) -> list[int]:
-    found = {name: table.find(name) for name in features}
-    # Features such as x and X must not both be read from the one column that is there.
-    shared = {index for index, count in Counter(found.values()).items() if count > 1}
-    columns, missing = [], []
-    for name, index in found.items():
-        if index is None or (index in shared and table.names[index] != name):
-            missing.append(quoted(name))
-        else:
-            columns.append(index)
-    if missing:
+    found = table.lookup.match(features)
+    if missing := [name for name in features if name not in found]:
+        table.find(missing[0])  # says so if the name occurs twice
         raise table.error(
-            f"the model needs a column for {listed(missing)}. {table.describe_header()} "
-            "Rename them, or give --column for each feature in the model's order."
+            f"the model needs a column for {listed([*map(quoted, missing)])}. "
+            f"{table.describe_header()} Rename them, or give --column for each feature in the "
+            "model's order."
         )
-    return columns
+    return [found[name] for name in features]

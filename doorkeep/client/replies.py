@@ -2,22 +2,25 @@
 
 from typing import Any
 
+from msgspec import field
+
 from doorkeep import replies
-from doorkeep.replies import Generation, Label
+from doorkeep.replies import Column, Generation, Label, Unseen
 
 __all__ = ["Application", "Generation", "Label", "Model", "Predictions", "TextScores"]
 
 
 class Model(replies.ListedModel, frozen=True):
-    """One route. `features`, `width` and `classes` are a classifier's; `labels` a text model's."""
+    """One route. The fields from `features` to `classes` are a table model's."""
 
     kind: str
     features: list[str] | None = None
     width: int | None = None
+    columns: list[Column] | None = None
     classes: list[Label] | None = None
     labels: list[str] | None = None
     target: bool = False  # whether a text route requires one
-    limits: dict[str, Any] = {}  # noqa: RUF012
+    limits: dict[str, Any] = field(default_factory=dict)
 
 
 class Application(replies.NewKey, frozen=True):
@@ -25,8 +28,24 @@ class Application(replies.NewKey, frozen=True):
 
 
 class Predictions(replies.Predictions, frozen=True):
+    """A regressor's `predictions` are its numbers, and it has no probabilities or labels."""
+
+    predictions: list[Any]
+    probabilities: list[list[float]] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    unseen: list[Unseen] = field(default_factory=list)
     # From the reply's headers.
     fingerprint: str | None = None
+
+    def fits(self, model: Model, rows: int) -> bool:
+        labelled = rows if model.classes else 0
+        return (
+            len(self.predictions) == rows
+            and set(map(type, self.predictions)) <= {int, float}
+            and len(self.labels) == len(self.probabilities) == labelled
+            and set(map(len, self.probabilities)) <= {len(model.classes or ())}
+            and all(0 <= each.row < rows for each in self.unseen)
+        )
 
 
 class TextScores(replies.TextScores, frozen=True):

@@ -27,12 +27,12 @@ _TOTALS = re.compile(r'"?(grand )?(totals?|sum|average|mean):?"?[,;\t|]', re.IGN
 
 
 class Result(msgspec.Struct, gc=False):
-    """A row without a label was skipped."""
+    """A row without numbers was skipped. A regressor gives no label."""
 
     line: int
     text: str
     label: str | None = None
-    probabilities: Sequence[float] = ()
+    numbers: Sequence[float] | None = None
 
 
 class _NotResumable(Exception):
@@ -41,12 +41,12 @@ class _NotResumable(Exception):
 
 class ScoredFile:
     def __init__(
-        self, path: Path, table: Table, classes: Sequence[str], decimal_mark: str, job: object
+        self, path: Path, table: Table, names: Sequence[str], decimal_mark: str, job: object
     ) -> None:
         """`job` holds all else that decides the results; a change in it forbids going on."""
         self.path = path
         self.marker = path.with_name(f"{path.name}.unfinished")
-        self.added_columns = _new_names(table, classes)
+        self.added_columns = _new_names(table, names)
         self.rows = self.skipped = self.last_line = 0
         self.ends_in_totals = False
         self._table, self._mark = table, decimal_mark
@@ -108,13 +108,15 @@ class ScoredFile:
         self.marker.unlink()
 
     def _line(self, result: Result) -> str:
-        if result.label is None:
+        if result.numbers is None:
             self.skipped += 1
             return result.text + self._no_result
         delimiter = self._delimiter
-        numbers = msgspec.json.encode(result.probabilities)[1:-1].decode()
+        numbers = msgspec.json.encode(result.numbers)[1:-1].decode()
         if delimiter != ",":
             numbers = numbers.replace(",", delimiter).replace(".", self._mark)
+        if result.label is None:
+            return f"{result.text}{delimiter}{numbers}{self._newline}"
         label = self._cell(result.label)
         return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._newline}"
 
@@ -181,11 +183,11 @@ class ScoredFile:
         return False
 
 
-def _new_names(table: Table, classes: Sequence[str]) -> list[str]:
+def _new_names(table: Table, wanted: Sequence[str]) -> list[str]:
     """Prefixed where they would clash, as `label` does in a file that has the true ones."""
     taken = set(map(name_key, table.names))
     names = []
-    for name in ["label", *(f"probability_{label}" for label in classes)]:
+    for name in wanted:
         while name_key(name) in taken:
             name = f"predicted_{name}"
         names.append(name)

@@ -1,33 +1,26 @@
 """Turning a table's rows into requests, for each kind of route, and replies into results."""
 
-import re
-import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 
 from doorkeep.client.api import Client
-from doorkeep.client.errors import InvalidRequest, UnexpectedReply
-from doorkeep.client.replies import Label, Model
+from doorkeep.client.batches import Batch, in_batches
+from doorkeep.client.errors import InvalidRequest, ModelChanged, UnexpectedReply
+from doorkeep.client.replies import Label, Model, Predictions
 from doorkeep.client.scored_file import Result
 from doorkeep.errors import DoorkeepError
-from doorkeep.tables import CellError, Field, Row, RowReader, Table, quoted
+from doorkeep.layout import counted
+from doorkeep.tables import CellError, Field, Row, RowReader, Table, listed, quoted
 
-_SKIP = "Correct it, or add --skip-invalid to leave such rows without a label."
-_BODY_FRAME = len('{"inputs":[]}')
-_MAX_SKIPPED_IN_A_BATCH = 4096
-
-
-@dataclass
-class Batch:
-    results: list[Result]  # one for each row, still without a label
-    sent: list[Result]  # those of them that `inputs` holds
-    inputs: list[Any]
+_SKIP = "Correct it, or add --skip-invalid to leave such rows without a result."
+_UNSEEN_LINES_LISTED = 5
 
 
-class ClassifierScorer:
+class TableScorer:
+    """For a classifier or a regressor."""
+
     def __init__(
         self,
         client: Client,
@@ -39,52 +32,51 @@ class ClassifierScorer:
     ) -> None:
         self._client, self.model, self._table = client, model, table
         self._skip_invalid = skip_invalid
-        self.classes = [_spelled(label) for label in model.classes or ()]
         self.columns = columns
-        self._reader = RowReader(table, [*map(Field, self.columns)])
+        classes = [*map(_spelled, model.classes or ())]
+        self.result_names = _classifier_names(classes) if classes else ["prediction"]
+        self._reader = RowReader(table, _fields(model, columns))
+        self._unseen_counts = Counter[str]()
+        self._unseen_lines: dict[str, list[int]] = defaultdict(list)
 
-    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
-        """As many rows at a time as every limit of the route allows."""
-        most_rows = self.model.limits.get("max_rows", 1)
-        most_bytes = self.model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
-        batch, size = Batch([], [], []), 0
-        for row in rows:
-            encoded = self._encode(row)
-            if batch.sent and size + len(encoded) + 1 > most_bytes:
-                yield batch
-                batch, size = Batch([], [], []), 0
-            batch.results.append(result := Result(row.line, row.text))
-            if encoded:
-                batch.sent.append(result)
-                batch.inputs.append(msgspec.Raw(encoded))
-                size += len(encoded) + 1
-            if (
-                len(batch.sent) == most_rows
-                or len(batch.results) > most_rows + _MAX_SKIPPED_IN_A_BATCH
-            ):
-                yield batch
-                batch, size = Batch([], [], []), 0
-        if batch.results:
-            yield batch
+    def batches(self, rows: Iterable[Row]) -> Iterator[Batch[Result]]:
+        encoded = ((Result(row.line, row.text), self._encode(row)) for row in rows)
+        return in_batches(encoded, self.model)
 
-    def score(self, batch: Batch, meanwhile: Callable[[], None]) -> list[Result]:
+    def score(self, batch: Batch[Result], meanwhile: Callable[[], None]) -> list[Result]:
         while batch.sent:
             try:
-                reply = self._client.predict(self.model.path, batch.inputs, meanwhile=meanwhile)
+                reply = self._client.predict_batch(self.model, batch.inputs, meanwhile)
             except InvalidRequest as error:
                 self._drop_refused_row(batch, error)
-                continue
-            _check_same_model(self.model, reply.fingerprint)
-            widths = set(map(len, reply.probabilities))
-            counts = {len(batch.sent), len(reply.labels), len(reply.probabilities)}
-            if len(counts) > 1 or widths != {len(self.classes)}:
-                raise UnexpectedReply("The service's reply does not fit the rows that were sent.")
-            for result, label, row in zip(
-                batch.sent, reply.labels, reply.probabilities, strict=True
-            ):
-                result.label, result.probabilities = _spelled(label), row
-            break
-        return batch.results
+            else:
+                self._record(batch.sent, reply)
+                break
+        return batch.items
+
+    def notes(self) -> Iterator[str]:
+        if self.model.features and not self._table.has_header:
+            names = listed([*map(quoted, self.model.features)])
+            yield f"With no header, the columns were taken as {names}."
+        for feature, count in self._unseen_counts.items():
+            lines = self._unseen_lines[feature]
+            more = " and more" if count > len(lines) else ""
+            yield (
+                f"{quoted(feature)} has a category that the model never saw in "
+                f"{counted(count, 'row')}: {self._table.describe_lines(lines)}{more}."
+            )
+
+    def _record(self, results: Sequence[Result], reply: Predictions) -> None:
+        if self.model.classes:
+            for result, label, row in zip(results, reply.labels, reply.probabilities, strict=True):
+                result.label, result.numbers = _spelled(label), row
+        else:
+            for result, prediction in zip(results, reply.predictions, strict=True):
+                result.numbers = [prediction]
+        for unseen in reply.unseen:
+            self._unseen_counts[feature := str(unseen.feature)] += 1
+            if len(lines := self._unseen_lines[feature]) < _UNSEEN_LINES_LISTED:
+                lines.append(results[unseen.row].line)
 
     def _encode(self, row: Row) -> bytes:
         try:
@@ -94,9 +86,10 @@ class ClassifierScorer:
                 return b""
             raise DoorkeepError(f"{error} {_SKIP}") from error
 
-    def _drop_refused_row(self, batch: Batch, error: InvalidRequest) -> None:
-        place = re.match(r"inputs\[(\d{1,9})\]", error.message)
-        if not place or (index := int(place[1])) >= len(batch.sent):
+    def _drop_refused_row(self, batch: Batch[Result], error: InvalidRequest) -> None:
+        # Only a row that is too large by itself is sent in a body that is.
+        is_too_large = error.code == "body_too_large" and len(batch.sent) == 1
+        if (index := 0 if is_too_large else batch.refused_row(error)) is None:
             raise error
         if not self._skip_invalid:
             raise _refused(self._table, batch.sent[index], error) from error
@@ -125,9 +118,10 @@ class TextScorer:
             # A lazy route tells neither until a request has loaded it.
             client.text(model.path, "start", target="start" if model.target else None)
             self.model = client.model(model.path)
-        self.classes = self.model.labels or []
+        self._labels = self.model.labels or []
+        self.result_names = _classifier_names(self._labels)
 
-    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
+    def batches(self, rows: Iterable[Row]) -> Iterator[Batch[Result]]:
         for row in rows:
             result = Result(row.line, row.text)
             blank = [column for column in self.columns if not row.cells[column].strip()]
@@ -137,7 +131,7 @@ class TextScorer:
             cells = [row.cells[column] for column in self.columns]
             yield Batch([result], [], []) if blank else Batch([result], [result], [cells])
 
-    def score(self, batch: Batch, meanwhile: Callable[[], None]) -> list[Result]:
+    def score(self, batch: Batch[Result], meanwhile: Callable[[], None]) -> list[Result]:
         for result, (text, *target) in zip(batch.sent, batch.inputs, strict=True):
             try:
                 reply = self._client.text(
@@ -150,11 +144,27 @@ class TextScorer:
                     raise _refused(self._table, result, error) from error
                 continue
             _check_same_model(self.model, reply.fingerprint)
-            if reply.summary.max.keys() != set(self.classes):
+            if reply.summary.max.keys() != set(self._labels):
                 raise UnexpectedReply("The service's reply does not have the model's labels.")
             result.label = "|".join(reply.labels)
-            result.probabilities = [reply.summary.max[label] for label in self.classes]
-        return batch.results
+            result.numbers = [reply.summary.max[label] for label in self._labels]
+        return batch.items
+
+    def notes(self) -> Iterable[str]:
+        return ()
+
+
+def _fields(model: Model, columns: Sequence[int]) -> list[Field]:
+    if model.columns is None:  # a service that takes numbers only
+        return [*map(Field, columns)]
+    return [
+        Field(index, column.type, column.nullable, column.categories)
+        for index, column in zip(columns, model.columns, strict=True)
+    ]
+
+
+def _classifier_names(classes: Sequence[str]) -> list[str]:
+    return ["label", *(f"probability_{label}" for label in classes)]
 
 
 def _spelled(label: Label) -> str:
@@ -163,7 +173,7 @@ def _spelled(label: Label) -> str:
 
 def _check_same_model(model: Model, fingerprint: str | None) -> None:
     if None not in (model.fingerprint, fingerprint) and fingerprint != model.fingerprint:
-        raise DoorkeepError(f"The model at {model.path} was replaced while the file was scored.")
+        raise ModelChanged(f"The model at {model.path} was replaced.", "model_changed")
 
 
 def _refused(table: Table, row: Result, error: InvalidRequest) -> DoorkeepError:

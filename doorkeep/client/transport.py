@@ -2,18 +2,20 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 import requests
 
 from doorkeep.client import errors
+from doorkeep.client.rows import ENCODER
 from doorkeep.config.urls import is_private_channel, is_web_address
 from doorkeep.replies import Error
 
 T = TypeVar("T")
 
+_FINGERPRINT = "X-Model-Fingerprint"
 # Unlike a 429, a 503 is charged to the key, so trying again is not free.
 _MAX_RETRIES_WHEN_UNAVAILABLE = 3
 
@@ -66,16 +68,18 @@ class Transport:
         key: str | None,
         body: Any = None,
         meanwhile: Callable[[], None] | None = None,
-    ) -> tuple[T, Mapping[str, str]]:
-        """POST `body`, or GET if it is None. Gives the reply and its headers."""
+        fingerprint: str | None = None,
+    ) -> tuple[T, str | None]:
+        """POST `body`, or GET if it is None. Gives the reply and its model's fingerprint.
+
+        If `fingerprint` is given, no other model's answer is returned.
+        """
         if not re.fullmatch(r"(/[A-Za-z0-9_-]+)+", path):
             raise errors.ClientError(f"{path!r} is not a route's path, such as /predict.")
         headers = _headers(key, has_body=body is not None)
-        content = (
-            None
-            if body is None
-            else _Body(msgspec.json.encode(body, enc_hook=_from_numpy), meanwhile)
-        )
+        if fingerprint is not None:
+            headers[_FINGERPRINT] = fingerprint
+        content = None if body is None else _Body(ENCODER.encode(body), meanwhile)
         waited = retries = 0
         while (response := self._send(path, headers, content)).status_code >= 300:
             error = _refusal(response)
@@ -84,7 +88,10 @@ class Transport:
             if not _passes_soon(error, retries) or waited > self._max_wait:
                 raise error
             self._sleep(error.retry_after or 0)
-        return _decode(response, reply_type), response.headers
+        answered_by = response.headers.get(_FINGERPRINT)
+        if fingerprint and answered_by and answered_by != fingerprint:  # a service that cannot pin
+            raise errors.ModelChanged(f"The model at {path} was replaced.", "model_changed")
+        return _decode(response, reply_type), answered_by
 
     def _send(self, path: str, headers: dict[str, str], content: _Body | None) -> requests.Response:
         try:
@@ -123,12 +130,6 @@ def _headers(key: str | None, *, has_body: bool) -> dict[str, str]:
             raise errors.ClientError("The key has a space or a stray character. Copy it again.")
         headers["Authorization"] = f"Bearer {key}"
     return headers
-
-
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"Cannot send a {type(value).__name__}. Give lists, dicts or an array.")
-    return value.tolist()
 
 
 def _refusal(response: requests.Response) -> errors.ApiError:

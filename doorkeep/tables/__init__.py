@@ -4,8 +4,9 @@
 """
 
 from doorkeep.tables.cells import NA_MARKERS, Cell, ColumnType, is_missing, normalized
-from doorkeep.tables.layout import TableOptions, name_key
+from doorkeep.tables.layout import TableOptions
 from doorkeep.tables.messages import listed, quoted
+from doorkeep.tables.names import name_key
 from doorkeep.tables.numbers import CellError, NumberColumns, readings
 from doorkeep.tables.row_reader import Field, RowReader
 from doorkeep.tables.source import Row

@@ -2,13 +2,14 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal, NamedTuple
+
+from doorkeep.tables.names import name_key
 
 BOM = "\ufeff"
 # Decimal commas make a semicolon file look comma-separated too, so the comma loses a tie.
@@ -36,12 +37,6 @@ class Record(NamedTuple):
 class UnclearHeader(Exception):
     def __init__(self, line: int) -> None:
         self.line = line
-
-
-def name_key(name: str) -> str:
-    """Equal for "Body Mass (g)" and "body_mass_g"."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_()\[\]]+", "_", folded).strip("_")
 
 
 def is_blank(cells: Iterable[str]) -> bool:

@@ -9,8 +9,9 @@ from doorkeep.errors import DoorkeepError
 from doorkeep.tables import layout
 from doorkeep.tables.cells import normalized
 from doorkeep.tables.formats import open_source
-from doorkeep.tables.layout import BOM, Record, TableOptions, is_blank, name_key
+from doorkeep.tables.layout import BOM, Record, TableOptions, is_blank
 from doorkeep.tables.messages import listed, quoted
+from doorkeep.tables.names import ColumnNames, name_key
 from doorkeep.tables.source import Row
 from doorkeep.tables.writing import csv_cell
 
@@ -38,6 +39,7 @@ class Table:
         self.names = tuple(
             normalized(cell) or f"column_{number}" for number, cell in enumerate(self._headings, 1)
         )
+        self.lookup = ColumnNames(self.names)
         self._usual_width = layout.usual_width(below or [header])
         self._repeated_headers: set[int] = set()
 
@@ -62,7 +64,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The one column of that name, if there is any."""
-        found = self._named(name)
+        found = self.lookup.find_all(name)
         if len(found) > 1:
             raise self.error(
                 f"columns {found[0] + 1} and {found[1] + 1} both go by {quoted(name)}. Rename one."
@@ -74,7 +76,7 @@ class Table:
         return self.columns(name, purpose)[0]
 
     def columns(self, name: str, purpose: str) -> list[int]:
-        if found := self._named(name):
+        if found := self.lookup.find_all(name):
             return found
         raise self.error(f"there is no column {quoted(name)} {purpose}. {self.describe_header()}")
 
@@ -110,19 +112,6 @@ class Table:
 
     def error(self, problem: str, line: int | None = None) -> DoorkeepError:
         return self.source.error(problem, line)
-
-    def _named(self, name: str) -> list[int]:
-        """Letter case and spacing count only to settle a tie."""
-        exact = normalized(name)
-        alike = self._by_key.get(name_key(name), [])
-        return [index for index in alike if self.names[index] == exact] or alike
-
-    @cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        columns: dict[str, list[int]] = {}
-        for index, name in enumerate(self.names):
-            columns.setdefault(name_key(name), []).append(index)
-        return columns
 
     def _find_header(self, records: Sequence[Record], expected: Sequence[str]) -> Record:
         line = self.options.header_line

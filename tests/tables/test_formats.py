@@ -148,6 +148,6 @@ def test_a_missing_extra_gives_its_command(tmp_path, monkeypatch, module, librar
 
 
 def test_streaming_a_csv_file_needs_no_heavy_library():
-    script = "import sys, doorkeep.client.batch; print(*sys.modules)"
+    script = "import sys, doorkeep.client.scoring; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pandas", "pyarrow", "python_calamine"} & set(loaded)

@@ -7,10 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from doorkeep.client.api import Client
+from doorkeep.client.batches import Batch
 from doorkeep.client.matching import feature_columns
 from doorkeep.client.replies import Model
-from doorkeep.client.scored_file import ScoredFile
-from doorkeep.client.scorers import Batch, ClassifierScorer, TextScorer
+from doorkeep.client.scored_file import Result, ScoredFile
+from doorkeep.client.scorers import TableScorer, TextScorer
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import NumberColumns, Table, TableOptions
 
@@ -49,7 +50,10 @@ class Scoring:
             self.table.options.decimal,
         ]
         mark = _decimal_mark_for_output(self.table)
-        self.output = ScoredFile(out, self.table, self._scorer.classes, mark, job)
+        self.output = ScoredFile(out, self.table, self._scorer.result_names, mark, job)
+
+    def notes(self) -> list[str]:
+        return [*self.table.notes(), *self._scorer.notes()]
 
     def share_done(self) -> float | None:
         return min(self.output.last_line / self._lines, 1) if self._lines else None
@@ -72,18 +76,18 @@ class Scoring:
 
 def _open(
     client: Client, model: Model, source: Path, choices: Choices, options: TableOptions | None
-) -> tuple[Table, ClassifierScorer | TextScorer]:
+) -> tuple[Table, TableScorer | TextScorer]:
     text, target, skip = choices.text_column, choices.target_column, choices.skip_invalid
-    if model.kind == "classifier":
+    if model.kind in ("classifier", "regressor"):
         if text or target:
             raise DoorkeepError(
-                f"{model.path} takes numbers. Leave out --text-column and --target-column."
+                f"{model.path} takes rows. Leave out --text-column and --target-column."
             )
         table = Table(source, options, choices.columns or model.features or ())
         columns = feature_columns(table, model, choices.columns, by_position=choices.by_position)
-        return table, ClassifierScorer(client, model, table, columns, skip_invalid=skip)
+        return table, TableScorer(client, model, table, columns, skip_invalid=skip)
     if model.kind != "text":
-        raise DoorkeepError(f"{model.path} gives no labels. Choose a classifier or a text route.")
+        raise DoorkeepError(f"{model.path} scores no rows. Choose a table or text route.")
     if not text or choices.columns or choices.by_position:
         raise DoorkeepError(f"{model.path} takes text. Name its column with --text-column alone.")
     if model.target != (target is not None):
@@ -109,9 +113,9 @@ class _ReadAhead:
     whenever the first failed.
     """
 
-    def __init__(self, batches: Iterator[Batch]) -> None:
+    def __init__(self, batches: Iterator[Batch[Result]]) -> None:
         self._batches = batches
-        self._ready: Batch | DoorkeepError | None = None
+        self._ready: Batch[Result] | DoorkeepError | None = None
 
     def prepare(self) -> None:
         try:
@@ -119,7 +123,7 @@ class _ReadAhead:
         except DoorkeepError as error:  # kept until the rows that are under way are written
             self._ready = error
 
-    def take(self) -> Batch | None:
+    def take(self) -> Batch[Result] | None:
         self.prepare()
         ready, self._ready = self._ready, None
         if isinstance(ready, DoorkeepError):

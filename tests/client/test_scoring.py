@@ -111,13 +111,13 @@ def test_a_last_row_of_totals_gets_a_note(caller):
 
 
 def test_progress_shows_the_rows_done_and_their_share(caller, monkeypatch):
-    real, calls = Client.predict, iter([0, 0.05])
+    real, calls = Client.predict_batch, iter([0, 0.05])
 
     def slow(*arguments, **options):
         time.sleep(next(calls, 0))
         return real(*arguments, **options)
 
-    monkeypatch.setattr(Client, "predict", slow)
+    monkeypatch.setattr(Client, "predict_batch", slow)
     monkeypatch.setattr("doorkeep.cli.progress._SECONDS_BETWEEN_LOG_LINES", 0.001)
     assert "10 rows done (42%)" in caller.predict().stderr
 
@@ -201,14 +201,14 @@ def test_a_run_that_was_killed_while_writing_goes_on(caller, unfinished):
 
 
 def test_ctrl_c_keeps_the_finished_rows(caller, monkeypatch):
-    real, calls = Client.predict, iter([False, True])
+    real, calls = Client.predict_batch, iter([False, True])
 
     def interrupted(*arguments, **options):
         if next(calls, False):
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(Client, "predict", interrupted)
+    monkeypatch.setattr(Client, "predict_batch", interrupted)
     result = caller.predict()
     assert (result.exit_code, len(scored())) == (130, 10)
     caller.predict()
@@ -230,14 +230,6 @@ def test_results_of_another_input_or_model_are_never_mixed_in(caller, unfinished
     assert OUT.read_bytes() == before
     output = caller.predict("--by-position", "--force", **change).stdout
     assert f"Wrote {len(scored())} rows to" in output
-
-
-def test_a_model_that_is_replaced_during_a_run_stops_it(caller, monkeypatch):
-    real = Client.predict
-    monkeypatch.setattr(
-        Client, "predict", lambda self, _, rows, **_options: real(self, "/unnamed", rows)
-    )
-    assert "was replaced" in caller.predict().stderr
 
 
 def test_two_runs_cannot_write_one_file(caller, unfinished):
@@ -280,11 +272,11 @@ def test_a_target_column_goes_with_the_text(caller):
     [
         ("", [], "must name a route"),
         ("/irises", [], "the routes are /iris"),
-        ("/generate", [], "gives no labels"),
+        ("/generate", [], "scores no rows"),
         ("/words", [], "--text-column"),
         ("/aimed", ["--text-column=a"], "needs --target-column"),
         ("/words", ["--text-column=a", "--target-column=b"], "takes no --target-column"),
-        ("/iris", ["--text-column=a"], "takes numbers"),
+        ("/iris", ["--text-column=a"], "takes rows"),
         ("/unnamed", [], "no feature names to match the header with. Give --column"),
         ("/iris", ["--out=s.xlsx"], "plain CSV, not .xlsx"),
         ("/iris", ["--out=s.csv.gz"], "plain CSV, not .gz"),
