@@ -77,7 +77,10 @@ class RequestParser:
         else:
             self._bytes_left = length
         is_current = environ["SERVER_PROTOCOL"] == "HTTP/1.1"
-        self._keep_alive = is_current and parser.should_keep_alive()
+        # The parser knows this too, but forgets it at the end of a request without a body.
+        self._keep_alive = is_current and (
+            "HTTP_CONNECTION" not in environ or "close" not in environ["HTTP_CONNECTION"].lower()
+        )
         self._owes_continue = (
             is_current
             and "HTTP_EXPECT" in environ

@@ -179,6 +179,20 @@ def test_only_http_1_is_spoken(start):
     assert parse([request]) == parse(bytewise(request)) == ["invalid_request"]
 
 
+@pytest.mark.parametrize("body", [b"\r\n", b"Content-Length: 1\r\n\r\nx"])
+@pytest.mark.parametrize(
+    ("start", "followed"),
+    [
+        (POST + b"Connection: keep-alive\r\n", True),
+        (POST + b"Connection: TE, Close\r\n", False),
+        (POST + UPGRADE + b"Connection: close\r\n", False),
+        (b"POST /a HTTP/1.0\r\nConnection: keep-alive\r\n", False),
+    ],
+)
+def test_nothing_is_read_after_a_last_request(start, body, followed):
+    assert len(parse([start + body + NEXT])) == 1 + followed
+
+
 def test_trailers_never_become_headers():
     first, second = parse([CHUNKED + chunks([b"x"], b"Authorization: Bearer k\r\n") + NEXT])
     assert (first["body"], second["PATH_INFO"]) == (b"x", "/next")
