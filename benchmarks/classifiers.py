@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import harness
 from benchmarks.harness import Load, Request, Server
 from benchmarks.peers.catalogue import PEERS, rows_as_inputs
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 
 MODELS = {"iris": (load_iris, (8,)), "digits": (load_digits, (128, 64))}
@@ -128,7 +128,7 @@ def serving(name: str, pipeline: Any, row: np.ndarray) -> Iterator[Contender]:
             yield Contender(name, server, lambda r: peer.request(server.url, r), peer.probabilities)
         return
     checkpoint = folder / "model.safetensors"
-    save_classifier(from_sklearn(pipeline), checkpoint)
+    save_model(from_sklearn(pipeline), checkpoint)
     key = harness.issue_key(folder)
     with harness.doorkeep_server(folder, "--model", f"/predict={checkpoint}") as server:
 

@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import harness
 from benchmarks.harness import Request, Server
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 
 WIDTHS = (4, 64, 784)
@@ -69,7 +69,7 @@ def fit_route(instance: Path, width: int) -> str:
         fitted = make_pipeline(StandardScaler(), network).fit(
             table, np.arange(200) % min(width, 10)
         )
-    save_classifier(from_sklearn(fitted), instance / f"w{width}.safetensors")
+    save_model(from_sklearn(fitted), instance / f"w{width}.safetensors")
     route = f'path = "/w{width}"\ncheckpoint = "w{width}.safetensors"\nmax_rows = 4096'
     return f"[[classifier]]\n{route}\n"
 

@@ -19,7 +19,7 @@ from benchmarks import harness
 from benchmarks.classifiers import fit
 from benchmarks.harness import Load, Request, Server
 from benchmarks.instant_provider import WORDS
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 
 CHAT = "/v1/chat/completions"
@@ -157,7 +157,7 @@ def compare(servers: Mapping[str, Keyed], rounds: int, seconds: int) -> None:
 def measure_neighbours(provider: Server, rounds: int, seconds: int) -> None:
     pipeline, data = fit("iris")
     checkpoint = harness.scratch("llm/iris") / "iris.safetensors"
-    save_classifier(from_sklearn(pipeline), checkpoint)
+    save_model(from_sklearn(pipeline), checkpoint)
     loads = defaultdict(list)
     with doorkeep(provider, "--model", f"/predict={checkpoint}") as (server, key):
         row = json.dumps({"inputs": data[:1].tolist()}).encode()

@@ -20,7 +20,7 @@ import click
 from benchmarks import harness
 from benchmarks.classifiers import WORKLOADS, fit
 from benchmarks.harness import Request, Server
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.support.postgres import running_cluster
 
@@ -71,7 +71,7 @@ def prepare_models(folder: Path) -> tuple[list[str], dict[str, bytes]]:
     for workload in ("S", "L"):
         model, rows = WORKLOADS[workload]
         pipeline, data = fit(model)
-        save_classifier(from_sklearn(pipeline), folder / f"{model}.safetensors")
+        save_model(from_sklearn(pipeline), folder / f"{model}.safetensors")
         flags += ["--model", f"/{workload}={folder / model}.safetensors"]
         body = {"inputs": data[:rows].tolist()}
         bodies[workload] = json.dumps(body, separators=(",", ":")).encode()

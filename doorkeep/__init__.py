@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from doorkeep.builder import App, LlmClient, app, llm_client
     from doorkeep.client import Client
     from doorkeep.errors import ConfigError, DoorkeepError
-    from doorkeep.models.tabular.checkpoint import load_classifier
+    from doorkeep.models.tabular.checkpoint import load_classifier, load_model
     from doorkeep.server.tls import tls_available
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "app",
     "llm_client",
     "load_classifier",
+    "load_model",
     "tls_available",
 ]
 
@@ -28,6 +29,7 @@ _MODULES = {
     "ConfigError": "errors",
     "DoorkeepError": "errors",
     "load_classifier": "models.tabular.checkpoint",
+    "load_model": "models.tabular.checkpoint",
     "tls_available": "server.tls",
 }
 

@@ -22,7 +22,7 @@ from doorkeep.server.launch_spec import LaunchSpec
 if TYPE_CHECKING:
     from flask import Flask
 
-    from doorkeep.models.tabular.classifier import Classifier
+    from doorkeep.models.tabular.predictor import Predictor
 
 FilePath = str | os.PathLike[str]
 
@@ -75,7 +75,7 @@ class App:
     _route_defaults: Mapping[str, Settings] = field(default_factory=dict)
     _in_memory: Mapping[str, object] = field(default_factory=dict)
 
-    def model(self, path: str, model: "Classifier | FilePath | object", **settings: Any) -> Self:
+    def model(self, path: str, model: "Predictor | FilePath | object", **settings: Any) -> Self:
         """A classifier: loaded, fitted by scikit-learn, or a checkpoint file, reread on reload."""
         if isinstance(model, str | os.PathLike):
             checkpoint = _path("model()", model)
@@ -221,10 +221,10 @@ def _path(method: str, path: object) -> str:
     return from_here(_named(method, path))
 
 
-def _as_classifier(model: object) -> "Classifier":
-    from doorkeep.models.tabular.classifier import Classifier
+def _as_classifier(model: object) -> "Predictor":
+    from doorkeep.models.tabular.predictor import Predictor
 
-    if isinstance(model, Classifier):
+    if isinstance(model, Predictor):
         return model
     from doorkeep.models.tabular.importing import from_sklearn
 

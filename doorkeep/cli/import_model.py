@@ -18,25 +18,26 @@ from doorkeep.files import check_destination
 def command(file: Path, out: Path, trust_pickle: bool, force: bool) -> None:
     """Convert a fitted scikit-learn model to a checkpoint.
 
-    FILE is a skops, joblib or pickle file with an MLPClassifier or a LogisticRegression: alone, in
-    a Pipeline after scalers, or in a fitted search.
+    FILE is a skops, joblib or pickle file with a classifier or a regressor: alone, in a Pipeline,
+    or in a fitted search.
     """
     refuse_own_input(file, out)
     check_destination(out, overwrite=force)
 
     from doorkeep.cli import model_report
-    from doorkeep.models.tabular.checkpoint import save_classifier
-    from doorkeep.models.tabular.classifier import tolerance
-    from doorkeep.models.tabular.importing import PROOF_ROWS, from_sklearn
-    from doorkeep.models.tabular.saved_estimators import load_estimator
+    from doorkeep.cli.model_summary import show_summary
+    from doorkeep.models.tabular.checkpoint import save_model
+    from doorkeep.models.tabular.importing import Conversion
+    from doorkeep.models.tabular.importing.saved_estimators import load_estimator
 
     fitted, notes = load_estimator(file, trust_pickle=trust_pickle)
-    classifier = from_sklearn(fitted)
-    save_classifier(classifier, out, overwrite=force)
-    model_report.show_summary(classifier)
+    conversion = Conversion(fitted)
+    classifier = conversion.predictor
+    save_model(classifier, out, overwrite=force)
+    show_summary(classifier)
     click.echo(
-        f"It agrees with the original's predict_proba within {tolerance(classifier.network):g} "
-        f"on {PROOF_ROWS} synthetic rows."
+        f"It agrees with the original within {conversion.tolerance:g} "
+        f"on {conversion.synthetic_count:,} synthetic rows."
     )
     model_report.show_notes(notes)
     model_report.show_saved(classifier, out)

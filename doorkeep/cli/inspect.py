@@ -15,14 +15,20 @@ def command(file: Path, as_json: bool) -> None:
     import msgspec
 
     from doorkeep.cli import model_report
-    from doorkeep.models.tabular.checkpoint import load_classifier
+    from doorkeep.cli.model_summary import show_summary
+    from doorkeep.models.tabular.checkpoint import load_model
 
-    classifier = load_classifier(file)
+    classifier = load_model(file)
     info = classifier.info
     if as_json:
-        click.echo(json.dumps(msgspec.to_builtins(info), indent=2))
+        click.echo(
+            json.dumps(
+                {"width": info.width, "features": info.features, **msgspec.to_builtins(info)},
+                indent=2,
+            )
+        )
         return
-    model_report.show_summary(classifier)
+    show_summary(classifier)
     if info.scores is None:
         click.echo("No scores: the model was imported, not trained by doorkeep.")
         return

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from doorkeep.layout import TableColumn, table_lines
-from doorkeep.models.tabular.classifier import Classifier, Label, Scores
+from doorkeep.models.tabular.info import Label, Scores
+from doorkeep.models.tabular.predictor import Predictor
 from doorkeep.terminal import printable
 
 _MAX_CLASSES_IN_A_GRID = 20
@@ -43,22 +44,7 @@ def show_confusion(confusion: Sequence[Sequence[int]], classes: Sequence[Label])
     _show_table([["actual", "predicted", "rows"], *mistakes[:_MAX_MISTAKES_LISTED]])
 
 
-def show_summary(classifier: Classifier) -> None:
-    info, network = classifier.info, classifier.network
-    activation = f", {network.activation}" if len(network.layers) > 1 else ""
-    lines = {
-        "Fingerprint": info.fingerprint,
-        "Model": info.origin,
-        "Layers": f"{' > '.join(map(str, network.sizes))}{activation}, {network.dtype}",
-        "Features": f"{info.width}: {', '.join(info.features or ['unnamed'])}",
-        "Classes": f"{len(info.classes)}: {', '.join(map(str, info.classes))}",
-    }
-    for name, value in lines.items():
-        click.echo(f"{name:<13}{printable(value)}")
-    click.echo()
-
-
-def show_saved(classifier: Classifier, path: Path) -> None:
+def show_saved(classifier: Predictor, path: Path) -> None:
     click.echo(printable(f"Saved {path} (fingerprint {classifier.info.fingerprint}). To serve it:"))
     click.echo(printable(f"  doorkeep serve --model {shlex.quote(f'/predict={path}')}"))
 

@@ -80,7 +80,7 @@ def command(
     out of the fit and gives the scores.
     """
     from doorkeep.cli import model_report
-    from doorkeep.models.tabular.checkpoint import save_classifier
+    from doorkeep.models.tabular.checkpoint import save_model
 
     refuse_own_input(Path(source), out)
     check_destination(out, overwrite=force)
@@ -95,7 +95,7 @@ def command(
     )
 
     trained = _run(Training(data, hidden=hidden, seed=seed, epochs=epochs))
-    save_classifier(trained.classifier, out, overwrite=force)
+    save_model(trained.classifier, out, overwrite=force)
     model_report.show_scores(trained.scores, data.classes)
     model_report.show_confusion(trained.confusion.tolist(), data.classes)
     model_report.show_saved(trained.classifier, out)

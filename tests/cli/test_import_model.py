@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
-from doorkeep.models.tabular.checkpoint import load_classifier
+from doorkeep.models.tabular.checkpoint import load_model
 from tests.models.tabular.fitting import OTHER_ROWS, fit, mlp
 from tests.support.instance import Instance
 
@@ -44,7 +44,7 @@ def test_a_saved_search_becomes_a_checkpoint_that_agrees(convert, save, flags):
     output = convert(*flags).output
     assert "within 1e-09" in output
     assert "doorkeep serve --model /predict=out" in output
-    ours = load_classifier("out").predict_proba(OTHER_ROWS)
+    ours = load_model("out").predict_proba(OTHER_ROWS)
     np.testing.assert_allclose(ours, fitted.predict_proba(OTHER_ROWS), atol=1e-9)
 
 

@@ -1,6 +1,6 @@
 import json
 
-from doorkeep.models.tabular.checkpoint import describe_classifier, save_classifier
+from doorkeep.models.tabular.checkpoint import describe_model, save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.tabular.fitting import IRIS_CHECKPOINT, fit, mlp
 from tests.support.instance import Instance
@@ -8,7 +8,7 @@ from tests.support.instance import Instance
 
 def test_it_shows_features_classes_scores_and_fingerprint(tmp_path):
     output = Instance(tmp_path).run("inspect", IRIS_CHECKPOINT).stdout
-    assert describe_classifier(IRIS_CHECKPOINT).fingerprint in output
+    assert describe_model(IRIS_CHECKPOINT).fingerprint in output
     assert "4: sepal_length_cm, sepal_width_cm, petal_length_cm, petal_width_cm" in output
     assert "3: setosa, versicolor, virginica" in output
     assert "4 > 8 > 3, relu, float64" in output
@@ -22,7 +22,7 @@ def test_json_has_the_same(tmp_path):
 
 
 def test_an_imported_model_claims_no_scores(tmp_path):
-    save_classifier(from_sklearn(fit(mlp())), tmp_path / "model")
+    save_model(from_sklearn(fit(mlp())), tmp_path / "model")
     output = Instance(tmp_path).run("inspect", tmp_path / "model").stdout
     assert "4: unnamed" in output
     assert "No scores" in output

@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 
-from doorkeep.models.tabular.checkpoint import load_classifier
+from doorkeep.models.tabular.checkpoint import load_model
 from tests.support.instance import Instance
 
 ROWS = [(f"{n % 2 * 5 + n / 40:.2f}", n % 7, ["007", "Ñandú"][n % 2]) for n in range(30)]
@@ -28,8 +28,8 @@ def test_it_reports_scores_and_the_command_that_serves_the_model(train):
     command = shlex.split(result.stdout.splitlines()[-1])
     assert command == ["doorkeep", "serve", "--model", "/predict=it's mine.safetensors"]
 
-    classifier = load_classifier("it's mine.safetensors")
-    assert classifier.network.sizes == (2, 16, 8, 2)
+    classifier = load_model("it's mine.safetensors")
+    assert classifier.estimator.sizes == (2, 16, 8, 1)
     assert (classifier.info.classes, classifier.info.example) == (("007", "Ñandú"), None)
     assert classifier.predict_proba(np.array([[0.2, 3], [5.2, 3]])).argmax(1).tolist() == [0, 1]
 
@@ -64,7 +64,7 @@ def test_only_force_replaces_a_checkpoint(train, tmp_path):
     assert "--force" in train("iris", "--out", "m").stderr
     assert (tmp_path / "m").read_text() == "precious"
     train("iris", "--out", "m", "--force", "--epochs", 1)
-    assert load_classifier("m").info.width == 4
+    assert load_model("m").info.width == 4
 
 
 @pytest.mark.parametrize(

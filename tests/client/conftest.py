@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.tabular.fitting import IRIS_CHECKPOINT, TARGETS, fit
 from tests.models.text.tiny import write_keyword_model
@@ -28,7 +28,7 @@ def service(tmp_path_factory, provider):
     """One real server with a route of each kind."""
     folder = tmp_path_factory.mktemp("service")
     unnamed = from_sklearn(fit(LogisticRegression(), targets=np.array(AWKWARD_LABELS)[TARGETS]))
-    save_classifier(unnamed, folder / "unnamed")
+    save_model(unnamed, folder / "unnamed")
     words = str(write_keyword_model(folder / "words"))
     server = Server(folder)
     server.configure(

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from doorkeep.client import Client, InvalidRequest, Model, ModelChanged, QuotaExceeded
 from doorkeep.client.batches import in_batches
-from doorkeep.models.tabular.checkpoint import load_classifier, save_classifier
+from doorkeep.models.tabular.checkpoint import load_model, save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.tabular.fitting import IRIS_CHECKPOINT, ROWS, fit
 from tests.support.instance import UNLIMITED
@@ -19,7 +19,7 @@ from tests.support.server import eventually
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
 
-IRIS = load_classifier(IRIS_CHECKPOINT)
+IRIS = load_model(IRIS_CHECKPOINT)
 SAMPLE = ROWS[::6]
 FRAME = pd.DataFrame(SAMPLE, columns=IRIS.info.features, index=np.linspace(9, 1, 25))
 SHUFFLED = FRAME[FRAME.columns[::-1]].assign(note="not sent")
@@ -117,7 +117,7 @@ def test_when_the_model_is_replaced_nothing_is_mixed_and_the_advice_works(
 ):
     def store(strength):
         model = from_sklearn(fit(LogisticRegression(C=strength)))
-        save_classifier(model, tmp_path / "model", overwrite=True)
+        save_model(model, tmp_path / "model", overwrite=True)
         return model
 
     def replace_model(strength):

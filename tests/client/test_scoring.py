@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from doorkeep.client import Client
-from doorkeep.models.tabular.checkpoint import load_classifier
+from doorkeep.models.tabular.checkpoint import load_model
 from tests.models.tabular.fitting import IRIS_CHECKPOINT, ROWS
 from tests.support.instance import UNLIMITED
 
-IRIS = load_classifier(IRIS_CHECKPOINT)
+IRIS = load_model(IRIS_CHECKPOINT)
 SAMPLE = ROWS[::6]
 LINES = [",".join(IRIS.info.features), *(",".join(map(str, row)) for row in SAMPLE)]
 SOURCE, OUT, MARKER = Path("in.csv"), Path("out.csv"), Path("out.csv.unfinished")

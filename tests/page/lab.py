@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.llm.samples import closing, opening, whole
 from tests.models.text import tiny
@@ -31,7 +31,7 @@ def _write_classifier(path, rows, classes):
     pipeline = make_pipeline(StandardScaler(), MLPClassifier((4,), max_iter=5, random_state=0))
     with warnings.catch_warnings(action="ignore"):
         pipeline.fit(rows, (list(classes) * len(rows))[: len(rows)])
-    save_classifier(from_sklearn(pipeline), path)
+    save_model(from_sklearn(pipeline), path)
     return str(path)
 
 

@@ -19,8 +19,8 @@ METRICS = {"metrics_token": "env:METRICS"}
 HELD_MODEL = """
 import pathlib, time
 from doorkeep.cli import main
-from doorkeep.models.tabular import checkpoint
-from doorkeep.models.tabular import classifier
+from doorkeep.models.tabular import model
+from doorkeep.models.tabular.runtime.network import Network
 
 def held(function, name):
     def run(*arguments):
@@ -30,9 +30,9 @@ def held(function, name):
         return function(*arguments)
     return run
 
-classifier.Classifier.multiplications_per_row = 10**9
-classifier.Classifier.predict_proba = held(classifier.Classifier.predict_proba, "predicting")
-checkpoint.load_classifier = held(checkpoint.load_classifier, "loading")
+Network.multiplications = 10**9
+model.TabularModel._forward = held(model.TabularModel._forward, "predicting")
+model.load_model = held(model.load_model, "loading")
 main()
 """
 

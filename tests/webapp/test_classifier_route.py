@@ -160,7 +160,7 @@ def test_an_unforeseen_failure_is_logged_without_its_message(site, monkeypatch, 
     def fail(rows):
         raise ValueError(f"cannot handle {rows}")
 
-    monkeypatch.setattr(site.service.models[0], "_predict_proba", fail)
+    monkeypatch.setattr(site.service.models[0], "_run", fail)
     key = site.key()
     for _ in range(2):  # the second shows that the lock was released
         reply = site.predict(key)

@@ -1,4 +1,4 @@
-"""A classifier as one safetensors file. docs/classifiers.md describes the format."""
+"""A table model as one safetensors file. docs/importing.md describes the format."""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,13 +13,17 @@ from msgspec.structs import replace
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import written_atomically
-from doorkeep.models.tabular.classifier import Classifier, ClassifierInfo, Probes
-from doorkeep.models.tabular.network import Activation, Floats, Layer, Network, Operation, Scaling
+from doorkeep.models.tabular import format_1
+from doorkeep.models.tabular.info import ModelInfo
+from doorkeep.models.tabular.predictor import Predictor
+from doorkeep.models.tabular.runtime.section import Array, OutOfRange
+from doorkeep.models.tabular.runtime.storage import UnknownSection, from_stored, to_stored
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "doorkeep"
 _BLANK = "0" * 64
 _FINGERPRINT_LENGTH = 16
+_SECTIONS = ("steps", "estimator", "task", "probes")
 
 
 class _Version(msgspec.Struct):
@@ -28,22 +32,24 @@ class _Version(msgspec.Struct):
 
 class _Description(_Version, forbid_unknown_fields=True):
     # Of the whole file, with zeros in its own place, so that no byte is left uncovered.
-    sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
-    scaling: tuple[Operation, ...]
-    layers: Annotated[int, msgspec.Meta(ge=1)]
-    activation: Activation
-    model: ClassifierInfo
+    sha256: str
+    model: ModelInfo
+    steps: msgspec.Raw
+    estimator: msgspec.Raw
+    task: msgspec.Raw
+    probes: msgspec.Raw
 
-    def info(self) -> ClassifierInfo:
-        return replace(self.model, fingerprint=self.sha256[:_FINGERPRINT_LENGTH])
-
-
-def describe_classifier(path: str | Path) -> ClassifierInfo:
-    """Read the header alone. Only `load_classifier` proves that the file is intact."""
-    return _read_description(Path(path)).info()
+    def assemble(self, info: ModelInfo, tensors: Mapping[str, Array]) -> Predictor:
+        stored = [msgspec.json.decode(getattr(self, name)) for name in _SECTIONS]
+        return Predictor(info, *from_stored(stored, tensors))
 
 
-def load_classifier(path: str | Path) -> Classifier:
+def describe_model(path: str | Path) -> ModelInfo:
+    """Read the header alone. Only `load_model` proves that the file is intact."""
+    return _info(_read_description(Path(path)))
+
+
+def load_model(path: str | Path) -> Predictor:
     """Open a checkpoint, check its digest and replay its probe rows."""
     path = Path(path)
     description = _read_description(path)
@@ -56,57 +62,73 @@ def load_classifier(path: str | Path) -> Classifier:
     ):
         raise _damaged(path, "its content does not match its digest")
     try:
-        classifier = _assemble(description, safetensors.numpy.load(content))
-    except (KeyError, ValueError, safetensors.SafetensorError) as error:
+        predictor = description.assemble(_info(description), safetensors.numpy.load(content))
+        difference = _replay(predictor)
+    except UnknownSection as error:
+        raise DoorkeepError(
+            f"{path} holds a step that this doorkeep does not know ({error}). Upgrade doorkeep."
+        ) from error
+    except (
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        safetensors.SafetensorError,
+    ) as error:
         raise _damaged(path, "its tensors do not match its description") from error
-    if difference := classifier.probes.disagreement(classifier.network):
-        raise _damaged(path, f"its probe rows are off from scikit-learn's by {difference:.2g}")
-    return classifier
+    if difference:
+        raise _damaged(path, f"its probe rows are off from the original's by {difference:.2g}")
+    return predictor
 
 
-def save_classifier(classifier: Classifier, path: str | Path, *, overwrite: bool = False) -> None:
+load_classifier = load_model
+
+
+def save_model(predictor: Predictor, path: str | Path, *, overwrite: bool = False) -> None:
     """Write a checkpoint, whole or not at all."""
-    content = _encode(classifier)
+    content = _encode(predictor)
     with written_atomically(Path(path), overwrite=overwrite) as draft:
         draft.write_bytes(content.replace(_BLANK.encode(), _digest(content).encode(), 1))
 
 
-def with_fingerprint(info: ClassifierInfo, network: Network, probes: Probes) -> Classifier:
-    """A classifier with the fingerprint that its checkpoint has, whether saved or not."""
-    digest = _digest(_encode(Classifier(info, network, probes)))
-    return Classifier(replace(info, fingerprint=digest[:_FINGERPRINT_LENGTH]), network, probes)
+def fingerprint_of(predictor: Predictor) -> str:
+    """The fingerprint that its checkpoint has, whether saved or not."""
+    return _digest(_encode(predictor))[:_FINGERPRINT_LENGTH]
+
+
+def _info(description: _Description | format_1.Description) -> ModelInfo:
+    return replace(description.model, fingerprint=description.sha256[:_FINGERPRINT_LENGTH])
+
+
+def _replay(predictor: Predictor) -> float | None:
+    """How far the answers to the probes are off, if that is more than rounding explains."""
+    info, probes = predictor.info, predictor.probes
+    if probes is None or probes.rows.shape[1] != info.width:
+        raise ValueError("probes")
+    if info.has_probabilities and probes.outputs.shape[1:] not in [(), (len(info.classes),)]:
+        raise ValueError("classes")
+    try:
+        return probes.disagreement(predictor.run(probes.values())[0])
+    except OutOfRange:
+        return np.inf
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _encode(classifier: Classifier) -> bytes:
-    network, probes = classifier.network, classifier.probes
-    tensors: dict[str, Floats] = {
-        "probes.rows": probes.rows,
-        "probes.probabilities": probes.probabilities,
-    }
-    for index, step in enumerate(network.scaling):
-        tensors[f"scaling.{index}"] = step.operand
-    for index, layer in enumerate(network.layers):
-        tensors[f"layers.{index}.weights"] = layer.weights
-        tensors[f"layers.{index}.bias"] = layer.bias
-    description = _Description(
-        format=FORMAT,
-        sha256=_BLANK,
-        scaling=tuple(step.operation for step in network.scaling),
-        layers=len(network.layers),
-        activation=network.activation,
-        model=replace(classifier.info, fingerprint=""),
-    )
+def _encode(predictor: Predictor) -> bytes:
+    tensors: dict[str, Array] = {}
+    sections = [
+        msgspec.Raw(msgspec.json.encode(to_stored(getattr(predictor, name), name, tensors)))
+        for name in _SECTIONS
+    ]
+    description = _Description(FORMAT, _BLANK, replace(predictor.info, fingerprint=""), *sections)
     # One key, because safetensors writes several in a random order.
-    metadata = {_KEY: msgspec.json.encode(description).decode()}
-    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    return safetensors.numpy.save(contiguous, metadata)
+    return safetensors.numpy.save(tensors, {_KEY: msgspec.json.encode(description).decode()})
 
 
-def _read_description(path: Path) -> _Description:
+def _read_description(path: Path) -> _Description | format_1.Description:
     text = _read_metadata(path).get(_KEY)
     if text is None:
         raise DoorkeepError(
@@ -117,9 +139,11 @@ def _read_description(path: Path) -> _Description:
         version = msgspec.json.decode(text, type=_Version).format
         if version > FORMAT:
             raise DoorkeepError(
-                f"{path} is in checkpoint format {version}, and this doorkeep reads format "
+                f"{path} is in checkpoint format {version}, and this doorkeep reads formats up to "
                 f"{FORMAT}. Upgrade doorkeep."
             )
+        if version == 1:
+            return msgspec.json.decode(text, type=format_1.Description)
         return msgspec.json.decode(text, type=_Description)
     except (msgspec.DecodeError, RecursionError) as error:
         raise _damaged(path, "its description cannot be read") from error
@@ -142,34 +166,6 @@ def _read_metadata(path: Path) -> Mapping[str, str]:
             f"{path} is cut short, damaged or not a checkpoint. Copy it again; or, if it is a "
             "pickle, joblib or skops file, convert it with `doorkeep import`."
         ) from error
-
-
-def _assemble(description: _Description, tensors: Mapping[str, Floats]) -> Classifier:
-    info = description.info()
-
-    def tensor(name: str, *shape: int | None) -> Floats:
-        found = tensors[name]
-        fits = all(size in (None, actual) for size, actual in zip(shape, found.shape, strict=True))
-        if not (fits and found.size and found.dtype in (np.float32, np.float64)):
-            raise ValueError(name)
-        return found
-
-    scaling = [
-        Scaling(operation, tensor(f"scaling.{index}", info.width))
-        for index, operation in enumerate(description.scaling)
-    ]
-    layers, size = [], info.width
-    for index in range(description.layers):
-        weights = tensor(f"layers.{index}.weights", size, None)
-        size = weights.shape[1]
-        layers.append(Layer(weights, tensor(f"layers.{index}.bias", size)))
-    rows = tensor("probes.rows", None, info.width).astype(np.float64)
-    expected = tensor("probes.probabilities", len(rows), size).astype(np.float64)
-    per_feature = [values for values in (info.features, info.example) if values is not None]
-    if size != len(info.classes) or any(len(values) != info.width for values in per_feature):
-        raise ValueError("model")
-    network = Network(scaling, layers, description.activation)
-    return Classifier(info, network, Probes(rows, expected))
 
 
 def _damaged(path: Path, reason: str) -> DoorkeepError:

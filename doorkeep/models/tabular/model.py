@@ -13,15 +13,17 @@ from threadpoolctl import threadpool_limits
 from doorkeep.config.service import Config, Limits
 from doorkeep.errors import ConfigError, DoorkeepError, RequestError
 from doorkeep.models.contract import Call, Model, Signature
-from doorkeep.models.tabular.checkpoint import describe_classifier, load_classifier
-from doorkeep.models.tabular.classifier import Classifier, ClassifierInfo, Overflow
+from doorkeep.models.tabular.checkpoint import describe_model, load_model
 from doorkeep.models.tabular.column_order import ColumnOrder
+from doorkeep.models.tabular.info import ModelInfo
+from doorkeep.models.tabular.predictor import Predictor
 from doorkeep.models.tabular.rows import Rows, RowsBody
+from doorkeep.models.tabular.runtime.section import OutOfRange
 from doorkeep.models.tabular.settings import ClassifierRoute
 from doorkeep.replies import Label, Predictions
 from doorkeep.scheduling.batching import Work, batcher
 
-Probabilities = NDArray[Any]
+Probabilities = tuple[NDArray[Any], Any]
 
 # About a millisecond of work. Up to here, handing over to a thread would cost more than it frees.
 _QUICK_MULTIPLICATIONS = 20_000_000
@@ -45,8 +47,14 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
     def __init__(self, settings: ClassifierRoute, config: Config, given: object = None) -> None:
         super().__init__(settings, config)
         self._checkpoint = config.locate(settings.checkpoint)
-        self._given = given if isinstance(given, Classifier) else None
-        self._info = self._given.info if self._given else describe_classifier(self._checkpoint)
+        self._given = given if isinstance(given, Predictor) else None
+        self._info = self._given.info if self._given else describe_model(self._checkpoint)
+        if (
+            self._info.task != "classifier"
+            or not self._info.takes_only_numbers
+            or not self._info.has_probabilities
+        ):
+            raise ConfigError(f"{settings.path}: only classifiers of plain numbers are served.")
         self._max_rows = _rows_that_fit(settings, self._info, config.limits)
         width, features = self._info.width, self._info.features
         self._order = ColumnOrder(config.instance, settings.path, width, features)
@@ -76,15 +84,17 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         )
 
     def load(self) -> None:
-        classifier = self._given or load_classifier(self._checkpoint)
+        classifier = self._given or load_model(self._checkpoint)
         if classifier.info != self._info:
             raise DoorkeepError(f"{self._checkpoint} changed while it was being loaded. Try again.")
         # Waking more threads takes longer than multiplying matrices of this size.
         threadpool_limits(1, user_api="blas")
-        self._predict_proba = classifier.predict_proba
+        self._run = classifier.run
         self._quick_rows = _QUICK_MULTIPLICATIONS // classifier.multiplications_per_row
         # In single precision, the shape of a batch would show in the seventh digit of its answers.
-        self._batch_rows = self._max_rows if classifier.network.dtype == np.float64 else 0
+        self._batch_rows = (
+            self._max_rows if getattr(classifier.estimator, "dtype", None) != np.float32 else 0
+        )
         self._order.save()
         super().load()
 
@@ -100,12 +110,12 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         work = _Prediction(rows, self._forward, self._batch_rows, len(rows) <= self._quick_rows)
         try:
             return batcher("tables").run(work, call.queue, call.key)
-        except Overflow as overflow:
+        except OutOfRange as overflow:
             message = f"inputs[{overflow.row}] holds numbers too large for this model to compute"
             raise RequestError("invalid_input", message) from None
 
-    def to_reply(self, probabilities: Probabilities) -> Predictions:
-        indexes = probabilities.argmax(axis=1).tolist()
+    def to_reply(self, answer: Probabilities) -> Predictions:
+        probabilities, indexes = answer[0], answer[1].tolist()
         labels = list(map(self._info.classes.__getitem__, indexes))
         # Straight from the array, with no Python float for each number.
         encoded: Any = msgspec.Raw(orjson.dumps(probabilities, option=orjson.OPT_SERIALIZE_NUMPY))
@@ -113,9 +123,18 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
 
     def _forward(self, requests: list[Rows]) -> Sequence[Probabilities]:
         if len(requests) == 1:
-            return [self._predict_proba(requests[0])]
+            return [self._run(requests[0])]
         ends = list(accumulate(map(len, requests)))
-        return np.split(self._predict_proba(np.concatenate(requests)), ends[:-1])
+        return list(
+            zip(
+                *(
+                    np.split(each, ends[:-1])
+                    for each in self._run(np.concatenate(requests))
+                    if each is not None
+                ),
+                strict=True,
+            )
+        )
 
 
 class _Prediction(Work[Rows, Probabilities]):
@@ -138,14 +157,16 @@ class _Prediction(Work[Rows, Probabilities]):
         return outputs[0]
 
 
-def _in_callers_order(info: ClassifierInfo, order: ColumnOrder) -> ClassifierInfo:
-    example = info.example
-    if example and order.places:
-        example = tuple(value for _, value in sorted(zip(order.places, example, strict=True)))
-    return msgspec.structs.replace(info, features=order.names, example=example)
+def _in_callers_order(info: ModelInfo, order: ColumnOrder) -> ModelInfo:
+    if not order.places:
+        return info
+    places = np.argsort(order.places).tolist()
+    columns = tuple(info.columns[place] for place in places)
+    example = info.example and tuple(info.example[place] for place in places)
+    return msgspec.structs.replace(info, columns=columns, example=example)
 
 
-def _rows_that_fit(settings: ClassifierRoute, info: ClassifierInfo, limits: Limits) -> int:
+def _rows_that_fit(settings: ClassifierRoute, info: ModelInfo, limits: Limits) -> int:
     """One bound that callers can rely on, rather than a batch that fails after it is charged."""
     longest_label = max(len(msgspec.json.encode(label)) for label in info.classes)
     reply_per_row = _BYTES_PER_PROBABILITY * len(info.classes) + longest_label + 16

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from doorkeep.models.tabular.classifier import ClassifierInfo
+from doorkeep.models.tabular.info import ModelInfo
 from doorkeep.models.tabular.number_grid import read_grid
 from doorkeep.validation import rule
 
@@ -21,7 +21,7 @@ _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 
 
 class RowsBody:
-    def __init__(self, info: ClassifierInfo, max_rows: int, name: Callable[[str], str]) -> None:
+    def __init__(self, info: ModelInfo, max_rows: int, name: Callable[[str], str]) -> None:
         self._width, self._max_rows = info.width, max_rows
         self._features = info.features or ()
         self._pack = struct.Struct(f"{info.width}d").pack
@@ -49,7 +49,7 @@ class RowsBody:
         return msgspec.structs.astuple(row)
 
 
-def _row_type(info: ClassifierInfo, name: str) -> Any:
+def _row_type(info: ModelInfo, name: str) -> Any:
     exactly = Meta(min_length=info.width, max_length=info.width)
     numbers = f"a list of exactly {info.width} number{'s' * (info.width > 1)}"
     positional = Annotated[list[float], exactly, rule(numbers)]

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,14 +9,14 @@ import pytest
 import safetensors.numpy
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.checkpoint import describe_classifier, load_classifier, save_classifier
-from doorkeep.models.tabular.classifier import Probes
+from doorkeep.models.tabular.checkpoint import describe_model, load_model, save_model
+from doorkeep.models.tabular.info import Column
 from tests.models.tabular.fitting import IRIS_CHECKPOINT
 
 
 @pytest.fixture
 def iris():
-    return load_classifier(IRIS_CHECKPOINT)
+    return load_model(IRIS_CHECKPOINT)
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_a_committed_checkpoint_of_format_1_gives_scikit_learns_probabilities(ir
 
 
 def test_the_header_alone_describes_the_classifier(iris):
-    assert describe_classifier(IRIS_CHECKPOINT) == iris.info
+    assert describe_model(IRIS_CHECKPOINT) == iris.info
 
 
 def test_every_altered_byte_is_refused(path):
@@ -55,9 +54,9 @@ def test_every_altered_byte_is_refused(path):
             other = ord("\t") if byte == ord(" ") else byte ^ 1
             os.pwrite(file.fileno(), bytes([other]), position)
             with pytest.raises(DoorkeepError, match=path.name):
-                load_classifier(path)
+                load_model(path)
             os.pwrite(file.fileno(), bytes([byte]), position)
-    assert load_classifier(path).info.width == 4
+    assert load_model(path).info.width == 4
 
 
 def test_a_shortened_or_lengthened_file_is_refused(path):
@@ -65,28 +64,29 @@ def test_a_shortened_or_lengthened_file_is_refused(path):
     for altered in [*(content[:size] for size in range(0, len(content), 37)), content + b"\0"]:
         path.write_bytes(altered)
         with pytest.raises(DoorkeepError, match="cut short, damaged"):
-            load_classifier(path)
+            load_model(path)
 
 
 def test_probes_that_do_not_replay_are_refused_although_the_digest_is_right(iris, path):
-    probes = Probes(iris.probes.rows, iris.probes.probabilities + 1e-8)
-    save_classifier(replace(iris, probes=probes), path)
+    iris.probes.outputs = iris.probes.outputs + 1e-8
+    save_model(iris, path)
     with pytest.raises(DoorkeepError, match="probe rows are off"):
-        load_classifier(path)
+        load_model(path)
 
 
-@pytest.mark.parametrize("change", [{"width": 5}, {"classes": (1, 2)}, {"features": ("a",)}])
+@pytest.mark.parametrize("change", [{"columns": (Column(),) * 5}, {"classes": (1, 2)}])
 def test_a_description_that_does_not_fit_the_tensors_is_refused(iris, path, change):
-    save_classifier(replace(iris, info=msgspec.structs.replace(iris.info, **change)), path)
+    iris.info = msgspec.structs.replace(iris.info, **change)
+    save_model(iris, path)
     with pytest.raises(DoorkeepError, match="do not match its description"):
-        load_classifier(path)
+        load_model(path)
 
 
-@pytest.mark.parametrize("read", [describe_classifier, load_classifier])
+@pytest.mark.parametrize("read", [describe_model, load_model])
 @pytest.mark.parametrize(
     ("metadata", "message"),
     [
-        ({"doorkeep": json.dumps({"format": 2, "new": []})}, "format 2.*Upgrade doorkeep"),
+        ({"doorkeep": json.dumps({"format": 3, "new": []})}, "format 3.*Upgrade doorkeep"),
         ({"doorkeep": "[" * 5000}, "description cannot be read"),
         (None, "not a doorkeep checkpoint"),
     ],
@@ -100,22 +100,22 @@ def test_another_kind_of_safetensors_file_is_named_as_such(path, read, metadata,
 def test_a_missing_file_or_a_folder_is_refused(path):
     for wrong in (path, path.parent):
         with pytest.raises(DoorkeepError, match="no checkpoint file"):
-            load_classifier(wrong)
+            load_model(wrong)
 
 
 def test_saving_replaces_a_file_only_when_asked(iris, path):
     path.write_text("precious")
     with pytest.raises(DoorkeepError, match="--force"):
-        save_classifier(iris, path, overwrite=False)
+        save_model(iris, path, overwrite=False)
     assert path.read_text() == "precious"
-    save_classifier(iris, path, overwrite=True)
-    assert load_classifier(path).info.classes == iris.info.classes
+    save_model(iris, path, overwrite=True)
+    assert load_model(path).info.classes == iris.info.classes
 
 
 def test_loading_and_predicting_import_no_heavy_library():
     script = (
-        "import sys, numpy; from doorkeep.models.tabular.checkpoint import load_classifier;"
-        "load_classifier(sys.argv[1]).predict_proba(numpy.ones((1, 4))); print(*sys.modules)"
+        "import sys, numpy; from doorkeep.models.tabular.checkpoint import load_model;"
+        "load_model(sys.argv[1]).predict_proba(numpy.ones((1, 4))); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, IRIS_CHECKPOINT], text=True)
     assert {"sklearn", "scipy", "pandas", "rich", "joblib"}.isdisjoint(modules.split())

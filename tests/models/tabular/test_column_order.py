@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import doorkeep
-from doorkeep.models.tabular.checkpoint import save_classifier
+from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.support.instance import UNLIMITED, Instance
 
@@ -24,7 +24,7 @@ def test_list_rows_keep_their_meaning_over_reloads_and_restarts(make_server):
 
     def replace_model(table):
         file = server.folder / "m.safetensors"
-        save_classifier(from_sklearn(fitted(table)), file, overwrite=True)
+        save_model(from_sklearn(fitted(table)), file, overwrite=True)
 
     def served():
         reply = server.post("/v1/m", key, json=ROWS)

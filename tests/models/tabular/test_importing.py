@@ -1,17 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RandomizedSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.checkpoint import load_classifier, save_classifier
+from doorkeep.models.tabular.checkpoint import load_model, save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.tabular.fitting import OTHER_ROWS, ROWS, TARGETS, fit, mlp
 
@@ -22,8 +22,8 @@ def reopened(tmp_path):
 
     def reopen(fitted, dtype=np.float64):
         imported = from_sklearn(fitted)
-        save_classifier(imported, tmp_path / "model.safetensors", overwrite=True)
-        loaded = load_classifier(tmp_path / "model.safetensors")
+        save_model(imported, tmp_path / "model.safetensors", overwrite=True)
+        loaded = load_model(tmp_path / "model.safetensors")
         assert loaded.info == imported.info
         rows = OTHER_ROWS.astype(dtype)
         if loaded.info.features:
@@ -64,7 +64,7 @@ def test_every_activation_agrees_for_two_classes_and_for_more(reopened, activati
 )
 def test_every_scaler_agrees_and_keeps_its_precision(reopened, scaler, dtype):
     classifier = reopened(fit(scaler, mlp(), rows=ROWS.astype(dtype)), dtype)
-    assert classifier.network.dtype == dtype
+    assert classifier.estimator.dtype == dtype
 
 
 @pytest.mark.parametrize(
@@ -112,10 +112,10 @@ class Tilted(StandardScaler):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: fit(PCA(2), mlp()), r"PCA \(step 'pca'\)"),
+        (lambda: fit(KernelPCA(2), mlp()), r"KernelPCA \(step 'kernelpca'\).*native=True"),
         (lambda: fit(Tilted(), mlp()), "Tilted"),
-        (lambda: fit(DecisionTreeClassifier()), "DecisionTreeClassifier as the model"),
-        (lambda: fit(MLPRegressor(max_iter=1)), "MLPRegressor"),
+        (lambda: fit(KNeighborsClassifier()), "KNeighborsClassifier as the model"),
+        (lambda: fit(MLPRegressor(max_iter=1), targets=ROWS), "multi-output MLPRegressor"),
         (lambda: fit(StandardScaler()), "StandardScaler as the model"),
         (lambda: {"model": None}, "dict"),
         (lambda: fit(mlp(), targets=np.eye(3, dtype=int)[TARGETS]), "multi-label"),
@@ -140,7 +140,7 @@ def test_a_model_whose_own_answers_differ_is_refused():
     fitted = fit(StandardScaler(), mlp())
     honest = fitted[0].transform
     fitted[0].transform = lambda rows: honest(rows) * 1.000001
-    with pytest.raises(DoorkeepError, match="predict_proba differs"):
+    with pytest.raises(DoorkeepError, match="prediction differs"):
         from_sklearn(fitted)
 
 

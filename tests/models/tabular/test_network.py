@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from doorkeep.models.tabular.classifier import Overflow
 from doorkeep.models.tabular.importing import from_sklearn
-from doorkeep.models.tabular.network import Layer, Network, Scaling
+from doorkeep.models.tabular.runtime.network import Layer, Network
+from doorkeep.models.tabular.runtime.scaling import Scaling
+from doorkeep.models.tabular.runtime.section import OutOfRange
 from tests.models.tabular.fitting import ROWS, fit, mlp
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,7 +27,7 @@ def classifier(activation="relu", dtype="float64", seed=0):
 def test_overflow_names_the_first_bad_row_for_every_seed(activation):
     rows = np.array([[1, 2, 3, 4], [0, 0, 1e308, 1e308], [-1e308, 0, 0, 0]])
     for seed in range(3):
-        with pytest.raises(Overflow) as raised:
+        with pytest.raises(OutOfRange) as raised:
             classifier(activation, seed=seed).predict_proba(rows)
         assert raised.value.row == 1
 
@@ -34,19 +35,19 @@ def test_overflow_names_the_first_bad_row_for_every_seed(activation):
 @pytest.mark.parametrize("activation", ["logistic", "relu", "tanh"])
 def test_an_activation_does_not_hide_an_overflow(activation):
     layers = [Layer(np.array([[-1e300]]), np.zeros(1)), Layer(np.ones((1, 2)), np.zeros(2))]
-    with pytest.raises(Overflow):
-        Network([], layers, activation).predict_proba(np.array([[1e10]]))
+    with pytest.raises(OutOfRange):
+        Network([], layers, activation)(np.array([[1e10]]))
 
 
 def test_a_clip_does_not_hide_an_overflow():
     scaling = [Scaling("divide", np.array([1e-300])), Scaling("minimum", np.ones(1))]
     network = Network(scaling, [Layer(np.ones((1, 2)), np.zeros(2))], "identity")
-    with pytest.raises(Overflow):
-        network.predict_proba(np.array([[1e10]]))
+    with pytest.raises(OutOfRange):
+        network(np.array([[1e10]]))
 
 
 def test_a_float32_model_overflows_where_float32_ends():
-    with pytest.raises(Overflow):
+    with pytest.raises(OutOfRange):
         classifier(dtype="float32").predict_proba(np.array([[1e39, 0, 0, 0]]))
 
 
@@ -67,7 +68,7 @@ def test_finite_input_gives_probabilities_or_overflow(activation, dtype, rows, e
     before = rows.copy()
     try:
         probabilities = classifier(activation, dtype).predict_proba(rows)
-    except Overflow:
+    except OutOfRange:
         assert np.abs(rows).max() > np.finfo(dtype).max / 1e4
     else:
         assert (probabilities >= 0).all()

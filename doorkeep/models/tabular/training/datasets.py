@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.classifier import Label
+from doorkeep.models.tabular.info import Label
 
 BUILTIN = ("iris", "digits", "wine", "breast_cancer")
 

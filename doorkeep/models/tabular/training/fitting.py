@@ -15,8 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.classifier import Classifier, Scores
 from doorkeep.models.tabular.importing import from_sklearn
+from doorkeep.models.tabular.info import Column, Scores
+from doorkeep.models.tabular.predictor import Predictor
 from doorkeep.models.tabular.training.datasets import Dataset
 from doorkeep.models.tabular.training.scoring import confusion_table, hold_out, scores_of
 
@@ -31,7 +32,7 @@ _MAX_VALUE = 1e100  # the variance squares it
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trained:
-    classifier: Classifier
+    classifier: Predictor
     scores: Scores
     confusion: NDArray[np.intp]
     epochs: int
@@ -63,9 +64,13 @@ class Training:
         confusion = confusion_table(data.targets[held], predicted, len(data.classes))
         scores = scores_of(confusion, training_rows=int((~held).sum()), converged=converged)
         # It was fitted on plain arrays and class indexes, which scikit-learn never reinterprets.
-        pipeline[0].feature_names_in_ = np.array(data.features, dtype=object)
-        self.model.classes_ = np.array(data.classes, dtype=object)
-        classifier = from_sklearn(pipeline, scores=scores, example=data.example)
+        classifier = from_sklearn(
+            pipeline,
+            columns=list(map(Column, data.features)),
+            classes=data.classes,
+            scores=scores,
+            example=data.example,
+        )
         return Trained(classifier, scores, confusion, self.model.n_iter_)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.classifier import Label
+from doorkeep.models.tabular.info import Label
 from doorkeep.tables import NA_MARKERS, Table, listed, quoted
 
 MAX_CLASSES = 1000

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from doorkeep.models.tabular.classifier import ClassScores, Scores
+from doorkeep.models.tabular.info import ClassScores, Scores
 
 HELD_OUT_SHARE = 0.2
 

@@ -11,7 +11,6 @@ import sklearn.model_selection
 from sklearn.exceptions import InconsistentVersionWarning
 
 from doorkeep.errors import DoorkeepError, needs_extra
-from doorkeep.models.tabular.estimators import SUPPORTED
 
 _TRAINING_STATE = {
     "sklearn.metrics._scorer._MultimetricScorer",
@@ -59,7 +58,7 @@ def _load_skops(path: Path) -> Any:
     named = skops.io.get_untrusted_types(file=path)
     if unknown := sorted(set(named) - _harmless_types()):
         raise DoorkeepError(
-            f"{path} was not opened, because it holds {', '.join(unknown)}. {SUPPORTED} "
+            f"{path} was not opened, because it holds {', '.join(unknown)}. "
             "From a search, you can save its best_estimator_ alone."
         )
     return skops.io.load(path, trusted=named)

@@ -1,81 +1,62 @@
-"""The forward pass: scaling, dense layers and a softmax, in numpy alone."""
+"""Scaling and dense layers: an MLP, or with one layer a linear model or a projection."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from doorkeep.errors import DoorkeepError
+from doorkeep.models.tabular.runtime.scaling import Operation, Scaling
+from doorkeep.models.tabular.runtime.section import Array, OutOfRange, Section, Step
 
-Floats = NDArray[np.floating[Any]]
 Activation = Literal["identity", "logistic", "relu", "tanh"]
-# Named after the numpy functions that do them; `maximum` and `minimum` make up a clip.
-Operation = Literal["add", "subtract", "multiply", "divide", "maximum", "minimum"]
-_Stage = Callable[[Floats], Floats]
+_Stage = Callable[[Array], Array]
 
 
-class Overflow(DoorkeepError, ArithmeticError):
-    """A row whose numbers leave the range in which the model can compute."""
-
-    def __init__(self, row: int) -> None:
-        super().__init__(f"Row {row} holds a number that is too large for this model.")
-        self.row = row
+class Layer(Section, tag="layer"):
+    weights: Array
+    bias: Array
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Scaling:
-    """One element-wise step of a fitted scaler. `operand` has a value for each feature."""
+class Network(Step, tag="network"):
+    """Computes in the precision of its weights. No activation follows the last layer."""
 
-    operation: Operation
-    operand: Floats
+    scaling: tuple[Scaling, ...]
+    layers: tuple[Layer, ...]
+    activation: Activation = "identity"
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Layer:
-    weights: Floats
-    bias: Floats
-
-
-class Network:
-    """Computes in the precision of its weights, and keeps no state between calls."""
-
-    def __init__(
-        self, scaling: Sequence[Scaling], layers: Sequence[Layer], activation: Activation
-    ) -> None:
-        self.scaling = tuple(scaling)
-        self.layers = tuple(layers)
-        self.activation: Activation = activation
+    def __post_init__(self) -> None:
+        layers = self.layers
         self.dtype = layers[0].weights.dtype
         self.sizes = (len(layers[0].weights), *(len(layer.bias) for layer in layers))
         self._stages = self._compile()
-        # The softmax subtracts one value from another, and that must be finite too.
+        # A softmax subtracts one output from another, and that must be finite too.
         self._ceiling = float(np.finfo(self.dtype).max) / 4
         safe = min(self._ceiling / self._largest_growth(), 1e150)
         self._safe_sum_of_squares = safe * safe if safe >= 1 else -1.0
 
-    def predict_proba(self, rows: NDArray[np.float64]) -> Floats:
+    @property
+    def multiplications(self) -> int:
+        return sum(layer.weights.size for layer in self.layers)
+
+    def __call__(self, values: Array) -> Array:
         # One dot product proves, for all ordinary input, that no stage can overflow.
-        if np.vdot(rows, rows) <= self._safe_sum_of_squares:
-            values: Floats = rows.astype(self.dtype)
+        if np.vdot(values, values) <= self._safe_sum_of_squares:
+            values = values.astype(self.dtype)
             for stage in self._stages:
                 values = stage(values)
-        else:
-            values = self._checked_logits(rows)
-        return _softmax(values)
+            return values
+        return self._checked_outputs(values)
 
-    def _checked_logits(self, rows: NDArray[np.float64]) -> Floats:
+    def _checked_outputs(self, rows: Array) -> Array:
         """Look after every stage: a clip or an activation would hide an infinity."""
         with np.errstate(all="ignore"):
-            values: Floats = rows.astype(self.dtype)
-            in_range = (np.abs(values) <= self._ceiling).all(axis=1)
+            values: Array = rows.astype(self.dtype)
+            in_range = np.asarray((np.abs(values) <= self._ceiling).all(axis=1))
             for stage in self._stages:
                 values = stage(values)
                 in_range &= (np.abs(values) <= self._ceiling).all(axis=1)
-        if not in_range.all():
-            raise Overflow(int(in_range.argmin()))
+        OutOfRange.unless(in_range)
         return values
 
     def _compile(self) -> tuple[_Stage, ...]:
@@ -103,18 +84,18 @@ class Network:
         return growth
 
 
-def _in_place(operation: Operation, operand: Floats) -> _Stage:
-    function: Callable[..., Floats] = getattr(np, operation)
+def _in_place(operation: Operation, operand: Array) -> _Stage:
+    function: Callable[..., Array] = getattr(np, operation)
     return lambda values: function(values, operand, out=values)
 
 
-def _dense(weights: Floats, bias: Floats, values: Floats) -> Floats:
-    product: Floats = values.dot(weights)
+def _dense(weights: Array, bias: Array, values: Array) -> Array:
+    product: Array = values.dot(weights)
     product += bias
     return product
 
 
-def _tanh(values: Floats) -> Floats:
+def _tanh(values: Array) -> Array:
     return np.tanh(values, out=values)
 
 
@@ -129,10 +110,3 @@ def _activation_stages(activation: Activation, dtype: np.dtype[Any]) -> list[_St
         "logistic": [halve, _tanh, halve, _in_place("add", half)],
     }
     return stages[activation]
-
-
-def _softmax(logits: Floats) -> Floats:
-    logits -= np.maximum.reduce(logits, 1, keepdims=True)
-    np.exp(logits, out=logits)
-    logits /= np.add.reduce(logits, 1, keepdims=True)
-    return logits

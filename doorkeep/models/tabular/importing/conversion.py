@@ -1,0 +1,157 @@
+"""Converting a whole model, and proving the result."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.models.tabular.checkpoint import fingerprint_of
+from doorkeep.models.tabular.importing import estimators, signature, transformers  # noqa: F401
+from doorkeep.models.tabular.importing.estimators.networks import in_float32, with_own_scaling
+from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.inputs import Input, Inputs
+from doorkeep.models.tabular.importing.original import original_answer
+from doorkeep.models.tabular.importing.registry import (
+    WAY_OUT,
+    Converted,
+    convert_estimator,
+    unwrapped,
+)
+from doorkeep.models.tabular.importing.synthetic import synthetic_rows
+from doorkeep.models.tabular.info import Cell, Column, Label, ModelInfo, RegressionScores, Scores
+from doorkeep.models.tabular.predictor import Predictor
+from doorkeep.models.tabular.runtime.network import Network
+from doorkeep.models.tabular.runtime.probes import Probes, disagreement
+from doorkeep.models.tabular.runtime.section import Array, OutOfRange
+from doorkeep.models.tabular.runtime.tasks import Regression
+
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-9, 1e-6
+# Another machine's BLAS adds up a float32 product in another order.
+_FLOAT32_REPLAY_TOLERANCE = 1e-4
+_STORED_PROBES = 24
+
+
+class Disagreement(DoorkeepError):
+    """The proof failed."""
+
+
+def from_sklearn(
+    fitted: Any,
+    *,
+    columns: Sequence[Column] | None = None,
+    classes: Sequence[Label] | None = None,
+    scores: Scores | RegressionScores | None = None,
+    example: tuple[Cell, ...] | None = None,
+) -> Predictor:
+    """Convert `fitted`, or raise a DoorkeepError that names what cannot be reproduced.
+
+    `columns` gives names and types, in the order of fitting; the model itself decides what may be
+    missing and what the categories are. `classes` names classes that are mere numbers.
+    """
+    details = {"regression_scores" if isinstance(scores, RegressionScores) else "scores": scores}
+    return Conversion(fitted, columns, classes, example=example, **details).predictor
+
+
+class Conversion:
+    """Its `predictor` has agreed with the original on `synthetic_count` rows."""
+
+    def __init__(
+        self,
+        fitted: Any,
+        columns: Sequence[Column] | None = None,
+        classes: Sequence[Label] | None = None,
+        **details: Any,
+    ) -> None:
+        self._fitted = unwrapped(fitted)
+        converted, self._inputs = _convert(self._fitted, columns)
+        info = _info(self._fitted, converted, self._inputs, classes, details)
+        self.notes = self._inputs.notes
+        steps, estimator = with_own_scaling(converted.steps, converted.estimator)
+        if self._inputs.has_float32_weights and not steps and isinstance(estimator, Network):
+            # Twice as fast, where it is exact enough.
+            with suppress(Disagreement):
+                self._prove(Predictor(info, (), in_float32(estimator), converted.task), np.float32)
+                return
+        self._prove(Predictor(info, steps, estimator, converted.task), np.float64)
+
+    def compare(self, by_column: Sequence[Sequence[Cell]]) -> int:
+        """Compare on real rows too, of which nothing is kept. Returns how many could be used."""
+        values = self.predictor.encoder.encode(by_column).values
+        return len(self._compare(values, "of the sample")[0])
+
+    def _prove(self, predictor: Predictor, dtype: Any) -> None:
+        self.predictor, self._dtype = predictor, dtype
+        values = synthetic_rows(self._inputs)
+        values, outputs = self._compare(values, "that were made up to test it")
+        if len(values) < _STORED_PROBES:
+            raise Disagreement(
+                f"Cannot check {predictor.info.origin}: it overflows, or gives NaN, for nearly "
+                f"every row that was tried. Check its data and fit it again. {WAY_OUT}"
+            )
+        self.synthetic_count = len(values)
+        tolerance = _TOLERANCE if self.tolerance == _TOLERANCE else _FLOAT32_REPLAY_TOLERANCE
+        predictor.probes = Probes.of(values[:_STORED_PROBES], outputs[:_STORED_PROBES], tolerance)
+        predictor.info = replace(predictor.info, fingerprint=fingerprint_of(predictor))
+
+    def _compare(self, values: Array, which: str) -> tuple[Array, Array]:
+        """The rows that are within the model's range, and the original's outputs for them."""
+        predictor, info = self.predictor, self.predictor.info
+        while len(values):
+            try:
+                outputs, indexes = predictor.run(values)
+                break
+            except OutOfRange as error:
+                values = np.delete(values, error.rows, axis=0)
+        else:
+            return values, values
+        cells = predictor.encoder.decode(values)
+        expected, labels = original_answer(self._fitted, self._inputs, info, cells, self._dtype)
+        is_float32 = self._inputs.computes_in_float32 or expected.dtype == np.float32
+        self.tolerance = _FLOAT32_TOLERANCE if is_float32 else _TOLERANCE
+        if outputs.shape != expected.shape:
+            problem = "has another number of outputs"
+        elif difference := disagreement(outputs, expected, self.tolerance):
+            problem = f"differs by {difference:.2g}, where {self.tolerance:g} is allowed,"
+        elif labels is not None and (labels != indexes).any():
+            problem = f"chooses another class {np.count_nonzero(labels != indexes)} times"
+        else:
+            return values, expected.astype(np.float64)
+        raise Disagreement(
+            f"Cannot reproduce {info.origin}: its own prediction {problem} on {len(values):,} rows "
+            f"{which}. Was it changed after fitting, or saved by another release? {WAY_OUT}"
+        )
+
+
+def _convert(fitted: Any, given: Sequence[Column] | None) -> tuple[Converted, Inputs]:
+    declared = signature.declared_columns(fitted, given)
+    inputs = Inputs([Input(position, column) for position, column in enumerate(declared)])
+    converted = convert_estimator(fitted, Features.of(inputs))
+    if any(each.known or each.is_text or each.gaps_are_none for each in inputs.columns):
+        # Only now are the categories known, whose codes the steps need.
+        inputs = Inputs([Input(each.position, each.declared, each) for each in inputs.columns])
+        converted = convert_estimator(fitted, Features.of(inputs))
+    return converted, inputs
+
+
+def _info(
+    fitted: Any,
+    converted: Converted,
+    inputs: Inputs,
+    classes: Sequence[Label] | None,
+    details: dict[str, Any],
+) -> ModelInfo:
+    columns = tuple(column.column() for column in inputs.columns)
+    common = {"columns": columns, "origin": converted.origin, **details}
+    if not isinstance(converted.task, Regression):
+        return ModelInfo(
+            task="classifier",
+            classes=signature.classes_of(fitted, classes),
+            has_probabilities=hasattr(fitted, "predict_proba"),
+            **common,
+        )
+    if classes is not None:
+        raise DoorkeepError("The model is a regressor, and has no classes. Leave out --classes.")
+    return ModelInfo(task="regressor", has_probabilities=False, **common)

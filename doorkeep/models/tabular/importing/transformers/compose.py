@@ -1,0 +1,78 @@
+"""Pipeline, ColumnTransformer and FeatureUnion."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from doorkeep.errors import DoorkeepError
+from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.registry import (
+    Transformed,
+    convert_transformer,
+    transformer,
+)
+from doorkeep.models.tabular.importing.transformers.scalers import scaled
+from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
+from doorkeep.models.tabular.runtime.scaling import Scaling
+
+
+@transformer(Pipeline)
+def _pipeline(fitted: Any, features: Features) -> Transformed:
+    return in_turn(fitted.steps, features)
+
+
+def in_turn(named_steps: Iterable[tuple[str, Any]], features: Features) -> Transformed:
+    steps = []
+    for name, step in named_steps:
+        more, features = convert_transformer(step, features, name)
+        steps += more
+    return Transformed(steps, features)
+
+
+def selection(features: Features, positions: Sequence[int]) -> Transformed:
+    selected = features.selected(positions)
+    return Transformed([Select(np.array(positions, np.int32), selected.has_text)], selected)
+
+
+@transformer(ColumnTransformer)
+def _column_transformer(fitted: Any, features: Features) -> Transformed:
+    branches = []
+    for name, step, _ in fitted.transformers_:
+        # Only this private table resolves every way of naming columns, as the original does.
+        positions = fitted._transformer_to_input_indices[name]
+        if len(positions) and step != "drop":
+            select, selected = selection(features, positions)
+            steps, result = _branch(step, selected, name, fitted.transformer_weights)
+            branches.append(Transformed(select + steps, result))
+    return _side_by_side(branches, is_sparse=bool(fitted.sparse_output_))
+
+
+@transformer(FeatureUnion)
+def _feature_union(fitted: Any, features: Features) -> Transformed:
+    branches = [
+        _branch(step, features, name, fitted.transformer_weights)
+        for name, step in fitted.transformer_list
+        if step != "drop"
+    ]
+    return _side_by_side(branches, is_sparse=any(each.features.is_sparse for each in branches))
+
+
+def _branch(
+    step: Any, features: Features, name: str, weights: Mapping[str, float] | None
+) -> Transformed:
+    steps, features = convert_transformer(step, features, name)
+    if weights and name in weights:
+        weight = Scaling("multiply", np.full(len(features), weights[name], float))
+        return Transformed([*steps, weight], scaled(features, [weight]))
+    return Transformed(steps, features)
+
+
+def _side_by_side(branches: list[Transformed], *, is_sparse: bool) -> Transformed:
+    if not branches:
+        raise DoorkeepError("The model drops every column. Fit it on at least one.")
+    items = [feature for branch in branches for feature in branch.features]
+    step = Concatenate(tuple(Chain(tuple(branch.steps)) for branch in branches))
+    return Transformed([step], Features(branches[0].features.inputs, items, is_sparse))

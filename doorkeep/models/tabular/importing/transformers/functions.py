@@ -1,0 +1,53 @@
+"""FunctionTransformer, with one of numpy's element-wise functions."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import FunctionTransformer
+
+from doorkeep.models.tabular.importing.features import Feature, Features
+from doorkeep.models.tabular.importing.registry import Transformed, Unsupported, transformer
+from doorkeep.models.tabular.runtime.functions import NUMPY_FUNCTIONS, Function
+from doorkeep.models.tabular.runtime.section import Step
+
+_PAIRS = {
+    "log": "exp", "log1p": "expm1", "log2": "exp2", "log10": "exp10", "sqrt": "square",
+    "arcsinh": "sinh", "negative": "negative", "reciprocal": "reciprocal",
+}  # fmt: skip
+_INVERSES = _PAIRS | {inverse: name for name, inverse in _PAIRS.items()}
+# IEEE 754 fixes their results to the last bit.
+_PORTABLE = ("negative", "reciprocal", "sqrt", "square")
+
+
+@transformer(FunctionTransformer)
+def _function_transformer(fitted: Any, features: Features) -> Transformed:
+    if fitted.validate:
+        features.require_numbers()
+        features.require_complete()
+    # Flattening one column is how it gets from an imputer to a vectorizer.
+    flattens = len(features) == 1 and fitted.func in (np.ravel, np.squeeze) and not fitted.kw_args
+    if fitted.func is None or flattens:
+        return Transformed([], features)
+    function = numpy_function(fitted.func, fitted.kw_args)
+    features.require_numbers()
+    result = features.replaced(_after(function.name, feature) for feature in features)
+    for feature in result:
+        feature.probe_around(1)
+    steps: list[Step] = [function]
+    return Transformed(steps, result)
+
+
+def numpy_function(function: Any, arguments: Any) -> Function:
+    name = getattr(function, "__name__", type(function).__name__)
+    if NUMPY_FUNCTIONS.get(name) is not function or arguments:
+        raise Unsupported(
+            f"the function {name}{' with arguments' if arguments else ''}",
+            f"These functions of numpy are known: {', '.join(NUMPY_FUNCTIONS)}.",
+        )
+    return Function(name)
+
+
+def _after(name: str, feature: Feature) -> Feature:
+    if name not in _INVERSES:
+        return Feature(gaps=feature.gaps)
+    return feature.mapped(Function(_INVERSES[name]), is_portable=name in _PORTABLE)

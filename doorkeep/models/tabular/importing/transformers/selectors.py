@@ -1,0 +1,30 @@
+"""Feature selectors, which once fitted only keep some columns."""
+
+from typing import Any
+
+from sklearn import feature_selection
+from sklearn.utils import get_tags
+
+from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.registry import Transformed, transformer
+from doorkeep.models.tabular.importing.transformers.compose import selection
+
+
+@transformer(
+    feature_selection.GenericUnivariateSelect,
+    feature_selection.RFE,
+    feature_selection.RFECV,
+    feature_selection.SelectFdr,
+    feature_selection.SelectFpr,
+    feature_selection.SelectFromModel,
+    feature_selection.SelectFwe,
+    feature_selection.SelectKBest,
+    feature_selection.SelectPercentile,
+    feature_selection.SequentialFeatureSelector,
+    feature_selection.VarianceThreshold,
+)
+def selector(fitted: Any, features: Features) -> Transformed:
+    features.require_numbers()
+    if not get_tags(fitted).input_tags.allow_nan:
+        features.require_complete()
+    return selection(features, fitted.get_support(indices=True))

@@ -1,0 +1,40 @@
+"""Element-wise functions, and the check of what they give."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from doorkeep.models.tabular.runtime.section import Array, OutOfRange, Step
+
+_NUMPY = (
+    "absolute", "arcsinh", "arctan", "cbrt", "ceil", "cos", "exp", "exp2", "expm1", "floor", "log",
+    "log10", "log1p", "log2", "negative", "reciprocal", "rint", "sign", "sin", "sinh", "sqrt",
+    "square", "tanh", "trunc",
+)  # fmt: skip
+NUMPY_FUNCTIONS: dict[str, Callable[[Array], Array]] = {name: getattr(np, name) for name in _NUMPY}
+_FUNCTIONS = NUMPY_FUNCTIONS | {
+    "exp10": lambda values: 10.0**values,
+    "float32": lambda values: values.astype(np.float32).astype(np.float64),
+    "signed_square": lambda values: values * np.abs(values),
+    "sublinear": lambda values: np.where(values == 0, 0, np.log(values) + 1),
+    "softplus": lambda values: np.logaddexp(0, values),
+}
+
+
+class Function(Step, tag="function"):
+    name: str
+
+    def __call__(self, values: Array) -> Array:
+        return _FUNCTIONS[self.name](values)
+
+
+class RangeCheck(Step, tag="range_check"):
+    """Refuses what the original would, before a comparison or a clip can hide it."""
+
+    limit: float
+    allow_nan: bool
+
+    def __call__(self, values: Array) -> Array:
+        sizes = np.abs(values)
+        OutOfRange.unless(~(sizes > self.limit) if self.allow_nan else sizes <= self.limit)
+        return values
