@@ -7,6 +7,8 @@ from functools import lru_cache
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+# What ended at midnight stays ended if the clock steps back by up to this much.
+MIDNIGHT_GRACE = 3600 * SECOND
 
 Clock = Callable[[], int]
 

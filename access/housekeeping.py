@@ -6,8 +6,9 @@ import threading
 from collections.abc import Iterable
 from functools import partial
 
-from doorkeep.access.clock import DAY, SECOND
+from doorkeep.access.clock import DAY, MIDNIGHT_GRACE
 from doorkeep.access.keys import applications
+from doorkeep.access.quotas import clock_steps
 from doorkeep.access.stores.database import Database, StoreUnavailable, Transaction
 
 _log = logging.getLogger("doorkeep")
@@ -16,8 +17,6 @@ _MAINTAIN_SECONDS = 1.0
 _ROUNDS_PER_PRUNE = 5
 # Admissions wait while rows are deleted, so that is done a little at a time.
 _ROWS_AT_ONCE = 1000
-# Yesterday's totals outlast midnight by this much, in case the clock steps back over it.
-_GRACE = 3600 * SECOND
 
 
 def record_routes(database: Database, names: Iterable[str]) -> None:
@@ -29,17 +28,17 @@ def record_routes(database: Database, names: Iterable[str]) -> None:
 
 
 def prune(database: Database) -> None:
-    """Forget whatever no quota can depend on any more, and record expiries."""
+    """Forget whatever no quota can depend on any more, and correct the rest by the clock."""
     now = database.read(lambda transaction: transaction.now())
     for table, column, bound in (
         ("hits", "expires_at", now),
-        ("tallies", "day", (now - _GRACE) // DAY - 1),
+        ("tallies", "day", (now - MIDNIGHT_GRACE) // DAY - 1),
     ):
         while _delete_some(database, table, column, bound) == _ROWS_AT_ONCE:
             pass
-    overdue = "SELECT request_id FROM applications WHERE status = 'approved' AND last_day < ?"
-    for (id,) in database.read(lambda each: each.execute(overdue, (now // DAY,)).fetchall()):
-        database.write(partial(applications.record_expiry, request_id=id))
+    for request_id in database.read(applications.find_outdated):
+        database.write(partial(applications.record_status, request_id=request_id))
+    clock_steps.correct(database, now)
 
 
 def _delete_some(database: Database, table: str, column: str, bound: int) -> int:

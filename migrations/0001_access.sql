@@ -54,7 +54,8 @@ CREATE TABLE usage (
 ) WITHOUT ROWID;
 CREATE INDEX usage_by_day ON usage (day, subject, route);
 
--- Daily totals that matter for one day only: of peers, rotations and route budgets.
+-- Daily totals that matter for one day only: of peers, rotations and route budgets, and
+-- corrections to usage that a wrong clock dated ahead.
 CREATE TABLE tallies (
     subject  TEXT NOT NULL,
     day      BIGINT NOT NULL,

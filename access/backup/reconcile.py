@@ -120,7 +120,7 @@ def _keep_erasures(backup: Transaction, outcome: Reconciliation) -> None:
 
 def _keep_log(backup: Transaction, current: Transaction) -> None:
     # A day early, since clocks step back.
-    (latest,) = backup.execute("SELECT coalesce(max(made_at), 0) FROM changes").fetchone()
+    latest = _latest(backup, "changes", "made_at", current.now())
     query = """
         SELECT request_id, made_at, action, detail FROM changes WHERE made_at > ? OR action = ?
         ORDER BY request_id, number"""
@@ -131,8 +131,7 @@ def _keep_log(backup: Transaction, current: Transaction) -> None:
 
 
 def _keep_counts(backup: Transaction, current: Transaction) -> None:
-    (latest,) = backup.execute("SELECT coalesce(max(day), 0) FROM usage").fetchone()
-    since = min(latest, current.now() // DAY) - 1
+    since = _latest(backup, "usage", "day", current.now() // DAY) - 1
     for table in ("usage", "tallies"):
         for rows in current.stream(f"SELECT * FROM {table} WHERE day >= ?", (since,)):
             for row in rows:
@@ -141,6 +140,12 @@ def _keep_counts(backup: Transaction, current: Transaction) -> None:
     for (subject,) in current.execute("SELECT DISTINCT subject FROM hits").fetchall():
         backup.execute("DELETE FROM hits WHERE subject = ?", (subject,))
     _keep_all(backup, current, "hits")
+
+
+def _latest(backup: Transaction, table: str, column: str, present: int) -> int:
+    """Rows that are dated ahead, by a clock that was wrong, say nothing of the backup's age."""
+    query = f"SELECT coalesce(max({column}), 0) FROM {table} WHERE {column} <= ?"
+    return int(backup.execute(query, (present,)).fetchone()[0])
 
 
 def _keep_all(backup: Transaction, current: Transaction, table: str) -> None:

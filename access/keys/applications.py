@@ -6,7 +6,7 @@ from typing import get_args
 
 import msgspec
 
-from doorkeep.access.clock import DAY, day_text
+from doorkeep.access.clock import DAY, MIDNIGHT_GRACE, day_text
 from doorkeep.access.keys import api_keys
 from doorkeep.access.stores.database import Transaction
 from doorkeep.errors import DoorkeepError
@@ -34,8 +34,11 @@ class Application(msgspec.Struct, frozen=True, gc=False):
         return None if self.last_day is None else day_text(self.last_day)
 
     def status_at(self, now: int) -> Status:
-        overdue = self.last_day is not None and self.last_day < now // DAY
-        return "expired" if overdue and self.status == "approved" else self.status
+        """An expiry that was recorded by a clock that ran ahead goes when it is put right."""
+        if self.last_day is None or self.status not in ("approved", "expired"):
+            return self.status
+        grace = MIDNIGHT_GRACE if self.status == "expired" else 0
+        return "expired" if self.last_day < (now + grace) // DAY else "approved"
 
     def describe_limits(self) -> str:
         routes = "every route" if self.routes is None else f"only {self.routes.replace(',', ', ')}"
@@ -83,8 +86,9 @@ def find_by_id(transaction: Transaction, prefix: str) -> Application:
 def find_all(transaction: Transaction, status: Status | None = None) -> list[Application]:
     """Oldest first."""
     now = transaction.now()
-    # An expiry may not have been recorded yet.
-    stored = (status, "approved" if status == "expired" else status) if status else ()
+    # The stored status may lag behind the clock.
+    other = {"approved": "expired", "expired": "approved"}
+    stored = (status, other.get(status, status)) if status else ()
     where = "WHERE status IN (?, ?)" if status else ""
     rows = transaction.execute(f"{_SELECT} {where} ORDER BY created_at, request_id", stored)
     found = starmap(Application, rows.fetchall())
@@ -150,8 +154,19 @@ def log_change(
     )
 
 
-def record_expiry(transaction: Transaction, request_id: str) -> None:
-    """Once stored, an expiry is not undone by a clock that steps back."""
+def find_outdated(transaction: Transaction) -> list[str]:
+    """The IDs of those whose stored status is not `status_at` this time."""
+    now, select = transaction.now(), "SELECT request_id FROM applications WHERE status ="
+    query = f"{select} 'approved' AND last_day < ? UNION ALL {select} 'expired' AND last_day >= ?"
+    rows = transaction.execute(query, (now // DAY, (now + MIDNIGHT_GRACE) // DAY)).fetchall()
+    return [request_id for (request_id,) in rows]
+
+
+def record_status(transaction: Transaction, request_id: str) -> Status:
+    """Store an expiry, so that no small step of the clock undoes it; or store its undoing."""
     application = lock(transaction, request_id)
-    if application.status != application.status_at(transaction.now()):
-        update(transaction, msgspec.structs.replace(application, status="expired"), "expired")
+    status = application.status_at(transaction.now())
+    if status != application.status:
+        detail = "the clock was put back to before its expiry" if status == "approved" else ""
+        update(transaction, msgspec.structs.replace(application, status=status), status, detail)
+    return status

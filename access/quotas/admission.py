@@ -199,8 +199,7 @@ def _check_key(
 ) -> RequestError | None:
     status = application.status
     if application.last_day is not None and status != application.status_at(transaction.now()):
-        applications.record_expiry(transaction, application.request_id)
-        status = "expired"
+        status = applications.record_status(transaction, application.request_id)
     if status != "approved":
         return not_approved(status)
     names = application.route_names

@@ -18,10 +18,12 @@ def _for_both_tables(sql: str) -> dict[bool, str]:
     return {True: sql.format(table="usage"), False: sql.format(table="tallies")}
 
 
-# Later days count too, so that a clock that steps back over midnight opens no fresh day.
-_TOTALS = _for_both_tables(
-    "SELECT day, requests, tokens FROM {table} WHERE subject = ? AND day >= ?"
+# Tomorrow counts too, so that a clock that steps back over midnight opens no fresh day.
+_DAYS = _for_both_tables(
+    "SELECT requests, tokens FROM {table} WHERE subject = ? AND day BETWEEN ? AND ?"
 )
+# Tallies hold the corrections of clock_steps.py, also for those whose usage is reported.
+_USAGE_AND_TALLIES = f"{_DAYS[True]} UNION ALL {_DAYS[False]}"
 _ADD_TOTALS = _for_both_tables("""
     INSERT INTO {table} (subject, day, route, requests, tokens) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (subject, day, route) DO UPDATE
@@ -62,22 +64,30 @@ def adjust(
     transaction.execute(_ADJUST_TOTALS[quota.reported], row)
 
 
+def add_tally(
+    transaction: Transaction, subject: str, day: int, route: str, requests: int, tokens: int
+) -> None:
+    transaction.execute(_ADD_TOTALS[False], (subject, day, route, requests, tokens))
+
+
 def _counts_days(quota: Quota) -> bool:
     return quota.reported or quota.per_day is not None or quota.tokens is not None
 
 
 def _read_state(transaction: Transaction, quota: Quota, now: int) -> QuotaState:
     # Every query is made before any is fetched, so that a remote store answers in one trip.
-    today, totals = now // DAY, None
-    if _counts_days(quota):
-        totals = transaction.execute(_TOTALS[quota.reported], (quota.subject, today))
+    today = now // DAY
+    days, totals = (quota.subject, today, today + 1), None
+    if quota.reported:
+        totals = transaction.execute(_USAGE_AND_TALLIES, days + days)
+    elif _counts_days(quota):
+        totals = transaction.execute(_DAYS[False], days)
     window = _read_window(transaction, quota, now)
-    last_day, requests, tokens = today, 0, 0
-    for day, more_requests, more_tokens in totals.fetchall() if totals else ():
-        last_day = max(last_day, day)
+    requests = tokens = 0
+    for more_requests, more_tokens in totals.fetchall() if totals else ():
         requests += more_requests
         tokens += more_tokens
-    return QuotaState(quota, now, *window, requests, tokens, end_of_day(last_day))
+    return QuotaState(quota, now, *window, requests, tokens, end_of_day(today))
 
 
 def _read_window(transaction: Transaction, quota: Quota, now: int) -> tuple[int, int, int]:

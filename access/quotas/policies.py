@@ -8,6 +8,8 @@ ANONYMOUS = "anonymous"
 TOKEN = "token"
 # In place of a route name, for calls to the service itself.
 NO_ROUTE = ""
+LONGEST_WINDOW_SECONDS = 3600
+_APPLICANT = "applicant:"
 # Never reached: charging it is a real write, to one row a day.
 READINESS = Quota("readiness", "the probe", per_day=MAX_QUOTA)
 
@@ -43,11 +45,16 @@ def of_peer_posts(config: Config, peer: str) -> Quota:
 
 def of_peer_applications(config: Config, peer: str) -> Quota:
     limits = config.access.applications_per_hour, config.access.applications_per_day
-    return Quota(
-        f"applicant:{peer}", "your address", *limits, window_seconds=3600, unit="applications"
-    )
+    subject, seconds = f"{_APPLICANT}{peer}", LONGEST_WINDOW_SECONDS
+    return Quota(subject, "your address", *limits, window_seconds=seconds, unit="applications")
 
 
 def of_rotations(config: Config, request_id: str) -> Quota:
     limit = config.access.rotations_per_day
     return Quota(f"rotations:{request_id}", "this key", per_day=limit, unit="rotations")
+
+
+def window_of(subject: str) -> Quota:
+    """The rolling window in which a subject's hits count, with no limit on them."""
+    seconds = LONGEST_WINDOW_SECONDS if subject.startswith(_APPLICANT) else 60
+    return Quota(subject, "", MAX_QUOTA, window_seconds=seconds)

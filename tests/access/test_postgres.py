@@ -198,7 +198,7 @@ def test_no_message_shows_any_of_a_password(location, tmp_path, password, reason
 def test_a_server_that_is_down_or_holds_nothing_is_a_plain_error(location, tmp_path):
     with refusing_url() as url:
         down = Instance(tmp_path).run("access", "--db", url.replace("http", "postgres"), "list")
-    assert "PostgresConnection refused" in down.stderr
+    assert "Connection refused" in down.stderr
     for _ in range(2):
         blank = Instance(tmp_path).run("access", "--db", location, "list")
         assert "holds no doorkeep data" in blank.stderr
