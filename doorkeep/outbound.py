@@ -13,13 +13,21 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any, Literal
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
+import certifi
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.connection import HTTPConnection
+from urllib3.util import create_urllib3_context
+
+from doorkeep.errors import ConfigError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 # Connecting is the one step that cannot be cancelled, so it is kept short.
 _CONNECT_SECONDS = 5
@@ -46,13 +54,44 @@ class CallFailed(Exception):
         self.problem = problem
 
 
+class ReplyHead(NamedTuple):
+    status_code: int
+    headers: Mapping[str, str]
+
+
+def verifying_context(authorities: str, named_by: str) -> "SSLContext":
+    """Trusts the certificates in this PEM file or folder. `named_by` is for the message."""
+    try:
+        return _load_authorities(authorities, Path(authorities).stat().st_mtime_ns)
+    except OSError as error:
+        reason = error.strerror if error.filename else "it cannot be read as PEM certificates"
+        raise ConfigError(
+            f"Cannot use {authorities}, which {named_by} names: {reason}. "
+            "Name the PEM file of the authority to trust, or leave it unset."
+        ) from error
+
+
+@lru_cache(maxsize=1)
+def _load_authorities(path: str, _modified: int) -> "SSLContext":
+    context = create_urllib3_context()
+    context.set_alpn_protocols(["http/1.1"])
+    context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
+    return context
+
+
 class Destination:
     """A URL to POST to, with its headers and its idle connections. Shared between threads."""
 
     def __init__(self, url: str, headers: Mapping[str, str], *, keep_alive: bool = True) -> None:
         closing = {} if keep_alive else {"Connection": "close"}
         headers = {"User-Agent": "doorkeep", **headers, **closing}
-        self._request = requests.Request("POST", url, headers).prepare()
+        request = requests.Request("POST", url, headers).prepare()
+        self._url, self._target = urlsplit(str(request.url)), request.path_url
+        self._headers = {**request.headers}
+        self._tls = None
+        if self._url.scheme == "https":
+            authorities = os.environ.get("REQUESTS_CA_BUNDLE") or certifi.where()
+            self._tls = verifying_context(authorities, "REQUESTS_CA_BUNDLE")
         self._keep_alive = keep_alive
         self._idle: deque[tuple[float, _PooledConnection]] = deque()
 
@@ -63,22 +102,22 @@ class Destination:
     def close(self) -> None:
         with suppress(IndexError):
             while True:
-                self._idle.pop()[1].close()
+                self._idle.pop()[1].discard()
 
     def _checkout(self) -> "_PooledConnection":
         with suppress(IndexError):
             while True:
                 idle_since, pooled = self._idle.pop()
-                if time.monotonic() - idle_since < _REUSE_SECONDS:
+                if time.monotonic() - idle_since < _REUSE_SECONDS and pooled.is_connected:
                     return pooled
-                pooled.close()
-        return _PooledConnection(self._request.copy())
+                pooled.discard()
+        return _PooledConnection(self)
 
     def _checkin(self, pooled: "_PooledConnection") -> None:
         if self._keep_alive:
             self._idle.append((time.monotonic(), pooled))
         else:
-            pooled.close()
+            pooled.discard()
 
 
 class Call:
@@ -94,24 +133,23 @@ class Call:
         self._bytes_left = limit
         self._lock = threading.Lock()
         self._pooled: _PooledConnection | None = None
-        self._response: requests.Response | None = None
+        self._response: urllib3.HTTPResponse | None = None
         self._working = False
         self._cancelled = False
         # Whether any of the request may have left. It cannot change once `cancel` has returned.
         self.sent = False
 
-    def send(self) -> requests.Response:
-        """Wait for the status and headers. Read the body through this call, not the response."""
+    def send(self) -> ReplyHead:
         with self._step():
             self._pooled = self._destination._checkout()
             self._response = self._pooled.exchange(self._body, self)
-            return self._response
+            return ReplyHead(self._response.status, self._response.headers)
 
     def read_some(self) -> bytes:
         """The next bytes of the body as soon as there are any; empty at its end."""
         with self._step():
             assert self._response is not None
-            piece: bytes = self._response.raw.read1(_READ_BYTES)
+            piece: bytes = self._response.read1(_READ_BYTES)
             self._bytes_left -= len(piece)
             if self._bytes_left < 0:
                 raise CallFailed("too_large")
@@ -143,8 +181,8 @@ class Call:
             yield
         except CallFailed as failure:
             problem = failure.problem
-        except (OSError, urllib3.exceptions.HTTPError) as error:
-            problem = self._diagnose(error)
+        except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError):
+            problem = self._diagnose()
         finally:
             with self._lock:
                 self._working = False
@@ -155,13 +193,13 @@ class Call:
         if problem:
             raise CallFailed(problem) from None
 
-    def _diagnose(self, error: Exception) -> Problem:
+    def _diagnose(self) -> Problem:
         # Socket timeouts are rounded to whole milliseconds.
         if time.monotonic() >= self._deadline - 0.002:
             return "timeout"
         if self.sent:
             return "broken"
-        return "tls" if isinstance(error, requests.exceptions.SSLError) else "unreachable"
+        return "tls" if self._pooled and self._pooled.has_reached_server else "unreachable"
 
     def _release(self, *, reusable: bool) -> None:
         pooled, self._pooled = self._pooled, None
@@ -170,7 +208,7 @@ class Call:
         elif pooled:
             if self._response is not None:
                 self._response.close()
-            pooled.close()
+            pooled.discard()
 
     @contextmanager
     def _unless_cancelled(self) -> Iterator[None]:
@@ -180,86 +218,66 @@ class Call:
             yield
 
 
-class _PooledConnection(HTTPAdapter):
-    """One connection, lent to one call at a time, so that cancelling can never hit another."""
+class _PooledConnection(HTTPConnection):
+    """One connection, lent to one call at a time, so that cancelling can never hit another.
 
-    call: Call
+    It makes its own socket: one that a library makes is out of reach until the handshake is over.
+    """
 
-    def __init__(self, request: requests.PreparedRequest) -> None:
-        super().__init__(pool_connections=1, pool_maxsize=1, max_retries=0)
-        self._request = request
-        self._verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
-        self._pool: Any = None
+    def __init__(self, destination: Destination) -> None:
+        url = destination._url
+        default_port = 443 if destination._tls else 80
+        self._address = str(url.hostname), url.port or default_port
+        super().__init__(*self._address)
+        self.default_port = default_port  # type: ignore[misc]
+        self._destination = destination
         self._handle: socket.socket | None = None
 
-    def exchange(self, body: bytes, call: Call) -> requests.Response:
-        seconds, request = _seconds_until(call._deadline), self._request
-        self.call, request.body = call, body
-        request.headers["Content-Length"] = str(len(body))
-        try:
-            timeout = (min(seconds, _CONNECT_SECONDS), seconds)
-            return self.send(request, stream=True, timeout=timeout, verify=self._verify)
-        finally:
-            del self.call
-            request.body = None
+    @property
+    def has_reached_server(self) -> bool:
+        return self._handle is not None
 
-    def watch(self, connected: socket.socket) -> None:
-        # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
-        if self._handle:
-            self._handle.close()
-        self._handle = connected.dup()
+    def exchange(self, body: bytes, call: Call) -> urllib3.HTTPResponse:
+        if self.sock is None:
+            self._connect_for(call)
+        self.timeout = _seconds_until(call._deadline)
+        self.response_class = partial(_TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
+        with call._unless_cancelled():
+            call.sent = True
+        destination = self._destination
+        headers = {**destination._headers, "Content-Length": str(len(body))}
+        # A server may refuse a body and hang up before it has all of it. Its reply says why.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            self.request(
+                "POST",
+                destination._target,
+                body,
+                headers,
+                preload_content=False,
+                decode_content=False,
+            )
+        return self.getresponse()
 
     def abort(self) -> None:
         if self._handle:
             with suppress(OSError):
                 self._handle.shutdown(socket.SHUT_RDWR)
 
-    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
-        if self._pool is None:
-            self._pool = super().get_connection_with_tls_context(*args, **kwargs)
-            kind = _SecureConnection if self._pool.scheme == "https" else _Connection
-            self._pool.ConnectionCls = partial(kind, pooled=self)
-        return self._pool
+    def discard(self) -> None:
+        self.close()
+        if self._handle:
+            self._handle.close()
 
-    def build_response(self, req: Any, resp: Any) -> requests.Response:
-        """Without the search for cookies and a charset, which is a tenth of a call's work."""
-        response = requests.Response()
-        response.status_code, response.headers, response.raw = resp.status, resp.headers, resp
-        return response
-
-    def close(self) -> None:
-        for part in filter(None, (self._pool, self._handle)):
-            part.close()
-
-
-class _Connection(HTTPConnection):
-    """Hands over its socket, which requests keeps to itself until the headers are in."""
-
-    def __init__(self, *args: Any, pooled: _PooledConnection, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._pooled = pooled
-
-    def _new_conn(self) -> socket.socket:
-        call = self._pooled.call
-        self.sock = connected = super()._new_conn()
+    def _connect_for(self, call: Call) -> None:
+        seconds = min(_seconds_until(call._deadline), _CONNECT_SECONDS)
+        self.sock = connected = socket.create_connection(self._address, seconds)
+        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with call._unless_cancelled():
-            self._pooled.watch(connected)
-        connected.settimeout(_seconds_until(call._deadline))
-        return connected
-
-    def request(self, *args: Any, **kwargs: Any) -> None:
-        call = self._pooled.call
-        if self.sock is None:
-            self.connect()
-        self.timeout = _seconds_until(call._deadline)
-        self.response_class = partial(_TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
-        with call._unless_cancelled():
-            call.sent = True
-        super().request(*args, **kwargs)
-
-
-class _SecureConnection(_Connection, HTTPSConnection):
-    pass
+            # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
+            self._handle = connected.dup()
+        if tls := self._destination._tls:
+            connected.settimeout(_seconds_until(call._deadline))
+            self.sock = tls.wrap_socket(connected, server_hostname=self.host)
 
 
 class _TimedResponse(http.client.HTTPResponse):

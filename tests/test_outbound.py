@@ -7,8 +7,11 @@ import psutil
 import pytest
 import trustme
 
+import doorkeep
 from doorkeep import outbound
+from doorkeep.client.errors import ClientError
 from doorkeep.outbound import CallFailed, Destination
+from tests.support.server import eventually
 from tests.upstream import PATIENCE, Exchange, playing, refusing_url
 
 
@@ -68,6 +71,7 @@ def test_calls_in_a_row_share_one_connection(either):
     last = either.received[-1]
     assert (last.path, last.body, last.headers["X-Token"]) == ("/hook?x=1", b"hello", "t")
     assert "Cookie" not in last.headers
+    assert last.headers["Host"] == either.url.partition("//")[2]
     assert len({received.port for received in either.received}) == 1
 
 
@@ -84,6 +88,52 @@ def test_a_connection_left_idle_is_not_trusted_again(upstream, monkeypatch):
     fetch(call_to(destination))
     fetch(call_to(destination))
     assert upstream.received[0].port != upstream.received[1].port
+
+
+def test_a_connection_that_the_server_closed_is_not_used_again(either):
+    either.script = lambda exchange: (exchange.reply(b"fine"), exchange.drop())
+    destination = Destination(either.url, {})
+    assert fetch(call_to(destination)) == (200, b"fine")
+    eventually(lambda: not destination._idle[0][1].is_connected)
+    assert fetch(call_to(destination)) == (200, b"fine")
+
+
+def test_a_refusal_that_comes_before_the_body_is_sent_is_read():
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        destination = Destination(f"http://127.0.0.1:{listener.getsockname()[1]}", {})
+        call = destination.call(b" " * 2**25, timeout=PATIENCE, max_reply_bytes=9)
+        waiting = pool.submit(fetch, call)
+        with listener.accept()[0] as refusing:
+            refusing.recv(1)
+            refusing.sendall(b"HTTP/1.1 413 No\r\nContent-Length: 0\r\n\r\n")
+        assert waiting.result(PATIENCE) == (413, b"")
+
+
+def test_what_is_not_http_is_a_failure(upstream):
+    upstream.script = lambda exchange: (exchange.wfile.write(b"SSH-2.0\r\n"), exchange.drop())
+    assert problem_of(call_to(upstream.url)) == "broken"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"), [(None, "No such file"), ("", "as PEM"), ("not PEM", "as PEM")]
+)
+def test_a_wrong_file_of_authorities_is_named(tmp_path, monkeypatch, content, reason):
+    bundle = tmp_path / "authority.pem"
+    if content is not None:
+        bundle.write_text(content)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(bundle))
+    expected = f"authority.pem, which REQUESTS_CA_BUNDLE .*{reason}"
+    with pytest.raises(doorkeep.ConfigError, match=expected):
+        Destination("https://127.0.0.1:1", {})
+    with pytest.raises(ClientError, match=expected):
+        doorkeep.Client("https://127.0.0.1:1", "key")
+    Destination("http://127.0.0.1:1", {})
+
+
+def test_a_wrong_file_of_authorities_stops_the_start(make_server):
+    route = {"path": "/ask", "provider": "ollama", "model": "m", "base_url": "https://127.0.0.1:1"}
+    output = make_server(llm=[route]).failure(env={"REQUESTS_CA_BUNDLE": "missing.pem"})
+    assert "Cannot use missing.pem, which REQUESTS_CA_BUNDLE names" in output
 
 
 def test_a_redirect_is_not_followed(upstream):

@@ -11,6 +11,8 @@ import requests
 from doorkeep.client import errors
 from doorkeep.client.rows import ENCODER
 from doorkeep.config.urls import is_private_channel, is_web_address
+from doorkeep.errors import ConfigError
+from doorkeep.outbound import verifying_context
 from doorkeep.replies import Error
 
 T = TypeVar("T")
@@ -55,6 +57,8 @@ class Transport:
         settings = self._session.merge_environment_settings(url, {}, None, ca_file, None)
         self._session.trust_env = False
         self._session.verify = settings["verify"]
+        if url.lower().startswith("https:") and isinstance(settings["verify"], str):
+            _check_authorities(settings["verify"], is_given=ca_file is not None)
         is_local = is_private_channel(url.replace("https:", "http:", 1))
         self._session.proxies = {} if is_local else dict(settings["proxies"])
 
@@ -108,6 +112,15 @@ class Transport:
                 f"No reply from {self.url}: {_root_cause(error)}. "
                 "Check the address, and that the service is running."
             ) from error
+
+
+def _check_authorities(path: str, *, is_given: bool) -> None:
+    """Otherwise the first call would fail as if the service were down."""
+    named_by = "--ca-file or ca_file" if is_given else "REQUESTS_CA_BUNDLE or CURL_CA_BUNDLE"
+    try:
+        verifying_context(path, named_by)
+    except ConfigError as error:
+        raise errors.ClientError(str(error)) from error
 
 
 def _check_address(url: str, allow_http: bool) -> None:
