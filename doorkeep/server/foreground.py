@@ -15,8 +15,9 @@ def serve(spec: LaunchSpec) -> None:
     if threading.current_thread() is not threading.main_thread():
         raise DoorkeepError("serve() handles signals, so it must run in the main thread.")
     from gunicorn.app.base import BaseApplication
+    from gunicorn.arbiter import Arbiter
 
-    from doorkeep.server.master import Master, StartFailed, gunicorn_settings
+    from doorkeep.server.master import StartFailed, gunicorn_settings
 
     settings = gunicorn_settings(spec.read_config())
 
@@ -28,7 +29,8 @@ def serve(spec: LaunchSpec) -> None:
         def load(self) -> LaunchSpec:
             return spec
 
-    handlers = {number: signal.getsignal(number) for number in (*Master.SIGNALS, signal.SIGCHLD)}
+    handlers = {number: signal.getsignal(number) for number in (*Arbiter.SIGNALS, signal.SIGCHLD)}
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     sys.stdout.flush()  # or each worker would print again what is still buffered
     try:
         Application().run()
@@ -40,3 +42,4 @@ def serve(spec: LaunchSpec) -> None:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

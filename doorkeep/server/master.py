@@ -1,22 +1,27 @@
 """gunicorn's master process, and the one set of settings that every launch uses."""
 
+import atexit
 import logging
 import os
 import signal
-import socket
 import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import FrameType
 from typing import Any, NoReturn
 
 from gunicorn.arbiter import Arbiter
 from gunicorn.errors import HaltServer
 
 from doorkeep.addresses import join_authority, parse_address
-from doorkeep.config.exposure import check_servable
 from doorkeep.config.service import Config
-from doorkeep.errors import ConfigError, DoorkeepError
+from doorkeep.errors import DoorkeepError
+from doorkeep.server.launch_checks import check_launch
+from doorkeep.server.output_relay import OutputRelay, relay_standard_streams
 from doorkeep.server.shared_state import SharedState
-from doorkeep.server.worker import HANDLED_SIGNALS, DoorkeepWorker
+from doorkeep.server.worker import HANDLED_SIGNALS, STOP_SIGNALS, DoorkeepWorker
 
 # The longest `timeout_ms` that a route can have, and then some: running work may always finish.
 _GRACEFUL_SECONDS = 630
@@ -31,7 +36,7 @@ class StartFailed(SystemExit):
 
 
 def gunicorn_settings(config: Config) -> dict[str, Any]:
-    server = config.server
+    server, hooks = config.server, _MasterHooks(config)
     return {
         "bind": join_authority(str(parse_address(server.host)), server.port),
         "workers": server.workers,
@@ -42,77 +47,129 @@ def gunicorn_settings(config: Config) -> dict[str, Any]:
         "control_socket_disable": True,
         "loglevel": "warning",
         "proc_name": "doorkeep",
-        "on_starting": lambda arbiter: Master.adopt(arbiter, config),
+        "on_starting": hooks.on_starting,
+        "when_ready": hooks.when_ready,
+        "pre_fork": hooks.pre_fork,
+        "post_fork": hooks.post_fork,
+        "worker_exit": hooks.worker_exit,
+        "child_exit": hooks.child_exit,
+        "pre_exec": hooks.pre_exec,
+        "on_exit": hooks.on_exit,
     }
 
 
-class Master(Arbiter):  # type: ignore[misc]
-    shared_state: SharedState
+class _MasterHooks:
+    """gunicorn's server hooks, under the names that its manual gives them."""
 
-    @classmethod
-    def adopt(cls, arbiter: Any, config: Config) -> None:
+    _shared_state: SharedState
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._workers: set[DoorkeepWorker] = set()
+        self._relays: list[OutputRelay] = []
+        self._is_forking = False
+        self._is_stopping = False
+
+    def on_starting(self, arbiter: Arbiter) -> None:
         try:
-            _check_launch(arbiter, config)
+            check_launch(arbiter, self._config)
         except DoorkeepError as error:
             raise StartFailed(str(error)) from None
-        # The gunicorn command makes its own Arbiter and has no setting for another class.
-        arbiter.__class__ = cls
-        arbiter.WORKERS = {}
-        arbiter.shared_state = SharedState()
-        arbiter.cfg.set(
-            "pre_fork", lambda _, worker: setattr(worker, "shared_state", arbiter.shared_state)
-        )
-        arbiter.cfg.set("child_exit", cls._after_worker_exit)
-        arbiter.log.error_log.addFilter(lambda _: not arbiter.shared_state.failure())
+        self._shared_state = SharedState()
+        # Until `when_ready`, gunicorn's own handlers would get them. Threads inherit the block.
+        signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
+        self._relays = relay_standard_streams()
+        atexit.register(self._close_relays)
+        os.register_at_fork(after_in_parent=self._after_fork)
+        logging.getLogger("gunicorn.error").addFilter(self._has_not_failed)
         _log_to_stderr()
 
-    def _after_worker_exit(self, worker: DoorkeepWorker) -> None:
-        self.shared_state.forget_worker(worker.pid)
-        # gunicorn would replace it for ever, and each replacement would die the same way.
-        if self.LISTENERS and self.shared_state.served_config() is None:
-            self.shared_state.set_failure(
+    def when_ready(self, arbiter: Arbiter) -> None:
+        gunicorns_handler = signal.getsignal(signal.SIGTERM)
+        assert callable(gunicorns_handler)
+        for number in STOP_SIGNALS:
+            signal.signal(number, partial(self._stop, gunicorns_handler))
+        signal.signal(signal.SIGHUP, self._reload_workers)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
+
+    def pre_fork(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
+        worker.shared_state = self._shared_state
+        self._workers.add(worker)
+        # The child inherits the block, so no signal reaches it before its own handlers do.
+        signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
+        self._is_forking = True
+
+    def post_fork(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
+        self._is_forking = False
+        for relay in self._relays:
+            relay.after_fork()
+
+    def worker_exit(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
+        if worker.pid == os.getpid():
+            _exit_worker(getattr(sys.exception(), "code", None))
+        self._workers.discard(worker)  # the master found that it was gone
+
+    def child_exit(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
+        state = self._shared_state
+        self._workers.discard(worker)
+        state.forget_worker(worker.pid)
+        if self._is_stopping:
+            return
+        if state.served_config() is None and not state.failure():
+            state.set_failure(
                 "A worker died while it loaded the models. If memory ran out, serve fewer or "
                 "smaller models, or use fewer workers."
             )
-            raise HaltServer("Worker failed to boot.", self.WORKER_BOOT_ERROR)
+        # gunicorn would replace it for ever, and each replacement would die the same way.
+        if state.failure():
+            self._is_stopping = True
+            raise HaltServer("Worker failed to boot.", Arbiter.WORKER_BOOT_ERROR)
 
-    def handle_hup(self) -> None:
+    def pre_exec(self, arbiter: Arbiter) -> None:
+        """The new master that SIGUSR2 starts outlives this one."""
+        for relay in self._relays:
+            relay.step_aside()
+
+    def on_exit(self, arbiter: Arbiter) -> None:
+        self._is_stopping = True
+        # gunicorn does not wait for those it killed, and a second `serve()` would count them.
+        while arbiter.WORKERS:
+            arbiter.reap_workers()
+            time.sleep(0.01)
+        failure = self._shared_state.failure()
+        logging.getLogger("gunicorn.error").removeFilter(self._has_not_failed)
+        self._shared_state.remove()
+        if failure:  # the relays stay, to carry its message
+            raise StartFailed(failure) from None
+        self._close_relays()
+
+    def _stop(
+        self, gunicorns_handler: Callable[..., object], number: int, frame: FrameType | None
+    ) -> None:
+        """The first Ctrl+C stops as gently as SIGTERM does."""
+        is_gentle = number == signal.SIGINT and not self._is_stopping
+        self._is_stopping = True
+        gunicorns_handler(signal.SIGTERM if is_gentle else number, frame)
+
+    def _reload_workers(self, *_: object) -> None:
         """Workers reload in place: no connection is dropped, and a failure changes nothing."""
-        self.kill_workers(signal.SIGHUP)
+        for worker in list(self._workers):
+            if isinstance(worker.pid, int):  # it has none until the fork returns
+                with suppress(ProcessLookupError):
+                    os.kill(worker.pid, signal.SIGHUP)
 
-    def handle_int(self) -> None:
-        self.handle_term()
-
-    def spawn_worker(self) -> Any:
-        master = os.getpid()
-        # The child inherits the block, so no signal reaches it before its own handlers do.
-        signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)
-        try:
-            return super().spawn_worker()
-        except SystemExit as leaving:
-            if os.getpid() == master:
-                raise
-            _exit_worker(leaving.code)
-        finally:
+    def _after_fork(self) -> None:
+        if self._is_forking:
+            self._is_forking = False
             signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
 
-    def reap_workers(self) -> None:
-        try:
-            super().reap_workers()
-        except HaltServer:
-            if self.LISTENERS:  # otherwise the first worker's failure is already stopping us
-                raise
+    def _has_not_failed(self, _: logging.LogRecord) -> bool:
+        """Our one message says more than gunicorn's account of the failure."""
+        return not self._shared_state.failure()
 
-    def halt(self, reason: str | None = None, exit_status: int = 0) -> None:
-        try:
-            super().halt(reason, exit_status)
-        except SystemExit:
-            if failure := self.shared_state.failure():
-                raise StartFailed(failure) from None
-            raise
-        finally:
-            self.log.error_log.filters.clear()
-            self.shared_state.remove()
+    def _close_relays(self) -> None:
+        while self._relays:
+            self._relays.pop().close()
 
 
 def _exit_worker(status: object) -> NoReturn:
@@ -122,34 +179,6 @@ def _exit_worker(status: object) -> NoReturn:
         sys.stderr.flush()
     finally:
         os._exit(status if isinstance(status, int) else 1)
-
-
-def _check_launch(arbiter: Any, config: Config) -> None:
-    if arbiter.worker_class is not DoorkeepWorker:
-        raise ConfigError("doorkeep's limits and deadlines need its own worker. Leave out -k.")
-    if arbiter.cfg.reuse_port:
-        raise ConfigError("doorkeep's workers share one socket. Leave out --reuse-port.")
-    if arbiter.cfg.is_ssl:
-        raise ConfigError("Set server.certificate and server.private_key in doorkeep.toml instead.")
-    if not all(isinstance(each, tuple) and parse_address(each[0]) for each in arbiter.address):
-        raise ConfigError("Bind to an IP address or localhost: callers are told apart by theirs.")
-    check_servable(config, [host for host, _ in arbiter.address])
-    inherits_sockets = "LISTEN_FDS" in os.environ or arbiter.master_pid
-    for host, port in () if inherits_sockets else arbiter.address:
-        _check_port_is_free(host, port)
-
-
-def _check_port_is_free(host: str, port: int) -> None:
-    """gunicorn would try for five seconds and log a dozen lines."""
-    try:
-        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((host, port))
-    except OSError as error:
-        raise ConfigError(
-            f"Cannot listen on {join_authority(host, port)}: {error.strerror}. "
-            "Choose another port or host."
-        ) from error
 
 
 def _log_to_stderr() -> None:

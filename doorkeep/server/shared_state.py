@@ -35,8 +35,10 @@ class SharedState:
 
     def forget_worker(self, pid: int) -> None:
         """Its counters stay; its share of the gauges goes."""
-        for gauge in self.metrics_folder.glob(f"gauge_live*_{pid}.db"):
-            gauge.unlink()
+        if self.metrics_folder.exists():
+            from prometheus_client.multiprocess import mark_process_dead
+
+            mark_process_dead(pid, str(self.metrics_folder))  # type: ignore[no-untyped-call]
 
     def remove(self) -> None:
         self._config.close()

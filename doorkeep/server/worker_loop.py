@@ -9,7 +9,6 @@ import signal
 import sys
 from contextlib import suppress
 
-from gunicorn.arbiter import Arbiter
 from msgspec.structs import replace
 
 from doorkeep.addresses import join_authority, parse_address
@@ -133,8 +132,8 @@ class WorkerLoop:
     def _report_failure(self, error: BaseException | None) -> int:
         if not isinstance(error, DoorkeepError):
             _log.error("The worker could not start.", exc_info=error)
-        self._worker.shared_state.set_failure(str(error))
-        return int(Arbiter.WORKER_BOOT_ERROR)
+        self._worker.shared_state.set_failure(str(error) or type(error).__name__)
+        return 1
 
     def _url(self) -> str:
         host, port = self._listeners[0].getsockname()[:2]
