@@ -1,5 +1,7 @@
 """What all commands share: other people's text stays text, and our errors stay plain."""
 
+import io
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,9 @@ class PlainErrors(click.Group):
     """A command group whose foreseeable failures end in one message and no traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        # As on standard error, so that naming a file that is not UTF-8 cannot fail a command.
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except (DoorkeepError, RequestError) as error:

@@ -44,7 +44,9 @@ class Metrics:
 def metrics_of_all_workers(folder: str) -> Metrics:
     """One per process, so that counts outlast a reload."""
     Path(folder).mkdir(mode=0o700, exist_ok=True)
-    # prometheus-client picks its storage on import, which the owner's script may have done already.
+    # The documented way, this variable alone, works only before prometheus-client is imported. An
+    # owner's script may have imported it, and /metrics would then be empty. So its undocumented
+    # `ValueClass` is set too, and setup.cfg allows only versions that were tested.
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
     values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
     return Metrics(folder)

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.housekeeping import Housekeeper, record_routes
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
-from doorkeep.access.stores.database import Database
+from doorkeep.access.stores.database import Database, StoreUnavailable
 from doorkeep.access.stores.opening import open_service_store
 from doorkeep.config.secrets import read_token
 from doorkeep.config.section import Route
 from doorkeep.config.service import Config
-from doorkeep.errors import ConfigError
+from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.models.contract import AnyModel
 from doorkeep.registry import KINDS
 from doorkeep.scheduling.fair_queue import QueueLimits
@@ -47,12 +47,15 @@ class Overrides:
     scheduler: Scheduler = field(default_factory=Scheduler)
 
 
-class Service:
-    """Making one touches no secret, store or weights; `open` and `load_models` do."""
-
+@dataclass(frozen=True)
+class _Store:
     database: Database
     admissions: AdmissionControl
     self_service: SelfService
+
+
+class Service:
+    """Making one touches no secret, store or weights; `open` and `load_models` do."""
 
     def __init__(self, config: Config, overrides: Overrides) -> None:
         self.config = config
@@ -77,20 +80,39 @@ class Service:
         self.peers = Peers(config.server.proxy_networks(), self.warnings)
         self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
         self.page_file_limiter = GetLimiter(config.limits.peer_gets_per_minute * _FILES_PER_PAGE)
+        self._store: _Store | None = None
+        self._store_failure = "The store of keys has not been opened."
         self._resources = ExitStack()
 
-    def open(self) -> None:
-        config = self.config
+    @property
+    def has_store(self) -> bool:
+        return self._store is not None
+
+    @property
+    def database(self) -> Database:
+        return (self._store or self._no_store()).database
+
+    @property
+    def admissions(self) -> AdmissionControl:
+        return (self._store or self._no_store()).admissions
+
+    @property
+    def self_service(self) -> SelfService:
+        return (self._store or self._no_store()).self_service
+
+    def open(self, *, store_may_be_down: bool = False) -> None:
         with self._closed_on_failure():
             self._read_tokens()
             self._start_notifier()
-            create = config.access.database != self.overrides.served_database
-            self.database = open_service_store(config, self.overrides.clock, create=create)
-            self._resources.callback(self.database.close)
-            record_routes(self.database, [route.id for route in config.routes])
-            self._resources.callback(Housekeeper(self.database).stop)
-        self.admissions = AdmissionControl(self.database, config)
-        self.self_service = SelfService(self.database, config)
+            self.try_store() if store_may_be_down else self._open_store()
+
+    def try_store(self) -> None:
+        """Until this succeeds, whatever needs the store gets 503."""
+        try:
+            self._open_store()
+        except DoorkeepError as error:
+            self._store_failure = str(error)
+            self.warnings.throttled("store", f"Requests are getting 503. {error}")
 
     def load_models(self) -> None:
         with self._closed_on_failure():
@@ -104,6 +126,22 @@ class Service:
 
     def close(self) -> None:
         self._resources.close()
+
+    def _open_store(self) -> None:
+        config = self.config
+        create = config.access.database != self.overrides.served_database
+        database = open_service_store(config, self.overrides.clock, create=create)
+        with ExitStack() as opened:
+            opened.callback(database.close)
+            record_routes(database, [route.id for route in config.routes])
+            opened.callback(Housekeeper(database).stop)
+            self._resources.push(opened.pop_all())
+        self._store = _Store(
+            database, AdmissionControl(database, config), SelfService(database, config)
+        )
+
+    def _no_store(self) -> NoReturn:
+        raise StoreUnavailable(self._store_failure)
 
     def _create_model(self, kind: str, route: Route) -> AnyModel:
         given = self.overrides.in_memory.get(route.path)

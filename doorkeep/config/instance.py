@@ -4,6 +4,8 @@ import os
 import sysconfig
 from pathlib import Path
 
+import click
+
 from doorkeep.errors import ConfigError
 from doorkeep.files import expand_home
 
@@ -14,6 +16,12 @@ def find_instance(given: str | os.PathLike[str] | None = None) -> Path:
     """Nothing is created here: whatever first writes to the folder does that."""
     named = expand_home(given or os.environ.get("DOORKEEP_INSTANCE") or "instance")
     folder = Path(os.path.realpath(named))
+    # Bytes that are not UTF-8 become surrogates, which the models' libraries refuse in a path.
+    if any("\udc80" <= character <= "\udcff" for character in str(folder)):
+        raise ConfigError(
+            f"The path of the instance folder, {click.format_filename(folder)}, is not UTF-8. "
+            "Rename it, or choose another with --instance or DOORKEEP_INSTANCE."
+        )
     packages = Path(sysconfig.get_path("purelib")).resolve()
     if folder.is_relative_to(packages) or {"site-packages", "dist-packages"} & set(folder.parts):
         raise ConfigError(

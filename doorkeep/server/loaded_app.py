@@ -23,7 +23,10 @@ class LoadedApp:
         self.service = self.app.service
         self._requests = 0
         self._retired = False
-        self.service.open()
+
+    def open(self, *, store_may_be_down: bool = False) -> Self:
+        self.service.open(store_may_be_down=store_may_be_down)
+        return self
 
     def load_models(self) -> Self:
         self.service.load_models()

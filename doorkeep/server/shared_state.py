@@ -1,5 +1,6 @@
 """Where the master and its workers leave each other notes."""
 
+import json
 import os
 import secrets
 import shutil
@@ -22,10 +23,11 @@ class SharedState:
     def served_config(self) -> Config | None:
         """A replacement for a dead worker serves this, whatever has been edited since."""
         value = _read(self._config.fileno())
-        return msgspec.json.decode(value, type=config_type()) if value else None
+        return msgspec.convert(json.loads(value), config_type()) if value else None
 
     def set_served_config(self, config: Config) -> None:
-        _write(self._config.fileno(), msgspec.json.encode(config))
+        # Unlike msgspec, `json` can write a file name that is not UTF-8.
+        _write(self._config.fileno(), json.dumps(msgspec.to_builtins(config)).encode())
 
     def failure(self) -> str:
         return _read(self._failure.fileno()).decode(errors="replace")

@@ -25,6 +25,7 @@ _log = logging.getLogger("doorkeep")
 _HEARTBEAT_SECONDS = 0.25
 # Callers wait in the listen queue for this long; a slower start answers them with 503.
 _QUIET_START_SECONDS = 2
+_STORE_RETRY_SECONDS = 0.5
 # How long a thread may keep the interpreter from the loop. The default is 5 ms.
 _SWITCH_SECONDS = 0.001
 
@@ -78,16 +79,27 @@ class WorkerLoop:
 
     async def _serve(self, acceptor: Acceptor) -> None:
         await self._start(acceptor)
-        while await self._reload.wait():
+        while True:
+            await self._await_reload()
             self._reload.clear()
             await self._reload_app()
             acceptor.open()  # a higher limits.connections needs more descriptors
+
+    async def _await_reload(self) -> None:
+        """Meanwhile, a replacement worker that found the store down keeps trying it."""
+        service = self._loaded.service
+        while not (service.has_store or self._reload.is_set()):
+            await asyncio.sleep(_STORE_RETRY_SECONDS)
+            await asyncio.to_thread(service.try_store)
+        await self._reload.wait()
 
     async def _start(self, acceptor: Acceptor) -> None:
         worker = self._worker
         served = worker.shared_state.served_config()
         config = served or self._spec.read_config()
-        self._loaded = await asyncio.to_thread(self._open, config)
+        self._loaded = await asyncio.to_thread(
+            lambda: self._create_app(config).open(store_may_be_down=served is not None)
+        )
         loading = asyncio.create_task(asyncio.to_thread(self._loaded.load_models))
         # A replacement stays out of the way: the other workers can give real answers.
         await asyncio.wait([loading], timeout=None if served else _QUIET_START_SECONDS)
@@ -103,7 +115,7 @@ class WorkerLoop:
             with suppress(OSError):
                 print(self._spec.banner(config, self._url()), flush=True)
 
-    def _open(self, config: Config) -> LoadedApp:
+    def _create_app(self, config: Config) -> LoadedApp:
         """Cores are divided among the workers, and `gunicorn -w` may have changed their number."""
         server = replace(config.server, workers=self._worker.cfg.workers)
         served = self._worker.shared_state.served_config()
@@ -118,7 +130,7 @@ class WorkerLoop:
             _check_only_reloadable_changes(
                 self._worker.shared_state.served_config() or config, config
             )
-            fresh = await asyncio.to_thread(lambda: self._open(config).load_models())
+            fresh = await asyncio.to_thread(lambda: self._create_app(config).open().load_models())
         except Exception as error:
             expected = isinstance(error, DoorkeepError)
             _log.error("Reload failed, and nothing changed. %s", error, exc_info=not expected)

@@ -87,6 +87,27 @@ def test_an_outage_of_postgres_gives_503_then_recovery_and_nothing_uncounted(
     assert "Traceback" not in server.log
 
 
+def test_a_worker_that_dies_while_postgres_is_down_is_replaced_but_a_start_fails(
+    cluster, postgres_url, iris_file, tmp_path, request
+):
+    server, late = (configured(tmp_path / name, postgres_url, iris_file) for name in "ab")
+    request.addfinalizer(server.kill)
+    key = server.key(*UNLIMITED)
+    (worker,) = server.start().workers
+    cluster.stop()
+    try:
+        worker.kill()
+        assert server.predict(key).status_code == server.get("/ready").status_code == 503
+        assert server.get("/health").ok
+        assert "Error: Cannot use postgresql://127.0.0.1" in late.failure()
+    finally:
+        cluster.start()
+    eventually(lambda: server.predict(key).ok)
+    assert server.stop() == 0
+    assert PASSWORD not in server.log
+    assert "Traceback" not in server.log
+
+
 def test_an_owner_moves_to_postgres_by_changing_one_setting(make_server, postgres_url):
     server = make_server()
     issued = server.issue("--daily", "3")

@@ -108,6 +108,41 @@ def test_a_stop_finishes_running_work_refuses_waiting_work_and_leaves_nothing(bu
     assert "Traceback" not in server.log
 
 
+def test_a_second_ctrl_c_does_not_wait_for_running_work(busy):
+    server = busy(0, timeout_ms=600_000)
+    (worker,) = server.workers
+    server.process.send_signal(signal.SIGINT)
+    eventually(lambda: all(each.status != "LISTEN" for each in worker.net_connections()))
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(30) == 0
+    assert not worker.is_running()
+
+
+def test_a_replacement_worker_waits_for_a_database_file_that_is_away(server):
+    key = server.key(*UNLIMITED)
+    assert server.predict(key).ok
+    (worker,), away = server.workers, server.folder / "away"
+    worker.suspend()
+    away.mkdir()
+    for file in server.folder.glob("access.sqlite3*"):
+        file.rename(away / file.name)
+    worker.kill()
+    assert (
+        summary(server.predict(key)) == summary(server.get("/ready")) == (503, "unavailable", "1")
+    )
+    assert server.get("/health").ok
+    assert not server.database.exists()
+    assert "Requests are getting 503. The store of keys at" in server.log
+    (replacement,) = server.workers
+    replacement.suspend()
+    for file in away.iterdir():
+        file.rename(server.folder / file.name)
+    replacement.resume()
+    eventually(lambda: server.predict(key).ok)
+    assert server.stop() == 0
+    assert "Traceback" not in server.log
+
+
 def test_workers_do_not_outlive_a_killed_master(server):
     (worker,) = server.workers
     server.process.kill()
@@ -215,7 +250,10 @@ def test_a_reload_takes_up_a_new_certificate_and_token(make_server):
 
 
 def test_metrics_cover_all_workers_and_no_caller_controls_a_label(make_server):
-    server = make_server(server={"workers": 2, **METRICS}).start(env={"METRICS": TOKEN})
+    # As an owner's script might, this imports the library before doorkeep can configure it.
+    script = "import prometheus_client, doorkeep.cli; doorkeep.cli.main()"
+    server = make_server(server={"workers": 2, **METRICS})
+    server.start([sys.executable, "-c", script, "serve", "--port", 0], env={"METRICS": TOKEN})
     key = server.key(*UNLIMITED)
     eventually(lambda: len(server.workers) == 2)
     for paused in server.workers:  # so that each of them answers

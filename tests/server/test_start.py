@@ -65,6 +65,19 @@ def test_a_full_disk_under_the_output_is_one_plain_message(make_instance, monkey
     assert instance.run("check").stderr == "Error: The system refused: No space left on device.\n"
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has only UTF-8 file names")
+def test_a_path_that_is_not_utf_8_works_or_is_refused_by_name(make_server, iris_file):
+    server, name = make_server(), os.fsdecode(b"caf\xe9")
+    output = server.failure([*DOORKEEP, "--instance", name, "demo", "--port", 0])
+    assert "caf\N{REPLACEMENT CHARACTER}, is not UTF-8. Rename it" in output
+
+    (checkpoint := server.folder / name).write_bytes(iris_file.read_bytes())
+    server.start([*DOORKEEP, "serve", "--port", 0, "--model", f"/predict={checkpoint}"])
+    server.workers[0].kill()
+    assert server.predict(server.key()).ok
+    assert "caf\\udce9.backup" in server.run("access", "backup", f"{checkpoint}.backup").output
+
+
 def test_a_port_in_use_is_one_plain_message(make_server):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         output = make_server().failure([*DOORKEEP, "serve", "--port", taken.getsockname()[1]])
