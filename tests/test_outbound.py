@@ -8,9 +8,9 @@ import pytest
 import trustme
 
 import doorkeep
-from doorkeep import outbound
 from doorkeep.client.errors import ClientError
 from doorkeep.outbound import CallFailed, Destination
+from doorkeep.outbound import call as outbound
 from tests.support.server import eventually
 from tests.upstream import PATIENCE, Exchange, playing, refusing_url
 
@@ -148,7 +148,7 @@ def test_a_dropped_call_is_not_repeated(upstream):
     assert (problem_of(call), call.sent, len(upstream.received)) == ("broken", True, 1)
 
 
-def test_proxy_and_netrc_settings_are_ignored(upstream, monkeypatch, tmp_path):
+def test_netrc_is_ignored_and_plain_http_takes_no_proxy(upstream, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login a password b")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("no_proxy", "")

@@ -1,11 +1,6 @@
-"""The one way in which doorkeep calls another server.
-
-A call is one POST: TLS is verified, and there is no redirect, retry, proxy or cookie. It has an
-absolute deadline and a bounded reply, and any thread can cancel it.
-"""
+"""A destination, one call to it, and the connection that the call borrows."""
 
 import http.client
-import io
 import os
 import socket
 import threading
@@ -13,21 +8,18 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import certifi
 import requests
 import urllib3
 from urllib3.connection import HTTPConnection
-from urllib3.util import create_urllib3_context
 
-from doorkeep.errors import ConfigError
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
+from doorkeep.outbound.authorities import verifying_context
+from doorkeep.outbound.deadline import TimedResponse, seconds_until
+from doorkeep.outbound.proxy import proxy_for
 
 # Connecting is the one step that cannot be cancelled, so it is kept short.
 _CONNECT_SECONDS = 5
@@ -35,9 +27,10 @@ _CONNECT_SECONDS = 5
 _REUSE_SECONDS = 4
 _READ_BYTES = 65_536
 
-Problem = Literal["unreachable", "tls", "timeout", "broken", "too_large", "cancelled"]
+Problem = Literal["unreachable", "proxy", "tls", "timeout", "broken", "too_large", "cancelled"]
 _DESCRIPTIONS: Mapping[Problem, str] = {
     "unreachable": "no connection could be made",
+    "proxy": "the proxy in HTTPS_PROXY is unreachable, or did not put the call through",
     "tls": "the TLS handshake failed (for a private authority, set REQUESTS_CA_BUNDLE)",
     "timeout": "the reply did not arrive in time",
     "broken": "the connection broke before the reply was complete",
@@ -59,26 +52,6 @@ class ReplyHead(NamedTuple):
     headers: Mapping[str, str]
 
 
-def verifying_context(authorities: str, named_by: str) -> "SSLContext":
-    """Trusts the certificates in this PEM file or folder. `named_by` is for the message."""
-    try:
-        return _load_authorities(authorities, Path(authorities).stat().st_mtime_ns)
-    except OSError as error:
-        reason = error.strerror if error.filename else "it cannot be read as PEM certificates"
-        raise ConfigError(
-            f"Cannot use {authorities}, which {named_by} names: {reason}. "
-            "Name the PEM file of the authority to trust, or leave it unset."
-        ) from error
-
-
-@lru_cache(maxsize=1)
-def _load_authorities(path: str, _modified: int) -> "SSLContext":
-    context = create_urllib3_context()
-    context.set_alpn_protocols(["http/1.1"])
-    context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
-    return context
-
-
 class Destination:
     """A URL to POST to, with its headers and its idle connections. Shared between threads."""
 
@@ -92,6 +65,7 @@ class Destination:
         if self._url.scheme == "https":
             authorities = os.environ.get("REQUESTS_CA_BUNDLE") or certifi.where()
             self._tls = verifying_context(authorities, "REQUESTS_CA_BUNDLE")
+        self._proxy = proxy_for(str(request.url))
         self._keep_alive = keep_alive
         self._idle: deque[tuple[float, _PooledConnection]] = deque()
 
@@ -199,7 +173,9 @@ class Call:
             return "timeout"
         if self.sent:
             return "broken"
-        return "tls" if self._pooled and self._pooled.has_reached_server else "unreachable"
+        if self._pooled and self._pooled.has_reached_server:
+            return "tls"
+        return "proxy" if self._destination._proxy else "unreachable"
 
     def _release(self, *, reusable: bool) -> None:
         pooled, self._pooled = self._pooled, None
@@ -232,16 +208,13 @@ class _PooledConnection(HTTPConnection):
         self.default_port = default_port  # type: ignore[misc]
         self._destination = destination
         self._handle: socket.socket | None = None
-
-    @property
-    def has_reached_server(self) -> bool:
-        return self._handle is not None
+        self.has_reached_server = False
 
     def exchange(self, body: bytes, call: Call) -> urllib3.HTTPResponse:
         if self.sock is None:
             self._connect_for(call)
-        self.timeout = _seconds_until(call._deadline)
-        self.response_class = partial(_TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
+        self.timeout = seconds_until(call._deadline)
+        self.response_class = partial(TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
         with call._unless_cancelled():
             call.sent = True
         destination = self._destination
@@ -269,46 +242,17 @@ class _PooledConnection(HTTPConnection):
             self._handle.close()
 
     def _connect_for(self, call: Call) -> None:
-        seconds = min(_seconds_until(call._deadline), _CONNECT_SECONDS)
-        self.sock = connected = socket.create_connection(self._address, seconds)
+        seconds = min(seconds_until(call._deadline), _CONNECT_SECONDS)
+        proxy = self._destination._proxy
+        first_hop = proxy.address if proxy else self._address
+        self.sock = connected = socket.create_connection(first_hop, seconds)
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with call._unless_cancelled():
             # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
             self._handle = connected.dup()
+        if proxy and not proxy.open_tunnel(connected, *self._address, call._deadline):
+            raise CallFailed("proxy")
+        self.has_reached_server = True
         if tls := self._destination._tls:
-            connected.settimeout(_seconds_until(call._deadline))
+            connected.settimeout(seconds_until(call._deadline))
             self.sock = tls.wrap_socket(connected, server_hostname=self.host)
-
-
-class _TimedResponse(http.client.HTTPResponse):
-    def __init__(
-        self, connected: socket.socket, *args: Any, deadline: float, **kwargs: Any
-    ) -> None:
-        super().__init__(connected, *args, **kwargs)
-        self.fp = io.BufferedReader(_TimedReader(self.fp.detach(), connected, deadline))
-
-
-class _TimedReader(io.RawIOBase):
-    """A socket's timeout restarts with each byte; this one shrinks, so a trickle gains nothing."""
-
-    def __init__(self, source: io.RawIOBase, connected: socket.socket, deadline: float) -> None:
-        self._source = source
-        self._socket = connected
-        self._deadline = deadline
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        self._socket.settimeout(_seconds_until(self._deadline))
-        return self._source.readinto(buffer)
-
-    def close(self) -> None:
-        self._source.close()
-        super().close()
-
-
-def _seconds_until(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return seconds
