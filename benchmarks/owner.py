@@ -16,7 +16,8 @@ import click
 from benchmarks import harness
 from doorkeep.access.clock import DAY, day_text, system_clock
 from doorkeep.access.keys import api_keys
-from doorkeep.access.quotas.admission import AdmissionControl, Caller
+from doorkeep.access.quotas.admission import AdmissionControl
+from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.database import Batch, Database, Transaction
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config

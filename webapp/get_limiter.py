@@ -5,7 +5,9 @@ import time
 from collections import OrderedDict, deque
 
 from doorkeep.access.clock import SECOND, Clock
+from doorkeep.access.quotas.pacing import Pacer
 from doorkeep.access.quotas.rules import Quota, QuotaState, quota_error
+from doorkeep.errors import RequestError
 
 # Past this many peers in one minute, the one that has been quiet the longest is forgotten.
 _MAX_PEERS = 20_000
@@ -21,8 +23,14 @@ class GetLimiter:
         self._clock = clock
         self._expiries: OrderedDict[str, deque[int]] = OrderedDict()
         self._lock = threading.Lock()
+        self._pacer = Pacer()
 
     def charge(self, peer: str) -> None:
+        if error := self._try_to_charge(peer):
+            self._pacer.hold(peer)
+            raise error
+
+    def _try_to_charge(self, peer: str) -> RequestError | None:
         with self._lock:
             now = self._clock()
             self._forget_quiet_peers(now)
@@ -32,10 +40,11 @@ class GetLimiter:
             frees_at = expiries[0] if expiries else now
             state = QuotaState(self._quota, now, len(expiries), window_frees_at=frees_at)
             if error := quota_error([state], 0):
-                raise error
+                return error
             expiries.append(now + self._quota.window_seconds * SECOND)
             self._expiries[peer] = expiries
             self._expiries.move_to_end(peer)
+            return None
 
     def _forget_quiet_peers(self, now: int) -> None:
         while self._expiries:

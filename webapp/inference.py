@@ -10,9 +10,8 @@ from typing import Any
 
 from flask import Response
 
-from doorkeep.access.quotas.admission import Admission
+from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.quotas.policies import NO_ROUTE
-from doorkeep.access.stores.database import StoreUnavailable
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel, Call
 from doorkeep.scheduling.fair_queue import Busy
@@ -111,12 +110,8 @@ class _AdmittedCall(Call):
         if self._is_settled or (self.tokens == self.reserved_tokens and not refund):
             return
         self._is_settled = True
-        try:
-            with deadline_paused():
-                self._request.service.admissions.settle(self._admission, self.tokens, refund=refund)
-        except StoreUnavailable as error:
-            # The answer is paid for, so it is still delivered.
-            self.warn("settle", f"id={self.id} stays charged in full. {error}")
+        with deadline_paused():
+            self._request.service.admissions.settle(self._admission, self.tokens, refund=refund)
 
 
 def _describe(adapter: Adapter) -> Operation:

@@ -5,7 +5,7 @@ import time
 from contextvars import ContextVar
 from wsgiref.types import WSGIEnvironment
 
-from doorkeep.access.quotas.admission import Admission, Caller
+from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.webapp.endpoint import NATIVE, Endpoint
 from doorkeep.webapp.service import Service
 

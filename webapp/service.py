@@ -136,9 +136,10 @@ class Service:
             record_routes(database, [route.id for route in config.routes])
             opened.callback(Housekeeper(database).stop)
             self._resources.push(opened.pop_all())
-        self._store = _Store(
-            database, AdmissionControl(database, config), SelfService(database, config)
-        )
+        admissions = AdmissionControl(database, config, self.overrides.clock)
+        self._resources.callback(admissions.close)
+        self_service = SelfService(database, config, admissions.screen)
+        self._store = _Store(database, admissions, self_service)
 
     def _no_store(self) -> NoReturn:
         raise StoreUnavailable(self._store_failure)

@@ -1,7 +1,7 @@
 """What the owner decides about applications. Every decision survives a power cut."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -9,11 +9,13 @@ from doorkeep.access.clock import DAY
 from doorkeep.access.keys import api_keys, applicants, applications
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
+from doorkeep.access.keys.known_keys import wait_until_known
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
 from doorkeep.replies import Status
 
+T = TypeVar("T")
 # New values for an application's rpm, daily, tokens, routes and last_day. Others stay as they are.
 LimitChanges = Mapping[str, Any]
 
@@ -41,7 +43,7 @@ def issue(
         applicants.insert(transaction, application.request_id, Applicant(app_name))
         return application, applications.insert(transaction, application, "issued")
 
-    return database.write(work, durable=True)
+    return _grant(database, work)
 
 
 def approve(
@@ -67,7 +69,7 @@ def approve(
     def work(transaction: Transaction) -> list[tuple[Application, Application]]:
         return [(each, approve_one(transaction, each)) for each in _locked(transaction, ids)]
 
-    return database.write(work, durable=True)
+    return _grant(database, work)
 
 
 def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[Application]:
@@ -87,7 +89,7 @@ def reissue(database: Database, id: str) -> tuple[Application, str]:
         key = applications.replace_key(transaction, application.request_id, "reissued")
         return replace(application, status=application.status_at(transaction.now())), key
 
-    return database.write(work, durable=True)
+    return _grant(database, work)
 
 
 def forget(database: Database, id: str) -> list[str]:
@@ -115,6 +117,13 @@ def set_status(
     changed = replace(application, status=status)
     applications.update(transaction, changed, status, detail)
     return changed
+
+
+def _grant(database: Database, work: Callable[[Transaction], T]) -> T:
+    """For whatever makes a key work."""
+    result = database.write(work, durable=True)
+    wait_until_known()
+    return result
 
 
 def _locked(transaction: Transaction, ids: Sequence[str]) -> list[Application]:

@@ -1,39 +1,44 @@
 """What developers do for themselves: apply, see their status, rotate and revoke."""
 
+from functools import partial
+
 from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
+from doorkeep.access.keys.known_keys import wait_until_known
 from doorkeep.access.quotas import ledger, policies
 from doorkeep.access.quotas.admission import (
-    Admission,
-    Caller,
     charge_all,
     not_approved,
     reject_caller,
     unknown_key,
 )
+from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.rules import QuotaState
+from doorkeep.access.quotas.screening import Screen
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 
 
 class SelfService:
-    def __init__(self, database: Database, config: Config) -> None:
+    def __init__(self, database: Database, config: Config, screen: Screen) -> None:
         self._database = database
         self._config = config
+        self._screen = screen
 
     def admit_applicant(self, peer: str) -> Admission:
         """Charge the POST. Only an application that gets stored counts as one."""
         posts = policies.of_peer_posts(self._config, peer)
         stored = policies.of_peer_applications(self._config, peer)
-        return Admission(self._database.write(lambda each: charge_all(each, [posts], [stored])))
+        decide = partial(self._database.write, lambda each: charge_all(each, [posts], [stored]))
+        return self._screen.admit(Caller(peer, "unknown"), decide, "apply")
 
     def apply(self, peer: str, applicant: Applicant) -> tuple[Application, str]:
         """The stored application and its key."""
 
         def work(transaction: Transaction) -> tuple[Application, str]:
             quota = policies.of_peer_applications(self._config, peer)
-            if error := charge_all(transaction, [quota]):
+            if error := charge_all(transaction, [quota]).error:
                 raise error
             application = decisions.draft(self._config.access, transaction.now())
             applicants.insert(transaction, application.request_id, applicant)
@@ -42,28 +47,32 @@ class SelfService:
         return self._database.write(work, durable=True)
 
     def is_approved(self, key: str) -> bool:
-        def work(transaction: Transaction) -> bool:
+        def read_status(transaction: Transaction) -> str | None:
             found = applications.find_by_key(transaction, key)
-            return found is not None and found.status_at(transaction.now()) == "approved"
+            return found.status_at(transaction.now()) if found else None
 
-        return self._database.read(work)
+        if not self._screen.keys.look_up(key):
+            return False
+        self._screen.keys.note(key, status := self._database.read(read_status))
+        return status == "approved"
 
-    def state(self, key: str) -> tuple[Application, Applicant, QuotaState]:
+    def state(self, caller: Caller) -> tuple[Application, Applicant, QuotaState]:
         def work(transaction: Transaction) -> tuple[Application, Applicant, QuotaState]:
-            application = _find(transaction, key)
+            application = _find(transaction, caller.key)
             applicant = applicants.find(transaction, application.request_id)
             (state,) = ledger.read_states(transaction, [policies.of_key(application)])
             return application, applicant, state
 
-        return self._database.write(work)
+        if self._screen.keys.has(caller.key):
+            return self._database.write(work)
+        return self._screen.in_turn(caller, partial(self._database.write, work), "read")
 
     def admit_to_rotate(self, caller: Caller) -> Admission:
-        return self._admit_holder(caller, ("approved",))
+        return self._admit_holder(caller, approved=True)
 
     def admit_to_revoke(self, caller: Caller) -> Admission:
         """Ending a key must work whatever has been spent."""
-        revocable = ("pending", "approved", "denied", "expired")
-        return self._admit_holder(caller, revocable)
+        return self._admit_holder(caller, approved=False)
 
     def rotate(self, key: str) -> str:
         def work(transaction: Transaction) -> str:
@@ -71,11 +80,14 @@ class SelfService:
             request_id = application.request_id
             if (status := application.status_at(transaction.now())) != "approved":
                 raise not_approved(status)
-            if spent := charge_all(transaction, [policies.of_rotations(self._config, request_id)]):
-                raise spent
+            quota = policies.of_rotations(self._config, request_id)
+            if error := charge_all(transaction, [quota]).error:
+                raise error
             return applications.replace_key(transaction, request_id, "rotated")
 
-        return self._database.write(work, durable=True)
+        new_key = self._database.write(work, durable=True)
+        wait_until_known()
+        return new_key
 
     def revoke(self, key: str) -> None:
         def work(transaction: Transaction) -> None:
@@ -84,22 +96,20 @@ class SelfService:
 
         self._database.write(work, durable=True)
 
-    def _admit_holder(self, caller: Caller, statuses: tuple[str, ...]) -> Admission:
-        def work(transaction: Transaction) -> Admission:
-            found = (
-                applications.find_by_key(transaction, caller.key) if caller.kind == "key" else None
-            )
-            if found is None:
-                why, subject = unknown_key(transaction, caller.key)
-                return reject_caller(transaction, self._config, caller.peer, why, subject)
-            status, subject = found.status_at(transaction.now()), found.request_id
-            if status in statuses:
-                return Admission(subject=subject)
-            return reject_caller(
-                transaction, self._config, caller.peer, not_approved(status), subject
-            )
+    def _admit_holder(self, caller: Caller, *, approved: bool) -> Admission:
+        """Without `approved`, a key of any status but revoked is let in."""
 
-        return self._database.write(work)
+        def work(transaction: Transaction) -> Admission:
+            reject = partial(reject_caller, transaction, self._config, caller.peer)
+            found = applications.find_by_key(transaction, caller.key)
+            if found is None:
+                return reject(*unknown_key(transaction, caller.key))
+            status = found.status_at(transaction.now())
+            if status == "revoked" or (approved and status != "approved"):
+                return reject(not_approved(status), found.request_id)
+            return Admission(subject=found.request_id)
+
+        return self._screen.admit(caller, partial(self._database.write, work), approved=approved)
 
 
 def _find(transaction: Transaction, key: str) -> Application:

@@ -1,53 +1,35 @@
 """Deciding whether a call to a model goes ahead, and charging it in the same transaction."""
 
 from functools import partial
-from typing import Literal
 
 from msgspec import Struct
 
+from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.keys import applications
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.quotas import ledger, policies
+from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.access.quotas.rules import (
     Quota,
-    QuotaState,
     after_charge,
     beyond_any_budget,
     quota_error,
 )
+from doorkeep.access.quotas.screening import Screen
+from doorkeep.access.quotas.settlement import Correction, Settlements
+from doorkeep.access.shared_call import SharedCall
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 from doorkeep.errors import RequestError
 
+_PROBE_SECONDS = 1.0
 _STATUS_MESSAGES = {
     "pending": "this key is waiting for the owner's approval",
     "denied": "the owner denied this key",
     "revoked": "this key was revoked",
     "expired": "this key has expired",
 }
-
-
-class Caller(Struct, frozen=True):
-    peer: str
-    # An "unknown" caller brought no usable credential; a "key" has yet to be looked up.
-    kind: Literal["key", "token", "anonymous", "unknown"]
-    key: str = ""
-
-    def __repr__(self) -> str:
-        return f"Caller({self.kind})"
-
-
-class Admission(Struct, frozen=True):
-    """Returned rather than raised, since an error also commits: the peer is charged for it."""
-
-    error: RequestError | None = None
-    # The application's ID, "anonymous" or "token".
-    subject: str | None = None
-    # The caller's own state first, where there is one, and after any charge.
-    states: tuple[QuotaState, ...] = ()
-    route: str = ""
-    reserved_tokens: int = 0
 
 
 class _Call(Struct, frozen=True):
@@ -77,14 +59,14 @@ def not_approved(status: str) -> RequestError:
 
 def charge_all(
     transaction: Transaction, charged: list[Quota], also_checked: list[Quota] | None = None
-) -> RequestError | None:
+) -> Admission:
     """Charge one request to every quota in `charged`, or to none."""
     states = ledger.read_states(transaction, charged + (also_checked or []))
-    error = quota_error(states, 0)
-    if error is None:
-        for state in states[: len(charged)]:
-            ledger.charge(transaction, state, after_charge(state, 0), "")
-    return error
+    if error := quota_error(states, 0):
+        return Admission(error, spent=tuple(states))
+    for state in states[: len(charged)]:
+        ledger.charge(transaction, state, after_charge(state, 0), "")
+    return Admission()
 
 
 def reject_caller(
@@ -95,15 +77,18 @@ def reject_caller(
     subject: str | None = None,
 ) -> Admission:
     """Failed credentials are charged to the peer, and get 429 once that quota is spent."""
-    spent = charge_all(transaction, [policies.of_peer_posts(config, peer)])
-    return Admission(spent or why, subject)
+    charge = charge_all(transaction, [policies.of_peer_posts(config, peer)])
+    return Admission(charge.error or why, subject, rejection=why.code, spent=charge.spent)
 
 
 class AdmissionControl:
-    def __init__(self, database: Database, config: Config) -> None:
+    def __init__(self, database: Database, config: Config, clock: Clock = system_clock) -> None:
+        self.screen = Screen(database, clock)
         self._database = database
         self._config = config
         self._groups: GroupCommit[Admission] = GroupCommit()
+        self._settlements = Settlements(database)
+        self._probe = SharedCall(self._write_probe, _PROBE_SECONDS)
         limited = config.requests_per_minute is not None and config.access.token is None
         self._shared = [policies.of_service(config)] if limited else []
 
@@ -111,33 +96,38 @@ class AdmissionControl:
         self, caller: Caller, route: str, tokens: int = 0, route_budget: int | None = None
     ) -> Admission:
         """Check and charge one request, and reserve `tokens`. Committed when this returns."""
-        return self._commit_decision(_Call(caller, route, tokens, route_budget))
+        return self._screened(_Call(caller, route, tokens, route_budget))
 
     def precheck(self, caller: Caller, route: str) -> Admission:
         """Refuse as `admit` would, but charge an accepted caller nothing yet.
 
         `route` is empty where only the body will tell.
         """
-        return self._commit_decision(_Call(caller, route, charging=False))
+        return self._screened(_Call(caller, route, charging=False))
 
     def settle(self, admission: Admission, tokens: int, *, refund: bool = False) -> None:
-        """Replace a reservation by what the call really cost.
+        """Replace a reservation by what the call really cost. Retried later, if need be.
 
         `refund` gives the request back to its day. It stays in its minute, which bounds retries.
         """
         change = tokens - admission.reserved_tokens
-
-        def work(transaction: Transaction) -> None:
-            transaction.lock(*[state.quota.subject for state in admission.states])
-            for state in admission.states:
-                ledger.adjust(transaction, state, admission.route, -refund, change)
-
         if change or refund:
-            self._database.write(work)
+            self._settlements.settle(Correction(admission, -refund, change))
 
     def prove_writable(self) -> None:
-        """Raise `StoreUnavailable` exactly when an admission would."""
+        """Raise `StoreUnavailable` when an admission would, or would have within a second."""
+        self._probe()
+
+    def close(self) -> None:
+        self._settlements.close()
+
+    def _write_probe(self) -> None:
         self._database.write(lambda transaction: charge_all(transaction, [policies.READINESS]))
+
+    def _screened(self, call: _Call) -> Admission:
+        if call.caller.kind in ("token", "anonymous"):
+            return self._commit_decision(call)
+        return self.screen.admit(call.caller, partial(self._commit_decision, call))
 
     def _commit_decision(self, call: _Call) -> Admission:
         return self._groups.run(

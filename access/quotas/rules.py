@@ -1,5 +1,8 @@
 """The quota rules: pure functions of a quota, what it has used, and the time."""
 
+from collections.abc import Sequence
+from operator import attrgetter
+
 from msgspec import Struct
 
 from doorkeep.access.clock import DAY, SECOND, seconds_until
@@ -35,6 +38,18 @@ class QuotaState(Struct, frozen=True):
     day_ends_at: int = 0
 
 
+class _Block(Struct, frozen=True):
+    code: str
+    state: QuotaState
+    limit: str
+    until: int
+
+    def error(self) -> RequestError:
+        wait = seconds_until(self.until, self.state.now)
+        message = f"{self.state.quota.holder} is limited to {self.limit}; try again in {wait} s"
+        return RequestError(self.code, message, retry_after=wait)
+
+
 def left(limit: int, used: int) -> int:
     return max(0, limit - used)
 
@@ -60,10 +75,14 @@ def end_of_day(day: int) -> int:
     return (day + 1) * DAY
 
 
-def quota_error(states: list[QuotaState], tokens: int) -> RequestError | None:
+def quota_error(states: Sequence[QuotaState], tokens: int) -> RequestError | None:
     """Of all limits that block one more request, the one with the longest wait."""
     blocks = [block for state in states for block in _blocks(state, tokens)]
-    return max(blocks, key=lambda block: block.retry_after or 0) if blocks else None
+    return max(blocks, key=attrgetter("until")).error() if blocks else None
+
+
+def blocked_until(states: Sequence[QuotaState]) -> int:
+    return max((block.until for state in states for block in _blocks(state, 0)), default=0)
 
 
 def beyond_any_budget(quotas: list[Quota], tokens: int) -> RequestError | None:
@@ -78,21 +97,15 @@ def beyond_any_budget(quotas: list[Quota], tokens: int) -> RequestError | None:
     return None
 
 
-def _blocks(state: QuotaState, tokens: int) -> list[RequestError]:
+def _blocks(state: QuotaState, tokens: int) -> list[_Block]:
     quota, blocks = state.quota, []
     if quota.per_day is not None and state.requests_today >= quota.per_day:
         limit = f"{quota.per_day} {quota.unit} per UTC day"
-        blocks.append(_block("daily_quota_exceeded", state, limit, state.day_ends_at))
+        blocks.append(_Block("daily_quota_exceeded", state, limit, state.day_ends_at))
     if tokens and quota.tokens is not None and state.tokens_today + tokens > quota.tokens:
         limit = f"{quota.tokens} tokens per UTC day, and the request could cost {tokens}"
-        blocks.append(_block("token_budget_exceeded", state, limit, state.day_ends_at))
+        blocks.append(_Block("token_budget_exceeded", state, limit, state.day_ends_at))
     if quota.per_window is not None and state.in_window >= quota.per_window:
         limit = f"{quota.per_window} {quota.unit} in {quota.window_seconds} seconds"
-        blocks.append(_block("rate_limited", state, limit, state.window_frees_at))
+        blocks.append(_Block("rate_limited", state, limit, state.window_frees_at))
     return blocks
-
-
-def _block(code: str, state: QuotaState, limit: str, until: int) -> RequestError:
-    wait = seconds_until(until, state.now)
-    message = f"{state.quota.holder} is limited to {limit}; try again in {wait} s"
-    return RequestError(code, message, retry_after=wait)

@@ -17,6 +17,10 @@ class StoreUnavailable(DoorkeepError):
     """The store cannot be reached or written. The message is for the owner."""
 
 
+class CommitUnknown(StoreUnavailable):
+    """The commit was cut off, and may have been stored. After any other failure, it was not."""
+
+
 class StoreDamaged(StoreUnavailable):
     """The store's content is at fault, rather than a lock, a permission or the disk."""
 

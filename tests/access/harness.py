@@ -2,16 +2,21 @@
 
 import itertools
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from doorkeep.access.backup import transfer
 from doorkeep.access.keys import decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.self_service import SelfService
-from doorkeep.access.quotas.admission import AdmissionControl, Caller
+from doorkeep.access.quotas.admission import AdmissionControl
+from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config
+from doorkeep.scheduling.waiting import RequestGreenlet
 from tests.support.instance import Instance
 from tests.support.site import FakeClock
 
@@ -44,6 +49,55 @@ def contents(database):
     return database.read(read)
 
 
+def start(call):
+    """A greenlet that has run as far as its first wait. Its outcome is in `.outcome` at the end."""
+
+    def run():
+        try:
+            greenlet.outcome = call()
+        except OSError as error:
+            greenlet.outcome = error
+
+    greenlet = RequestGreenlet(run, wake=lambda: None)
+    greenlet.switch()
+    return greenlet
+
+
+def finish(greenlets):
+    while living := [greenlet for greenlet in greenlets if not greenlet.dead]:
+        for greenlet in living:
+            greenlet.switch()
+    return [greenlet.outcome for greenlet in greenlets]
+
+
+@contextmanager
+def locked(harness, subject):
+    """Another host is in the middle of a transaction on `subject`."""
+    holding, done = threading.Event(), threading.Event()
+
+    def hold(transaction):
+        transaction.lock(subject)
+        transaction.execute(
+            "UPDATE usage SET tokens = 0 WHERE subject = ? RETURNING 1", (subject,)
+        ).fetchall()
+        holding.set()
+        done.wait()
+
+    other = open_store(harness.location, harness.folder, create=False, wait_seconds=60)
+    with closing(other), ThreadPoolExecutor(1) as thread:
+        thread.submit(other.write, hold)
+        try:
+            assert holding.wait(60)
+            yield
+        finally:
+            done.set()
+
+
+def copy_of_format(version, folder):
+    name = f"format-{version}.sqlite3"
+    return shutil.copy(Path(__file__).with_name("fixtures") / name, folder / name)
+
+
 class Harness(Instance):
     def __init__(self, folder, location):
         super().__init__(folder)
@@ -59,13 +113,19 @@ class Harness(Instance):
         )
         self.use(**settings)
 
+    def reopen(self, wait_seconds):
+        """As a service opens it: on the store's own clock."""
+        self.close()
+        self.store = open_store(self.location, self.folder, create=False, wait_seconds=wait_seconds)
+        self.admissions = AdmissionControl(self.store, self.config)
+
     def close(self):
         self.store.close()
 
     def use(self, **settings):
         self.config = make_config(settings, self.folder)
-        self.admissions = AdmissionControl(self.store, self.config)
-        self.self_service = SelfService(self.store, self.config)
+        self.admissions = AdmissionControl(self.store, self.config, self.clock)
+        self.self_service = SelfService(self.store, self.config, self.admissions.screen)
 
     def grant(self, name="Test", **limits):
         application, key = decisions.issue(self.store, self.config.access, name, limits)

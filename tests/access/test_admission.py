@@ -10,7 +10,7 @@ from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.housekeeping import prune
 from doorkeep.access.keys import decisions
 from doorkeep.access.keys.applicants import Applicant
-from doorkeep.access.quotas.admission import Caller
+from doorkeep.access.quotas.callers import Caller
 from doorkeep.errors import RequestError
 from tests.access.harness import PEER, at_once, code
 

@@ -1,22 +1,16 @@
 """A database from each format, opened whole by today's code."""
 
 import json
-import shutil
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from doorkeep.access.quotas.admission import Caller
+from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.migrate import known_migrations
-from tests.access.harness import PEER, Harness, code
+from tests.access.harness import PEER, Harness, code, copy_of_format
 
 every_format = pytest.mark.parametrize("version", known_migrations())
-
-
-def copy_of(version, folder):
-    name = f"format-{version}.sqlite3"
-    return shutil.copy(Path(__file__).with_name("fixtures") / name, folder / name)
 
 
 def assert_whole(harness, version):
@@ -31,18 +25,18 @@ def assert_whole(harness, version):
 
 @every_format
 def test_a_database_of_any_format_opens_with_every_key_and_count(version, tmp_path):
-    with closing(Harness(tmp_path, str(copy_of(version, tmp_path)))) as harness:
+    with closing(Harness(tmp_path, str(copy_of_format(version, tmp_path)))) as harness:
         assert_whole(harness, version)
 
 
 @every_format
 def test_a_backup_of_any_format_restores_to_either_store(version, harness, tmp_path):
-    harness.while_stopped("restore", copy_of(version, tmp_path))
+    harness.while_stopped("restore", copy_of_format(version, tmp_path))
     assert_whole(harness, version)
 
 
 def test_a_secret_that_format_1_let_revoke_for_a_week_can_no_longer(tmp_path):
-    with closing(Harness(tmp_path, str(copy_of(1, tmp_path)))) as harness:
+    with closing(Harness(tmp_path, str(copy_of_format(1, tmp_path)))) as harness:
         ((expires_at,),) = harness.rows("SELECT expires_at FROM replaced_keys")
         harness.clock.now = expires_at - 1
         admission = harness.self_service.admit_to_revoke(Caller(PEER, "key", "dk_fixture0"))

@@ -1,30 +1,10 @@
 """Calls that share a transaction get what they would have got one after the other."""
 
-from doorkeep.access.quotas.admission import Caller
+from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.quotas.group_commit import GroupCommit
-from doorkeep.scheduling.waiting import RequestGreenlet, current_request_greenlet
+from doorkeep.scheduling.waiting import current_request_greenlet
+from tests.access.harness import finish, start
 from tests.support.server import eventually
-
-
-def start(call):
-    """A greenlet that has run as far as its first wait. Its outcome is in `.outcome` at the end."""
-
-    def run():
-        try:
-            greenlet.outcome = call()
-        except OSError as error:
-            greenlet.outcome = error
-
-    greenlet = RequestGreenlet(run, wake=lambda: None)
-    greenlet.switch()
-    return greenlet
-
-
-def finish(greenlets):
-    while living := [greenlet for greenlet in greenlets if not greenlet.dead]:
-        for greenlet in living:
-            greenlet.switch()
-    return [greenlet.outcome for greenlet in greenlets]
 
 
 def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group(monkeypatch):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.access.test_formats import copy_of
+from tests.access.harness import copy_of_format
 from tests.support.instance import UNLIMITED, Instance
 from tests.support.server import DOORKEEP, eventually
 
@@ -71,7 +71,7 @@ def test_a_running_service_remembers_its_store_when_the_whole_instance_is_gone(
 @pytest.mark.parametrize("lose", ["delete", "empty"])
 def test_a_store_from_before_markers_is_remembered_from_its_first_opening(tmp_path, lose):
     (tmp_path / "old").mkdir()
-    copy_of(1, tmp_path / "old").rename(tmp_path / "old/access.sqlite3")
+    copy_of_format(1, tmp_path / "old").rename(tmp_path / "old/access.sqlite3")
     Instance(tmp_path / "old").owner("list")
     instance = Instance((tmp_path / "old").rename(tmp_path / "moved"))
     for file in instance.folder.glob("access.sqlite3*"):

@@ -2,19 +2,16 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
 
 from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.keys import decisions
-from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.stores.database import StoreUnavailable
-from doorkeep.access.stores.opening import open_store
 from doorkeep.access.stores.postgres.connection import PostgresConnection
-from tests.access.harness import Harness, at_once
+from tests.access.harness import Harness, at_once, locked
 from tests.support.instance import Instance
 from tests.support.postgres import PASSWORD
 from tests.support.server import eventually
@@ -26,15 +23,6 @@ def location(postgres_url):
     return postgres_url
 
 
-def reopen(harness, wait_seconds):
-    """As a service opens it: on the server's clock."""
-    harness.close()
-    harness.store = open_store(
-        harness.location, harness.folder, create=False, wait_seconds=wait_seconds
-    )
-    harness.admissions = AdmissionControl(harness.store, harness.config)
-
-
 def recovers(harness, key):
     def attempt():
         with suppress(StoreUnavailable):
@@ -43,35 +31,12 @@ def recovers(harness, key):
     return eventually(attempt) == "ok"
 
 
-@contextmanager
-def locked(harness, subject):
-    """Another host is in the middle of a transaction on `subject`."""
-    holding, done = threading.Event(), threading.Event()
-
-    def hold(transaction):
-        transaction.lock(subject)
-        transaction.execute(
-            "UPDATE usage SET tokens = 0 WHERE subject = ? RETURNING 1", (subject,)
-        ).fetchall()
-        holding.set()
-        done.wait()
-
-    other = open_store(harness.location, harness.folder, create=False, wait_seconds=60)
-    with closing(other), ThreadPoolExecutor(1) as thread:
-        thread.submit(other.write, hold)
-        try:
-            assert holding.wait(60)
-            yield
-        finally:
-            done.set()
-
-
 def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(harness):
     (id, held), (_, free) = harness.grant(), harness.grant()
     harness.call(held)
     with locked(harness, id):
         assert harness.call(free) == "ok"
-        reopen(harness, 0.5)
+        harness.reopen(0.5)
         with pytest.raises(StoreUnavailable):
             harness.call(held)
     assert recovers(harness, held)
@@ -79,7 +44,7 @@ def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(harne
 
 def test_time_comes_from_the_server_whatever_the_hosts_clock_says(harness, monkeypatch):
     _, key = harness.grant(rpm=1)
-    reopen(harness, 60)
+    harness.reopen(60)
     real = time.time_ns()
     assert harness.call(key) == "ok"
     monkeypatch.setattr(time, "time_ns", lambda: real + 3 * DAY * 1000)
@@ -90,7 +55,7 @@ def test_time_comes_from_the_server_whatever_the_hosts_clock_says(harness, monke
 
 def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(harness, cluster):
     _, key = harness.grant()
-    reopen(harness, 0.5)
+    harness.reopen(0.5)
     assert recovers(harness, key)
     with cluster.hanging():
         for reason in ("did not answer in time", "in time|no connection"):
@@ -101,7 +66,7 @@ def test_a_server_that_hangs_is_given_up_on_and_used_again_when_it_wakes(harness
 
 def test_a_transaction_is_not_begun_without_the_time_to_finish_it(harness):
     """Or, under overload, each would be cut off in turn and none would commit."""
-    reopen(harness, 60)
+    harness.reopen(60)
     with pytest.raises(StoreUnavailable, match="no connection"):
         harness.store._run("BEGIN", lambda _: pytest.fail("begun"), time.monotonic() + 10)
 
@@ -119,7 +84,7 @@ def test_connections_that_broke_while_idle_cost_no_request(harness, cluster):
 def test_a_deadlock_is_tried_again(harness, cluster):
     name = harness.location.rpartition("/")[2]
     cluster.administer(f"ALTER DATABASE {name} SET deadlock_timeout = '20ms'")
-    reopen(harness, 60)
+    harness.reopen(60)
     both_hold_one, attempts = threading.Barrier(2), []
 
     def lock_in_opposite_order(number):

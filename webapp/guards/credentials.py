@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from doorkeep.access.quotas import policies
-from doorkeep.access.quotas.admission import Admission, Caller, unauthorized
+from doorkeep.access.quotas.admission import unauthorized
+from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.errors import RequestError
 from doorkeep.scheduling.waiting import note_admission
 from doorkeep.webapp.guards.rate_headers import rate_headers

@@ -96,7 +96,7 @@ def applications(service: Service) -> Endpoint:
 def me(service: Service) -> Endpoint:
     def view() -> Response:
         request = current_request()
-        own, applicant, state = service.self_service.state(request.caller.key)
+        own, applicant, state = service.self_service.state(request.caller)
         request.key_id = own.request_id
         now = state.now
         reply = Me(

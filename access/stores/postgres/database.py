@@ -15,7 +15,13 @@ from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from doorkeep.access.clock import Clock
-from doorkeep.access.stores.database import Database, StoreInUse, StoreUnavailable, Transaction
+from doorkeep.access.stores.database import (
+    CommitUnknown,
+    Database,
+    StoreInUse,
+    StoreUnavailable,
+    Transaction,
+)
 from doorkeep.access.stores.postgres.connection import (
     SCHEMA,
     PostgresConnection,
@@ -145,6 +151,9 @@ class PostgresDatabase(Database):
                     try:
                         return transaction.run(begin, work)
                     except psycopg.Error as error:
+                        rolled_back = error.diag.severity_nonlocalized == "ERROR"
+                        if transaction.past_retrying and not rolled_back:
+                            raise CommitUnknown(self._explain(error)) from error
                         # A connection that broke while it was idle is found out only here.
                         lost = connection.closed and not transaction.past_retrying
                         undone = lost or isinstance(error, DeadlockDetected)
@@ -175,9 +184,12 @@ class PostgresDatabase(Database):
             reason = "no connection within the time allowed. Is the server up, and keeping up?"
             raise StoreUnavailable(f"Cannot use {self.name}: {reason}") from error
         except psycopg.Error as error:
-            # Only the first line: the others may quote a row.
-            reason = str(error).partition("\n")[0].rstrip(". ")
-            raise StoreUnavailable(f"Cannot use {self.name}: {reason}.") from error
+            raise StoreUnavailable(self._explain(error)) from error
+
+    def _explain(self, error: psycopg.Error) -> str:
+        # Only the first line: the others may quote a row.
+        reason = str(error).partition("\n")[0].rstrip(". ")
+        return f"Cannot use {self.name}: {reason}."
 
     def _configure(self, connection: PostgresConnection) -> None:
         configure(connection, self._wait_seconds)

@@ -2,7 +2,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from doorkeep.access.stores.database import StoreUnavailable
 from tests.models.llm import samples
 from tests.models.llm.calling import API_KEY
 from tests.upstream import Exchange, refusing_url
@@ -117,16 +116,6 @@ def test_a_cost_above_the_reservation_is_charged_and_reported(
     site.post("/generate", key := site.key(), json=HI)
     assert spent(site, key) == (1, sum(usage))
     assert fix in caplog.text
-
-
-def test_a_paid_answer_is_delivered_even_if_it_cannot_be_settled(llm_site, monkeypatch):
-    def fail(admission, tokens, refund):
-        raise StoreUnavailable("The disk is full.")
-
-    site = llm_site()
-    monkeypatch.setattr(site.service.admissions, "settle", fail)
-    assert site.post("/generate", key := site.key(), json=HI).json["text"] == "Hello"
-    assert spent(site, key) == (1, RESERVED)
 
 
 def test_the_owner_learns_the_fix_and_nobody_sees_the_body(llm_site, upstream, caplog, capsys):

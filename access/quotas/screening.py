@@ -1,0 +1,127 @@
+"""Keeping a flood of bad credentials away from the store, while approved keys go straight to it.
+
+Other calls reach the store one at a time for each peer. Once it has found the peer's quota spent,
+they are refused from memory until that quota has room again.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Literal, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from doorkeep.access.clock import SECOND, Clock
+from doorkeep.access.keys.known_keys import KnownKeys
+from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.pacing import Pacer
+from doorkeep.access.quotas.rules import QuotaState, blocked_until, quota_error
+from doorkeep.access.stores.database import Database, StoreUnavailable
+from doorkeep.errors import RequestError
+from doorkeep.scheduling.waiting import wait_for
+
+T = TypeVar("T")
+# Each has other quotas, and so other refusals.
+Purpose = Literal["call", "apply", "read"]
+_Name = tuple[Purpose, str]
+# Ends with the store's failure, if there was one.
+_Turn = Future[StoreUnavailable | None]
+
+_MAX_REFUSALS = 20_000
+# The store is asked again after this long, since its clock may not be ours.
+_MAX_REFUSAL_AGE = 60 * SECOND
+_STATUS_BY_REJECTION = {f"key_{status}": status for status in ("pending", "denied", "expired")}
+
+
+class _Refusal(NamedTuple):
+    states: tuple[QuotaState, ...]
+    # By our own clock.
+    noted_at: int
+
+    def error_at(self, own_now: int) -> RequestError | None:
+        age = own_now - self.noted_at
+        now = self.states[0].now + age
+        if not 0 <= age < _MAX_REFUSAL_AGE or now >= blocked_until(self.states):
+            return None
+        return quota_error([replace(state, now=now) for state in self.states], 0)
+
+
+class Screen:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.keys = KnownKeys(database)
+        self._clock = clock
+        self._pacer = Pacer()
+        self._refusals: OrderedDict[_Name, _Refusal] = OrderedDict()
+        self._turns: dict[_Name, _Turn] = {}
+
+    def admit(
+        self,
+        caller: Caller,
+        decide: Callable[[], Admission],
+        purpose: Purpose = "call",
+        *,
+        approved: bool = True,
+    ) -> Admission:
+        """What `decide` says, or would say. `approved` is whether it takes approved keys only."""
+        if self.keys.has(caller.key, approved=approved):
+            admission = decide()
+            if admission.rejection:
+                self._learn(caller, purpose, admission)
+            return admission
+
+        def decide_and_learn() -> Admission:
+            admission = self._learn(caller, purpose, decide())
+            if caller.key and approved and not admission.rejection:
+                self.keys.note(caller.key, "approved")
+            return admission
+
+        try:
+            return self.in_turn(caller, decide_and_learn, purpose, approved=approved)
+        except RequestError as error:
+            return Admission(error)
+
+    def in_turn(
+        self, caller: Caller, work: Callable[[], T], purpose: Purpose, *, approved: bool = True
+    ) -> T:
+        """Run `work` when the store has no other doubtful call of this peer, or raise its 429."""
+        name = purpose, caller.peer
+        while True:
+            turn: _Turn = Future()
+            if not self._refusal(name) and self._turns.setdefault(name, turn) is turn:
+                return self._take_turn(name, turn, work)
+            if self.keys.look_up(caller.key, approved=approved):
+                return work()
+            if self._refusal(name):
+                self._pacer.hold(caller.peer)
+                if error := self._refusal(name):
+                    raise error
+            elif (other := self._turns.get(name)) and (failure := wait_for(other, math.inf)):
+                raise failure  # or each of those who wait would time out in turn
+
+    def _take_turn(self, name: _Name, turn: _Turn, work: Callable[[], T]) -> T:
+        turn.set_running_or_notify_cancel()
+        failure = None
+        try:
+            return work()
+        except StoreUnavailable as error:
+            failure = error
+            raise
+        finally:
+            del self._turns[name]
+            turn.set_result(failure)
+
+    def _refusal(self, name: _Name) -> RequestError | None:
+        refusal = self._refusals.get(name)
+        return refusal.error_at(self._clock()) if refusal else None
+
+    def _learn(self, caller: Caller, purpose: Purpose, admission: Admission) -> Admission:
+        if admission.rejection:
+            self.keys.note(caller.key, _STATUS_BY_REJECTION.get(admission.rejection))
+        if admission.spent:
+            name = purpose, caller.peer
+            self._refusals.pop(name, None)
+            self._refusals[name] = _Refusal(admission.spent, self._clock())
+            if len(self._refusals) > _MAX_REFUSALS:
+                self._refusals.popitem(last=False)
+        return admission
