@@ -14,10 +14,11 @@ from pathlib import Path
 import psutil
 import psycopg
 
-from tests.support.server import free_port
+from tests.support.server import eventually, free_port
 
 PASSWORD = "s3cret-of-the-test-cluster"
 MISSING = "PostgreSQL is not installed: apt install postgresql, or brew install postgresql"
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def find_binaries():
@@ -110,6 +111,26 @@ class Cluster:
         self.administer(f"CREATE DATABASE {name} OWNER owner {options}")
         return self.url(name)
 
+    @contextmanager
+    def pgbouncer(self, url):
+        """Yields a function from a pool mode to a URL that reaches `url`'s database that way."""
+        port, target = free_port(), f"host=127.0.0.1 port={self.port} dbname={url.split('/')[-1]}"
+        modes = ("session", "transaction", "statement")
+        lines = ["[databases]", *(f"{mode} = {target} pool_mode={mode}" for mode in modes)]
+        lines += ["[pgbouncer]", "listen_addr = 127.0.0.1", f"listen_port = {port}"]
+        lines += ["unix_socket_dir =", "auth_type = plain", "auth_file = users.txt"]
+        files = {"pgbouncer.ini": "\n".join(lines), "users.txt": f'"owner" "{PASSWORD}"'}
+        for name, text in files.items():
+            (self._folder / name).write_text(f"{text}\n")
+            (self._folder / name).chmod(0o644)
+        process = self._run([PGBOUNCER, "pgbouncer.ini"])
+        try:
+            eventually(lambda: f"listening on 127.0.0.1:{port}" in self.log)
+            yield f"postgresql://owner:{PASSWORD}@127.0.0.1:{port}/{{}}".format
+        finally:
+            process.kill()
+            process.wait()
+
     def _freeze(self):
         # The parent first, so that it starts no others.
         parent = psutil.Process(self._process.pid)
@@ -121,9 +142,12 @@ class Cluster:
         return members
 
     def _spawn(self, program, *arguments):
+        return self._run([self._binaries / program, "-D", self.data, *arguments])
+
+    def _run(self, command):
         with (self._folder / "log").open("a") as log:
             return subprocess.Popen(
-                [self._binaries / program, "-D", self.data, *arguments],
+                command,
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
@@ -29,6 +30,7 @@ from doorkeep.access.stores.postgres.connection import (
     describe,
     parse_url,
 )
+from doorkeep.access.stores.postgres.poolers import shares_sessions
 from doorkeep.access.stores.postgres.transaction import PostgresTransaction, lock_id
 from doorkeep.errors import DoorkeepError
 from doorkeep.scheduling.waiting import blocking
@@ -66,7 +68,9 @@ class PostgresDatabase(Database):
         # A thread for each waiting request would leave the few that can work no time to run.
         self._threads = ThreadPoolExecutor(MAX_CONNECTIONS, thread_name_prefix="postgres")
         # Not through the pool, which would hide a wrong host or password behind a timeout.
-        with self._explained(), closing(PostgresConnection.connect(**parameters)) as first:
+        connect = partial(PostgresConnection.connect, **parameters, autocommit=True)
+        with self._explained(), closing(connect()) as first:
+            self._check_pooler(first, connect)
             self._configure(first)
             self._check_encoding(first)
         self._pool = ConnectionPool(
@@ -202,6 +206,16 @@ class PostgresDatabase(Database):
                 return
             time.sleep(0.05)
         raise StoreInUse(self.name)
+
+    def _check_pooler(
+        self, first: PostgresConnection, connect: Callable[[], PostgresConnection]
+    ) -> None:
+        if shares_sessions(first, connect, self._wait_seconds):
+            raise DoorkeepError(
+                f"{self.name} is a pooler that shares server sessions, such as PgBouncer in "
+                "transaction mode, and doorkeep's locks need a session of their own. Set "
+                "pool_mode = session for this database, or name PostgreSQL's own port."
+            )
 
     def _check_encoding(self, connection: psycopg.Connection[Any]) -> None:
         if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
