@@ -23,7 +23,9 @@ from doorkeep.models.tabular.training.datasets import builtin_dataset
 
 def write_input(path: Path, rows: int, decimals: int) -> None:
     digits = builtin_dataset("digits")
-    values = digits.rows + (np.random.default_rng(0).random(digits.rows.shape) if decimals else 0)
+    values = digits.rows() + (
+        np.random.default_rng(0).random(digits.rows().shape) if decimals else 0
+    )
     lines = [",".join(f"{value:.{decimals}f}" for value in row) + "\n" for row in values]
     with path.open("w") as file:
         file.write(",".join(digits.features) + "\n")

@@ -10,7 +10,7 @@ from doorkeep.terminal import INSTANCE_OPTION, PlainErrors
 # Name: where it is defined, and its line in the help.
 _COMMANDS = {
     "demo": ("cli.demo:command", "Train Iris, issue a key and serve it."),
-    "train": ("cli.train:command", "Fit a classifier to a CSV file or a built-in data set."),
+    "train": ("cli.train:command", "Fit a model to a table or a built-in data set."),
     "import": ("cli.import_model:command", "Convert a fitted scikit-learn model."),
     "inspect": ("cli.inspect:command", "Show what a checkpoint holds."),
     "init": ("cli.init:command", "Write a commented doorkeep.toml."),

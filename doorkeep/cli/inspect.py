@@ -29,9 +29,9 @@ def command(file: Path, as_json: bool) -> None:
         )
         return
     show_summary(classifier)
-    if info.scores is None:
+    if (scores := info.scores or info.regression_scores) is None:
         click.echo("No scores: the model was imported, not trained by doorkeep.")
         return
-    model_report.show_scores(info.scores, info.classes)
-    if not info.scores.converged:
+    model_report.show_scores(scores, info.classes)
+    if not scores.converged:
         click.echo("Its training did not converge.")

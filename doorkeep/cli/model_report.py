@@ -1,4 +1,4 @@
-"""What `train`, `import` and `inspect` print about a classifier."""
+"""What `train`, `import` and `inspect` print about a model."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from doorkeep.layout import TableColumn, table_lines
-from doorkeep.models.tabular.info import Label, Scores
+from doorkeep.models.tabular.info import Label, RegressionScores, Scores
 from doorkeep.models.tabular.predictor import Predictor
 from doorkeep.terminal import printable
 
@@ -15,11 +15,16 @@ _MAX_CLASSES_IN_A_GRID = 20
 _MAX_MISTAKES_LISTED = 20
 
 
-def show_scores(scores: Scores, classes: Sequence[Label]) -> None:
-    click.echo(
-        f"Accuracy {scores.accuracy:.3f} on {scores.held_out_rows:,} held-out rows "
-        f"(fitted on {scores.training_rows:,}).\n"
-    )
+def show_scores(scores: Scores | RegressionScores, classes: Sequence[Label]) -> None:
+    basis = f"on {scores.held_out_rows:,} held-out rows (fitted on {scores.training_rows:,})"
+    if isinstance(scores, RegressionScores):
+        click.echo(
+            f"R2 {_score(scores.r2)} {basis}.\n"
+            f"Mean absolute error {_amount(scores.mean_absolute_error)}, "
+            f"root mean squared error {_amount(scores.root_mean_squared_error)}.\n"
+        )
+        return
+    click.echo(f"Accuracy {scores.accuracy:.3f} {basis}.\n")
     rows = [
         [label, *map(_score, (own.precision, own.recall, own.f1)), own.rows]
         for label, own in zip(classes, scores.per_class, strict=True)
@@ -44,8 +49,8 @@ def show_confusion(confusion: Sequence[Sequence[int]], classes: Sequence[Label])
     _show_table([["actual", "predicted", "rows"], *mistakes[:_MAX_MISTAKES_LISTED]])
 
 
-def show_saved(classifier: Predictor, path: Path) -> None:
-    click.echo(printable(f"Saved {path} (fingerprint {classifier.info.fingerprint}). To serve it:"))
+def show_saved(predictor: Predictor, path: Path) -> None:
+    click.echo(printable(f"Saved {path} (fingerprint {predictor.info.fingerprint}). To serve it:"))
     click.echo(printable(f"  doorkeep serve --model {shlex.quote(f'/predict={path}')}"))
 
 
@@ -56,6 +61,10 @@ def show_notes(notes: Iterable[str]) -> None:
 
 def _score(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e15 else f"{value:.4g}"
 
 
 def _show_table(rows: Sequence[Sequence[object]]) -> None:

@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -28,9 +29,14 @@ class TypedColumn:
     type: ColumnType
     values: NDArray[Any]
 
-    @property
+    @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return np.asarray(self.values != self.values, bool)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """The different strings, in the order in which they first occur."""
+        return list(dict.fromkeys(self.values[~self.missing])) if self.type == "string" else []
 
     def cells(self) -> list[Cell]:
         """As JSON carries them."""

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import numpy as np
@@ -42,6 +43,24 @@ def test_a_spreadsheets_file_gives_the_same_checkpoint_as_a_clean_one(train, tmp
     assert (tmp_path / "saved").read_bytes() == (tmp_path / "clean").read_bytes()
 
 
+def test_a_quantity_gives_a_regressor_whose_scores_inspect_repeats(train, tmp_path):
+    output = train("data.csv", "--out", "m", "--label", "length", "--model", "linear").stdout
+    assert "so this is a regression" in output
+    (scores,) = re.findall(r"R2 0\.9\d\d on 6 held-out rows.*\nMean absolute error.*", output)
+    assert scores in Instance(tmp_path).run("inspect", "m").stdout
+    assert load_model("m").predict([[3, "Ñandú"]])[0] == pytest.approx(5.3, abs=0.3)
+
+
+@pytest.mark.parametrize("name", ["data.xlsx", "data.parquet", "data.csv.gz"])
+def test_every_format_gives_the_same_checkpoint(train, tmp_path, name):
+    from tests.tables.test_formats import pd, write
+
+    write(pd.read_csv("data.csv", dtype={"kind": str}), tmp_path / name)
+    train("data.csv", "--out", "plain", "--model", "linear")
+    train(name, "--out", "other", "--model", "linear")
+    assert (tmp_path / "other").read_bytes() == (tmp_path / "plain").read_bytes()
+
+
 def test_it_says_when_it_did_not_converge(train):
     assert "did not converge in 2 epochs" in train("iris", "--out", "m", "--epochs", 2).stdout
 
@@ -70,9 +89,11 @@ def test_only_force_replaces_a_checkpoint(train, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("irs", "no file irs. Give a CSV file, or one of iris"),
+        ("irs", "no file irs. Give a table, or one of iris"),
         ("iris --drop x", "built in"),
         ("iris --hidden 8,0", "such as 32 or 128,64"),
+        ("iris --task regress", "built in"),
+        ("iris --model trees --epochs 9", "--epochs is for --model mlp"),
         ("iris --seed -1", "--seed"),
         ("iris --out nowhere/m", "folder nowhere does not exist"),
         (".", "not a regular file"),

@@ -1,92 +1,159 @@
-"""A label column's cells as classes, spelled as the file spells them."""
+"""A label column's cells: as classes, spelled as the file spells them, or as quantities."""
 
 import re
 import unicodedata
-from array import array
-from collections.abc import Set
+from collections import Counter
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.info import Label
-from doorkeep.tables import NA_MARKERS, Table, listed, quoted
+from doorkeep.replies import Label
+from doorkeep.tables import NA_MARKERS, Table, is_missing, listed, normalized, quoted, readings
+from doorkeep.tables.frame import FEW_VALUES, Frame
+
+Task = Literal["classify", "regress"]
 
 MAX_CLASSES = 1000
+_MIN_ROWS_TO_REGRESS = 10
 # Only what comes back from JSON spelled the same, in JavaScript too: not 007, +1 or 1.0.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
-class Labels:
-    def __init__(self, table: Table, column: int) -> None:
-        self._table = table
-        self._name = quoted(table.names[column])
-        self._codes: dict[str, int] = {}
-        self._first_lines: dict[str, int] = {}
-        self._rows = array("q")
+@dataclass(frozen=True, repr=False, eq=False)
+class LabelColumn:
+    """`numbers` are given for a regression, with NaN for a gap."""
 
-    def __len__(self) -> int:
-        return len(self._rows)
+    table: Table
+    name: str
+    cells: list[str]
+    lines: NDArray[np.int64]
+    numbers: NDArray[np.float64] | None
 
-    def add(self, label: str, line: int) -> None:
-        label = unicodedata.normalize("NFC", label)
-        if label not in self._codes:
-            if len(self._codes) == MAX_CLASSES:
-                raise self._not_classes(f"more than {MAX_CLASSES:,}")
-            self._codes[label] = len(self._codes)
-            self._first_lines[label] = line
-        self._rows.append(self._codes[label])
+    @classmethod
+    def read(cls, frame: Frame, column: int, numbers: NDArray[np.float64] | None) -> Self:
+        cells = [*map(normalized, frame.cells(column))]
+        name = quoted(frame.table.names[column])
+        return cls(frame.table, name, cells, np.array(frame.lines), numbers)
 
-    def classes_and_targets(self) -> tuple[tuple[Label, ...], NDArray[np.intp]]:
-        """Sorted, so that the order of the rows does not decide the order of the classes."""
-        kind: type[int] | type[str] = int if all(map(_INTEGER.fullmatch, self._codes)) else str
-        spellings = sorted(self._codes, key=kind)
-        ranks = np.argsort([self._codes[label] for label in spellings])
-        return tuple(map(kind, spellings)), ranks[np.frombuffer(self._rows, np.int64)]
+    def missing(self, *, with_markers: bool) -> NDArray[np.bool_]:
+        if self.numbers is not None:
+            return np.isnan(self.numbers)
+        gaps = {"", *(NA_MARKERS if with_markers else ())}
+        return np.array([cell in gaps for cell in self.cells])
 
-    def check_counts(self, *, keep_rare: bool) -> None:
-        if len(self._codes) == 1:
-            raise self._table.error(
-                f"column {self._name} has a single class, {quoted(next(iter(self._codes)))}, and a "
-                "classifier needs two or more. Add rows, or name another column with --label."
-            )
-        counts = np.bincount(self._rows)
-        rare = [label for label, code in self._codes.items() if counts[code] == 1]
-        if len(rare) == len(self._codes) or (2 * len(rare) > len(self) and not keep_rare):
-            raise self._not_classes(f"{len(self._codes):,}")
-        if rare and not keep_rare:
-            others = f" The same holds for {listed([*map(quoted, rare[1:])])}." if rare[1:] else ""
-            raise self._table.error(
-                f"no other row has the label {quoted(rare[0])} in column {self._name}.{others} "
-                "Correct a typing slip or remove a totals row; or, if the class is real, add "
-                "--keep-rare.",
-                self._first_lines[rare[0]],
-            )
-
-    def check_na(self, missing_markers: Set[str]) -> None:
-        """NA may be North America. It is in doubt only if the file marks missing numbers so."""
-        for label in sorted(NA_MARKERS & missing_markers & self._codes.keys()):
-            raise self._table.error(
-                f"the label {quoted(label)} in column {self._name} could be a class or a missing "
-                "value. Add --na-labels keep or --na-labels drop.",
-                self._first_lines[label],
-            )
-
-    def notes(self) -> list[str]:
-        notes = [
-            f"{quoted(label)} (line {self._first_lines[label]}) is a class. If it marks a missing "
-            "label, add --na-labels drop."
-            for label in sorted(NA_MARKERS & self._codes.keys())
-        ]
-        first_spellings: dict[str, str] = {}
-        for label, line in self._first_lines.items():
-            folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
-            if (first := first_spellings.setdefault(folded, label)) != label:
-                notes.append(f"{quoted(first)} and {quoted(label)} (line {line}) are two classes.")
-        return notes
-
-    def _not_classes(self, count: str) -> DoorkeepError:
-        return self._table.error(
-            f"column {self._name} has {count} different values in {len(self):,} rows, which is too "
-            "few rows for each class. Add rows, or name the column of classes with --label."
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return replace(
+            self, cells=[*compress(self.cells, rows)], lines=self.lines[rows], numbers=numbers
         )
+
+    def first_place(self, label: str) -> str:
+        return self.table.describe_lines([self.lines[self.cells.index(label)]])
+
+    def error(self, problem: str, row: int | None = None) -> DoorkeepError:
+        line = None if row is None else int(self.lines[row])
+        return self.table.error(f"column {self.name} {problem}", line)
+
+
+def is_quantity(frame: Frame, column: int) -> bool:
+    """Whole numbers that each have several rows are classes, however many."""
+    if frame.infer_type(column) != "number":
+        return False
+    counts = Counter(cell.strip() for cell in frame.cells(column) if not is_missing(cell))
+    single = sum(count == 1 for count in counts.values())
+    if len(counts) <= FEW_VALUES:
+        return 2 * single > counts.total()
+    fractions = (value % 1 for cell in counts for value in readings(cell).values())
+    return single > 0 or len(counts) > MAX_CLASSES or any(fractions)
+
+
+def quantities(label: LabelColumn) -> NDArray[np.float64]:
+    numbers = label.numbers
+    assert numbers is not None
+    if len(numbers) < _MIN_ROWS_TO_REGRESS:
+        raise label.error(
+            f"has {len(numbers)} values, and a regression needs {_MIN_ROWS_TO_REGRESS}. Add rows, "
+            "or name a column of classes with --label."
+        )
+    if numbers.min() == numbers.max():
+        raise label.error("has a single value. Name another column with --label.")
+    if np.count_nonzero(numbers) > 3 and abs(numbers[:-1].sum() - numbers[-1]) < 1e-3 * abs(
+        numbers[-1]
+    ):
+        raise label.error("holds the sum of the rows above. Remove the row of totals.", -1)
+    return numbers
+
+
+def classes(label: LabelColumn, *, keep_rare: bool) -> tuple[tuple[Label, ...], NDArray[np.intp]]:
+    """Sorted, so that the order of the rows does not decide their order; and each row's index."""
+    counts = Counter(label.cells)
+    _check_counts(label, counts, keep_rare=keep_rare)
+    kind: type[int] | type[str] = int if all(map(_INTEGER.fullmatch, counts)) else str
+    ranks = {spelling: rank for rank, spelling in enumerate(sorted(counts, key=kind))}
+    return tuple(map(kind, ranks)), np.array([*map(ranks.__getitem__, label.cells)], np.intp)
+
+
+def _check_counts(label: LabelColumn, counts: Counter[str], *, keep_rare: bool) -> None:
+    if len(counts) == 1:
+        raise label.error(
+            f"has a single class, {quoted(label.cells[0])}, and a classifier needs two or more. "
+            "Add rows, or name another column with --label."
+        )
+    fix = "Name the column of classes with --label; or, for plain numbers, give --task regress."
+    if len(counts) > MAX_CLASSES:
+        raise label.error(f"has more than {MAX_CLASSES:,} different values. {fix}")
+    rare = [cell for cell, count in counts.items() if count == 1]
+    if len(rare) == len(counts) or (2 * len(rare) > counts.total() and not keep_rare):
+        raise label.error(
+            f"has {len(counts):,} different values in {counts.total():,} rows, such as "
+            f"{quoted(rare[0])}, which is too few rows for each class. {fix}"
+        )
+    if rare and not keep_rare:
+        others = f" The same holds for {listed([*map(quoted, rare[1:])])}." if rare[1:] else ""
+        quantity = " If it is a quantity, give --task regress." * all(map(readings, counts))
+        raise label.error(
+            f"has the label {quoted(rare[0])} in no other row.{others} Correct a typing slip or "
+            f"remove a totals row; or, if the class is real, add --keep-rare.{quantity}",
+            label.cells.index(rare[0]),
+        )
+
+
+def check_na(label: LabelColumn, gap_markers: Set[str]) -> None:
+    """NA may be North America. It is in doubt only if the file marks other gaps so."""
+    for marker in sorted((NA_MARKERS & gap_markers).intersection(label.cells)):
+        raise label.error(
+            f"holds {quoted(marker)}, which could be a class or a missing value. "
+            "Add --na-labels keep or --na-labels drop.",
+            label.cells.index(marker),
+        )
+
+
+def class_notes(label: LabelColumn, *, task_was_given: bool) -> list[str]:
+    spellings = dict.fromkeys(label.cells)
+    notes = [
+        f"{quoted(marker)} ({label.first_place(marker)}) is a class. If it marks a missing label, "
+        "add --na-labels drop."
+        for marker in sorted(NA_MARKERS.intersection(spellings))
+    ]
+    if not task_was_given and len(spellings) > FEW_VALUES // 2 and all(map(readings, spellings)):
+        notes.append(f"If {label.name} is a quantity and not a class, add --task regress.")
+    return notes + [
+        f"{quoted(first)} and {quoted(other)} ({label.first_place(other)}) are two classes."
+        for first, other in look_alikes(spellings)
+    ]
+
+
+def look_alikes(spellings: Iterable[str]) -> list[tuple[str, str]]:
+    """Pairs such as cat and Cat, or 1 and 1.0, which were probably meant as one."""
+    firsts: dict[str, str] = {}
+    pairs = []
+    for spelling in spellings:
+        folded = unicodedata.normalize("NFKC", spelling).casefold().removesuffix(".0").rstrip(".")
+        if (first := firsts.setdefault(folded, spelling)) != spelling:
+            pairs.append((first, spelling))
+    return pairs

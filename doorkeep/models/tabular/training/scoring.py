@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from doorkeep.models.tabular.info import ClassScores, Scores
+from doorkeep.models.tabular.info import ClassScores, RegressionScores, Scores
 
 HELD_OUT_SHARE = 0.2
 
@@ -37,6 +37,24 @@ def scores_of(confusion: NDArray[np.intp], *, training_rows: int, converged: boo
         per_class=tuple(_class_scores(*map(int, count)) for count in counts),
         training_rows=training_rows,
         held_out_rows=int(confusion.sum()),
+        converged=converged,
+    )
+
+
+def regression_scores(
+    actual: NDArray[np.float64],
+    predicted: NDArray[np.float64],
+    *,
+    training_rows: int,
+    converged: bool,
+) -> RegressionScores:
+    squared_error = float(np.mean((actual - predicted) ** 2))
+    return RegressionScores(
+        r2=1 - squared_error / float(actual.var()) if np.ptp(actual) else None,
+        mean_absolute_error=float(np.mean(np.abs(actual - predicted))),
+        root_mean_squared_error=squared_error**0.5,
+        training_rows=training_rows,
+        held_out_rows=len(actual),
         converged=converged,
     )
 

@@ -1,3 +1,4 @@
+import re
 import unicodedata
 
 import pytest
@@ -21,10 +22,14 @@ def with_labels(*labels):
     return "x,kind\n" + "".join(f"0.5,{label}\n" for label in labels * 2)
 
 
+def with_column(name, cell, rows=40):
+    return f"{name},kind\n" + "".join(f"{cell(n)},{'ab'[n % 2]}\n" for n in range(rows))
+
+
 def test_the_last_column_is_the_label_and_a_note_says_so(read):
     data, notes = read(GOOD)
     assert (data.features, data.classes) == (("x", "y"), ("a", "b"))
-    assert data.rows.tolist() == [[1, 2], [3, 4], [5, 6], [7, 8]]
+    assert data.rows().tolist() == [[1, 2], [3, 4], [5, 6], [7, 8]]
     assert data.targets.tolist() == [1, 0, 1, 0]
     assert data.example is None
     assert "Took 'kind' as the label" in notes[0]
@@ -60,16 +65,78 @@ def test_a_label_stays_what_it_was(read, labels, classes):
 
 def test_incomplete_rows_are_left_out_only_when_asked_and_are_listed(read):
     text = GOOD + "NA,1,a\n\n1,1,\n"
-    with pytest.raises(DoorkeepError, match=r"line 6: column 'x' has no value.*--drop-incomplete"):
+    with pytest.raises(
+        DoorkeepError, match=r"line 8: column 'kind' has no value.*--na-labels drop"
+    ):
         read(text)
+    assert read(text, na_labels="drop")[0].columns[0].cells() == [1, 3, 5, 7, None]
     data, notes = read(text, label="kind", drop_incomplete=True)
-    assert len(data.rows) == 4
+    assert len(data.targets) == 4
     assert notes == ["Left out 2 of 6 rows as incomplete: lines 6, 8."]
+
+
+def test_text_booleans_and_gaps_are_taken_as_they_are(read):
+    text = "n,town,tame,zip,kind\n1,Oslo,true,007,a\n,NA,FALSE,7,a\n3,Rome,,7,b\n4,Oslo,true,7,b\n"
+    data, notes = read(text, label="kind", categorical=["zip"])
+    assert [(column.type, column.cells()) for column in data.columns] == [
+        ("number", [1, None, 3, 4]),
+        ("string", ["Oslo", None, "Rome", "Oslo"]),
+        ("boolean", [True, False, None, True]),
+        ("string", ["007", "7", "7", "7"]),
+    ]
+    assert notes[0] == "Categories: 'town', 'zip'."
+    assert "'n' (1), 'town' (1), 'tame' (1)" in notes[2]
+
+
+@pytest.mark.parametrize(
+    ("labels", "selection", "is_regression"),
+    [
+        ([n / 7 for n in range(12)], {}, True),
+        ([n / 7 for n in range(30)] * 2, {}, True),
+        ([*range(30), *range(29)], {}, True),
+        ([*range(30)] * 2, {}, False),
+        ([0.5, 1, 1.5] * 4, {}, False),
+        ([0.5, 1, 1.5] * 4, {"task": "regress"}, True),
+        ([n / 7 for n in range(30)] * 2, {"task": "classify"}, False),
+        ([*range(30), *range(29)], {"keep_rare": True}, False),
+    ],
+)
+def test_the_label_shows_the_task(read, labels, selection, is_regression):
+    data, _ = read("x,y\n" + "".join(f"0.5,{label}\n" for label in labels), **selection)
+    assert (data.classes is None) == is_regression
+    if is_regression:
+        assert data.targets.tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "doubt"),
+    [
+        ("x", lambda n: n * 7 % 40 + 1, "an ID"),
+        ("PassengerId", lambda n: 900 + 3 * min(n, 35), "an ID"),
+        ("code", lambda n: f"AB-{n:x}", "an ID or a name"),
+        ("review", lambda n: f"it was good on day {n % 25} too", "free text"),
+        ("day", lambda n: f"2024-01-{n % 25 + 1:02}", "dates or times"),
+        ("cost", lambda n: f"${n % 25}.50", "numbers with signs"),
+        ("dose", lambda n: n if n % 3 == 0 else f"<{n}", "numbers with signs"),
+    ],
+)
+def test_a_column_that_teaches_nothing_is_named_unless_it_is_kept(read, name, cell, doubt):
+    with pytest.raises(DoorkeepError, match=f"'{name}' looks like {doubt}.*\nAdd --drop {name}"):
+        read(with_column(name, cell))
+    assert read(with_column(name, cell), keep=[name])[0].features == (name,)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("paid", lambda n: n * 37 % 101), ("store_id", lambda n: n % 5), ("id", lambda n: n / 3)],
+)
+def test_an_ordinary_column_is_not_taken_for_an_id(read, name, cell):
+    assert read(with_column(name, cell))[0].features == (name,)
 
 
 def test_a_gap_in_a_dropped_column_costs_no_row(read):
     data, _ = read(GOOD + "1,,a\n", drop=["y"], drop_incomplete=True)
-    assert len(data.rows) == 5
+    assert len(data.targets) == 5
 
 
 def test_na_as_a_label_is_in_doubt_where_the_file_marks_missing_numbers_so(read):
@@ -91,25 +158,36 @@ def test_a_class_of_one_row_needs_consent(read):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        (with_labels("cat", "Cat"), "'cat' and 'Cat' (line 3) are two classes"),
-        (with_labels("EU", "NA"), "'NA' (line 3) is a class"),
+        (with_labels("cat", "Cat"), r"'cat' and 'Cat' \(line 3\) are two classes"),
+        (with_labels("EU", "NA"), r"'NA' \(line 3\) is a class"),
         ("Survey\n\n" + GOOD, "Took line 3 as the header"),
-        ("id,kind\n" + "".join(f"{i},{i // 6}\n" for i in range(12)), "add --drop id"),
+        (with_column("no", lambda n: 100 + 2 * n), "only counts upwards.*add --drop no"),
+        (with_column("alive", lambda n: "yn"[n % 2]), "'alive' is the label under another name"),
+        (
+            with_column("town", lambda n: ["Oslo", "OSLO", "Rome"][n % 3]),
+            "'Oslo' and 'OSLO' are two",
+        ),
+        (with_column("town", lambda n: f"town{n % 300}x", 900), "All but the 255 commonest"),
+        (with_labels(*range(12)), "add --task regress"),
     ],
 )
 def test_what_may_surprise_gets_a_note(read, text, note):
-    assert note in "\n".join(read(text)[1])
+    assert re.search(note, "\n".join(read(text)[1]))
 
 
 @pytest.mark.parametrize(
     ("text", "selection", "message"),
     [
-        ("x,home town,kind\n1,Oslo,a\n", {}, "line 2.*'Oslo'.*--drop 'home town'.*--label"),
+        ("x,y,kind\n1,,a\n1,NA,a\n2,,b\n2,,b\n", {}, "no values in column 'y'. Add --drop y"),
+        (GOOD, {"task": "regress"}, "line 2: column 'kind' holds 'b'.*--task classify"),
+        ("x,y\n" + "".join(f"0.5,{n}\n" for n in [*range(30), 435]), {}, "line 32.*row of totals"),
+        (with_labels(*[1] * 9), {"task": "regress"}, "has a single value"),
+        (GOOD, {"keep": ["z"]}, "no column 'z' for --keep"),
         (GOOD + "NA,1 kg,a\n", {"drop_incomplete": True}, "line 6: column 'y' holds '1 kg'"),
         (GOOD + "1,2,\n", {}, "line 6: column 'kind' has no value.*--drop-incomplete"),
         (with_labels("a"), {}, "'kind' has a single class, 'a'.*--label"),
-        (GOOD, {"label": "x", "drop": ["kind"]}, "'x' has 4 different values.*--label"),
-        (with_labels(*range(1001)), {}, "more than 1,000"),
+        (GOOD, {"label": "x", "drop": ["kind"]}, "'x' has 4 values.*needs 10.*--label"),
+        (with_labels(*range(1001)), {"task": "classify"}, "more than 1,000"),
         (GOOD, {"label": "knid"}, "no column 'knid' for --label.*'x', 'y', 'kind'"),
         (GOOD, {"drop": ["z"]}, "no column 'z' for --drop"),
         (GOOD, {"label": "kind", "drop": ["kind"]}, "both the label and dropped"),
@@ -119,9 +197,9 @@ def test_what_may_surprise_gets_a_note(read, text, note):
         ("x,y,kind\n1,,a\n2,,b\n", {"drop_incomplete": True}, "no row is complete.*'y'.*--drop"),
         ("x,y,kind\n", {}, "no labelled rows"),
         ("Saved by,Lab scale,today\n\n" + GOOD, {}, "line 3.*--header-line 3"),
-        ("grade,x,y\nA,1,2\n1,3,4\n", {}, "line 2.*--label grade"),
+        ("grade,x,y\nA,1,2\n1,3,2\n", {}, "line 2.*--label grade"),
     ],
-    ids=range(16),
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_mistake_is_named_with_its_fix(read, text, selection, message):
     with pytest.raises(DoorkeepError, match=message):
