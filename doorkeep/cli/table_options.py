@@ -50,7 +50,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--encoding", default="utf-8", show_default=True, callback=_encoding, help="Of a CSV file."
     )
-    @click.option("--sheet", metavar="NAME", help="Of a workbook. Default: the first with cells.")
+    @click.option("--sheet", metavar="NAME", help="Of a workbook. Default: as the file shows.")
     @functools.wraps(command)
     def with_layout(
         delimiter: str | None,

@@ -28,7 +28,7 @@ def open_source(path: Path, options: TableOptions, expected: Sequence[str]) -> S
         from doorkeep.tables.workbook import WorkbookSource
 
         _check_options(path, options, "a workbook", "header_line", "sheet")
-        return WorkbookSource(path, options)
+        return WorkbookSource(path, options, expected)
     if suffix in _PARQUET:
         from doorkeep.tables.parquet import ParquetSource
 

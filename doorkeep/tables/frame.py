@@ -16,7 +16,7 @@ from doorkeep.tables.cells import BOOLEANS, NA_MARKERS, Cell, ColumnType, is_mis
 from doorkeep.tables.numbers import NumberColumns, are_plain_numbers, readings
 from doorkeep.tables.table import Table
 
-_CELLS_IN_A_CHUNK = 2**16
+_ROWS_IN_A_CHUNK = 128  # few enough to stay in the cache while they are turned into columns
 # Up to this many different values are a list of choices, such as 0, 1, 2 and 3+.
 FEW_VALUES = 20
 
@@ -53,7 +53,7 @@ class Frame:
         self.lines = array("q")
         self._chunks: dict[int, list[bytes]] = {column: [] for column in columns}
         rows = table.rows()
-        while chunk := list(islice(rows, _CELLS_IN_A_CHUNK // len(table.names) + 1)):
+        while chunk := list(islice(rows, _ROWS_IN_A_CHUNK)):
             self.lines.extend(row.line for row in chunk)
             cells = list(zip(*(row.cells for row in chunk), strict=True))
             for column, chunks in self._chunks.items():

@@ -14,7 +14,7 @@ from doorkeep.tables.names import name_key
 BOM = "\ufeff"
 # Decimal commas make a semicolon file look comma-separated too, so the comma loses a tie.
 _DELIMITERS = "\t;|,"
-_MAX_TITLE_ROWS = 40
+MAX_TITLE_ROWS = 40
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
@@ -65,7 +65,7 @@ def find_delimiter(lines: Sequence[str], expected: Sequence[str]) -> str:
 
     def merit(delimiter: str) -> tuple[int, int, int]:
         records = sample_records(lines, delimiter) or [Record(1, [])]
-        named = max(records[:_MAX_TITLE_ROWS], key=lambda record: _matches(record, keys))
+        named = max(records[:MAX_TITLE_ROWS], key=lambda record: _matches(record, keys))
         matches = _matches(named, keys)
         width = len(named.cells) if matches else usual_width(records)
         alike = sum(len(record.cells) == width for record in records)

@@ -98,14 +98,18 @@ class Table:
                 f"Took {line} {self.header_line} as the header, and passed over what is above it."
             )
         if self._has_row_names:
-            notes.append("The header is one cell short, so the first column is taken as row names.")
+            notes.append(
+                "The header is one cell short, so the first column is taken as row names, and "
+                f"{quoted(self.names[1])} is the second."
+            )
         if repeats := sorted(self._repeated_headers):
             notes.append(f"Passed over a repeat of the header at {self.describe_lines(repeats)}.")
         return notes
 
     def describe_header(self) -> str:
         place = f" ({self.describe_lines([self.header_line])})" if self.header_line else ""
-        return f"The columns{place} are {listed([quoted(name) for name in self.names])}."
+        columns = f"The columns{place} are {listed([quoted(name) for name in self.names])}."
+        return " ".join([columns, *self.source.notes])
 
     def describe_lines(self, lines: Sequence[int]) -> str:
         return f"{self.source.line_name}{'s' if lines[1:] else ''} {listed(lines)}"

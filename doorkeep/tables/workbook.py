@@ -1,14 +1,15 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
 from doorkeep.errors import needs_extra
-from doorkeep.tables.layout import Record, TableOptions, is_blank
+from doorkeep.tables.layout import MAX_TITLE_ROWS, Record, TableOptions, is_blank
 from doorkeep.tables.messages import listed, quoted
+from doorkeep.tables.names import name_key
 from doorkeep.tables.source import SAMPLE_LINES, Row, Source
 from doorkeep.tables.writing import csv_cell
 
@@ -19,16 +20,16 @@ with needs_extra("excel", "Reading a workbook"):
 class WorkbookSource(Source):
     wants_bom = True  # or Excel would not take the output for UTF-8
 
-    def __init__(self, path: Path, options: TableOptions) -> None:
+    def __init__(self, path: Path, options: TableOptions, expected: Sequence[str]) -> None:
         super().__init__(path, options)
         self._knows_merges = path.suffix.lower() != ".ods"
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-                self._sheet = self._choose_sheet(workbook)
+                self._sheet = self._choose_sheet(workbook, expected)
         except CalamineError as error:
             raise self.error(
-                f"this cannot be read as a workbook ({error}). Save it again without a password; "
-                "or, if it is a CSV file, let its name end in .csv."
+                f"this cannot be read as a workbook ({error}). Save the table alone, without a "
+                "password; or, if it is a CSV file, let its name end in .csv."
             ) from error
 
     def sample(self) -> list[Record]:
@@ -61,7 +62,8 @@ class WorkbookSource(Source):
                         columns[row].append(left - sheet.start[1])
         return columns
 
-    def _choose_sheet(self, workbook: CalamineWorkbook) -> CalamineSheet:
+    def _choose_sheet(self, workbook: CalamineWorkbook, expected: Sequence[str]) -> CalamineSheet:
+        """The first that has an expected name, or else the first that has cells."""
         load = partial(workbook.get_sheet_by_name, load_merged_cells=self._knows_merges)
         sheets = workbook.sheets_metadata
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -71,14 +73,18 @@ class WorkbookSource(Source):
                 if sheet.name.casefold() == wanted.casefold():
                     return load(sheet.name)
             raise self.error(f"there is no sheet {quoted(wanted)}. {choices}")
-        for filled in map(load, visible):
-            if filled.end:
-                if len(visible) > 1:
-                    self.notes.append(
-                        f"Read sheet {quoted(filled.name)}; --sheet names another. {choices}"
-                    )
-                return filled
-        raise self.error("the file is empty.")
+        keys, chosen = set(map(name_key, expected)), None
+        for candidate in (each for each in map(load, visible) if each.end):
+            chosen = chosen or candidate
+            first_rows = candidate.to_python(nrows=MAX_TITLE_ROWS)
+            if not keys or any(name_key(str(cell)) in keys for row in first_rows for cell in row):
+                chosen = candidate
+                break
+        if chosen is None:
+            raise self.error("the file is empty.")
+        if len(visible) > 1:
+            self.notes.append(f"Read sheet {quoted(chosen.name)}; --sheet names another. {choices}")
+        return chosen
 
 
 def _spelled(value: object) -> str:

@@ -8,6 +8,8 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import Table, TableOptions
@@ -60,6 +62,27 @@ def test_every_format_gives_the_same_columns(tmp_path, name):
     assert table.source.count_lines() >= rows[-1].line - 1
 
 
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(
+            st.none()
+            | st.floats(-1e300, 1e300, allow_subnormal=False).map(lambda x: float(f"{x:.15g}")),
+            st.none() | st.text('ab ,;"\n=-é', max_size=6).map("<{}>".format),
+            st.none() | st.booleans(),
+        ),
+        max_size=6,
+    )
+)
+def test_any_cells_come_back_from_every_format(tmp_path_factory, rows):
+    rows = [(0.5, "<>", True), *rows]
+    cells = dict(zip("abc", map(list, zip(*rows, strict=True)), strict=True))
+    cells["d"] = [1] * len(rows)
+    folder = tmp_path_factory.mktemp("formats")
+    for name in ("a.csv.gz", "a.xlsx", "a.parquet"):
+        assert cells_of(write(pd.DataFrame(cells), folder / name)) == cells
+
+
 def test_parquets_own_types_decide(tmp_path):
     frame = pd.DataFrame(
         {
@@ -93,6 +116,7 @@ def test_a_sheet_is_read_below_its_title_and_an_error_names_its_row(tmp_path):
     with pytest.raises(DoorkeepError, match="row 6: column 'a' holds '1,234', which is not stored"):
         read_columns(table)
     assert cells_of(path, sheet="other") == {"x": [1]}
+    assert Table(path, expected=["X"]).names == ("x",)
 
 
 def test_a_merged_cell_holds_its_value_in_every_row(tmp_path):

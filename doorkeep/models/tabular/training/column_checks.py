@@ -113,10 +113,10 @@ def _repeats_label(column: TypedColumn, data: Dataset) -> bool:
         return column.type == "number" and np.array_equal(column.values, data.targets)
     if len(data.targets) < _MIN_ROWS_TO_JUDGE * len(data.classes):
         return False
-    samples = column.values[np.unique(data.targets, return_index=True)[1]]
-    return len(set(samples)) == len(samples) and bool(
-        (samples[data.targets] == column.values).all()
-    )
+    by_class = np.empty(len(data.classes), column.values.dtype)
+    by_class[data.targets] = column.values
+    differ = len(set(by_class)) == len(by_class)
+    return differ and bool((by_class[data.targets] == column.values).all())
 
 
 def _drop(names: Sequence[str]) -> str:
