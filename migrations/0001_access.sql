@@ -36,6 +36,7 @@ CREATE TABLE replaced_keys (
 ) WITHOUT ROWID;
 
 -- Hits are numbered per subject, so the first and last in a window give its exact count.
+-- Under a subject that starts with held:, a row is a call in flight, and number its reserved tokens.
 CREATE TABLE hits (
     subject    TEXT NOT NULL,
     expires_at BIGINT NOT NULL,

@@ -39,7 +39,7 @@ class GetLimiter:
                 expiries.popleft()
             frees_at = expiries[0] if expiries else now
             state = QuotaState(self._quota, now, len(expiries), window_frees_at=frees_at)
-            if error := quota_error([state], 0):
+            if error := quota_error([state]):
                 return error
             expiries.append(now + self._quota.window_seconds * SECOND)
             self._expiries[peer] = expiries

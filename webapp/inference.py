@@ -12,6 +12,7 @@ from flask import Response
 
 from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.quotas.policies import NO_ROUTE
+from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel, Call
 from doorkeep.scheduling.fair_queue import Busy
@@ -37,7 +38,7 @@ def _infer(adapter: Adapter) -> Response:
     inputs, stream = _decode(request, adapter)
     model = request.model
     assert model
-    admission = request.admission or _charge(request, model.max_tokens(inputs))
+    admission = request.admission or _charge(request, model.cost(inputs))
     call = _AdmittedCall(request, admission, model)
     try:
         output = model.stream(inputs, call) if stream else model.run(inputs, call)
@@ -58,18 +59,18 @@ def _decode(request: RequestState, adapter: Adapter) -> Decoded:
         return adapter.decode(request)
     except RequestError:
         if request.admission is None:
-            _charge(request, 0)
+            _charge(request, FREE)
         raise
 
 
-def _charge(request: RequestState, tokens: int) -> Admission:
-    """One request, and a reservation of `tokens`."""
+def _charge(request: RequestState, cost: Cost) -> Admission:
+    """One request, and a reservation of `cost`."""
     admit, model = request.service.admissions.admit, request.model
     if model is None:
         return enforce(request, admit(request.caller, NO_ROUTE))
     request.route = model.name
-    budget = model.daily_tokens if tokens else None
-    return enforce(request, admit(request.caller, model.name, tokens, budget))
+    budget = model.daily_tokens if cost.most else None
+    return enforce(request, admit(request.caller, model.name, cost, budget))
 
 
 def _streamed(stream: Stream, events: Iterator[Any], call: "_AdmittedCall") -> Response:
@@ -91,7 +92,7 @@ class _AdmittedCall(Call):
     def __init__(self, request: RequestState, admission: Admission, model: AnyModel) -> None:
         service, key = request.service, request.key_id
         queue, warn = service.queues[model.name], service.warnings.throttled
-        super().__init__(request.id, key, admission.reserved_tokens, queue, warn)
+        super().__init__(request.id, key, admission.reserved, queue, warn)
         self._request = request
         self._admission = admission
 
@@ -107,7 +108,7 @@ class _AdmittedCall(Call):
     def settle(self, *, refund: bool = False) -> None:
         """Close the call, and charge what it really cost. Only the first time counts."""
         self.close()
-        if self._is_settled or (self.tokens == self.reserved_tokens and not refund):
+        if self._is_settled or not (self.reserved_tokens or self.tokens or refund):
             return
         self._is_settled = True
         with deadline_paused():

@@ -18,8 +18,6 @@ from doorkeep.webapp.request_state import RequestState, current_request
 _log = logging.getLogger("doorkeep")
 
 _JSON = "application/json"
-# Client libraries retry a 429 within seconds unless they are told that it is pointless.
-_NOT_WORTH_RETRYING = ("daily_quota_exceeded", "token_budget_exceeded")
 
 
 class _JsonResponse(Response):
@@ -68,9 +66,15 @@ def error_reply(exception: Exception) -> Response:
         headers["Retry-After"] = str(error.retry_after)
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if error.code in _NOT_WORTH_RETRYING:
+    if _is_pointless_to_retry(error):
         headers["X-Should-Retry"] = "false"
     return json_reply(request.format.encode_error(error), error.status, headers)
+
+
+def _is_pointless_to_retry(error: RequestError) -> bool:
+    """Client libraries retry a 429 within seconds, which helps only with tokens that are held."""
+    is_spent = error.code == "token_budget_exceeded" and (error.retry_after or 0) > 60
+    return is_spent or error.code == "daily_quota_exceeded"
 
 
 def _for_the_caller(request: RequestState, exception: Exception) -> RequestError:

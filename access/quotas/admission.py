@@ -7,11 +7,12 @@ from msgspec import Struct
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.keys import applications
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.quotas import ledger, policies
+from doorkeep.access.quotas import holds, ledger, policies
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.access.quotas.rules import (
     Quota,
+    affordable,
     after_charge,
     beyond_any_budget,
     quota_error,
@@ -21,6 +22,7 @@ from doorkeep.access.quotas.settlement import Correction, Settlements
 from doorkeep.access.shared_call import SharedCall
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
+from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 
 _PROBE_SECONDS = 1.0
@@ -35,7 +37,7 @@ _STATUS_MESSAGES = {
 class _Call(Struct, frozen=True):
     caller: Caller
     route: str
-    tokens: int = 0
+    cost: Cost = FREE
     route_budget: int | None = None
     charging: bool = True
 
@@ -62,7 +64,7 @@ def charge_all(
 ) -> Admission:
     """Charge one request to every quota in `charged`, or to none."""
     states = ledger.read_states(transaction, charged + (also_checked or []))
-    if error := quota_error(states, 0):
+    if error := quota_error(states):
         return Admission(error, spent=tuple(states))
     for state in states[: len(charged)]:
         ledger.charge(transaction, state, after_charge(state, 0), "")
@@ -93,10 +95,10 @@ class AdmissionControl:
         self._shared = [policies.of_service(config)] if limited else []
 
     def admit(
-        self, caller: Caller, route: str, tokens: int = 0, route_budget: int | None = None
+        self, caller: Caller, route: str, cost: Cost = FREE, route_budget: int | None = None
     ) -> Admission:
-        """Check and charge one request, and reserve `tokens`. Committed when this returns."""
-        return self._screened(_Call(caller, route, tokens, route_budget))
+        """Check and charge one request, and reserve `cost`. Committed when this returns."""
+        return self._screened(_Call(caller, route, cost, route_budget))
 
     def precheck(self, caller: Caller, route: str) -> Admission:
         """Refuse as `admit` would, but charge an accepted caller nothing yet.
@@ -110,8 +112,8 @@ class AdmissionControl:
 
         `refund` gives the request back to its day. It stays in its minute, which bounds retries.
         """
-        change = tokens - admission.reserved_tokens
-        if change or refund:
+        change = tokens - admission.reserved.most
+        if admission.hold or change or refund:
             self._settlements.settle(Correction(admission, -refund, change))
 
     def prove_writable(self) -> None:
@@ -154,16 +156,24 @@ class AdmissionControl:
         if call.caller.kind == "anonymous" or self._config.limits.peer_counts_approved:
             applicable.append(policies.of_peer_posts(self._config, call.caller.peer))
         # Like any other invalid body, an impossible one costs a request and no tokens.
-        impossible = beyond_any_budget(applicable, call.tokens)
-        tokens = 0 if impossible else call.tokens
-        stored = states = ledger.read_states(transaction, applicable)
-        admissions = []
+        impossible = beyond_any_budget(applicable, call.cost)
+        cost = FREE if impossible else call.cost
+        stored = ledger.read_states(transaction, applicable)
+        if cost.most:
+            wanted = cost.most * count
+            stored = [holds.with_held_tokens(transaction, each, wanted) for each in stored]
+        states, admissions = stored, []
         for _ in range(count):
-            error = quota_error(states, tokens)
+            granted, hold = affordable(states, cost), None
+            error = quota_error(states, granted)
             if error is None and call.charging:
+                tokens = granted.most
                 states = [after_charge(each, tokens) for each in states]
+                hold = holds.add(transaction, states, tokens) if tokens else None
             admissions.append(
-                Admission(error or impossible, own.subject, tuple(states), call.route, tokens)
+                Admission(
+                    error or impossible, own.subject, tuple(states), call.route, granted, hold
+                )
             )
         if states is not stored:
             for before, after in zip(stored, states, strict=True):

@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doorkeep.access.quotas.holds import Hold
 from doorkeep.access.quotas.rules import QuotaState
+from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 
 
@@ -27,7 +29,9 @@ class Admission(Struct, frozen=True):
     # The caller's own state first, where there is one, and after any charge.
     states: tuple[QuotaState, ...] = ()
     route: str = ""
-    reserved_tokens: int = 0
+    # With the output limit that was granted.
+    reserved: Cost = FREE
+    hold: Hold | None = None
     # The error code for a credential that failed, also where the peer's 429 takes its place.
     rejection: str = ""
     # The peer's quotas, where they are what refused the call.

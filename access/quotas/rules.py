@@ -6,7 +6,13 @@ from operator import attrgetter
 from msgspec import Struct
 
 from doorkeep.access.clock import DAY, SECOND, seconds_until
+from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
+
+# Nothing tells when a call in flight will end, so this is only when to ask again.
+_HELD_TOKENS_WAIT = 2 * SECOND
+# An answer is not squeezed below this by tokens that may soon come back.
+_MIN_OUTPUT_TOKENS = 512
 
 
 class Quota(Struct, frozen=True):
@@ -36,6 +42,8 @@ class QuotaState(Struct, frozen=True):
     requests_today: int = 0
     tokens_today: int = 0
     day_ends_at: int = 0
+    # The part of `tokens_today` that calls in flight have reserved. Read only when it matters.
+    tokens_held: int = 0
 
 
 class _Block(Struct, frozen=True):
@@ -68,6 +76,7 @@ def after_charge(state: QuotaState, tokens: int) -> QuotaState:
         state.requests_today + 1,
         state.tokens_today + tokens,
         state.day_ends_at,
+        state.tokens_held + tokens,
     )
 
 
@@ -75,36 +84,64 @@ def end_of_day(day: int) -> int:
     return (day + 1) * DAY
 
 
-def quota_error(states: Sequence[QuotaState], tokens: int) -> RequestError | None:
+def affordable(states: Sequence[QuotaState], cost: Cost) -> Cost:
+    """With a flexible output lowered to what the budgets cover. It may still not fit."""
+    if not cost.output_is_flexible:
+        return cost
+    free = free_soon = cost.most
+    for state in states:
+        if state.quota.tokens is not None:
+            free = min(free, state.quota.tokens - state.tokens_today)
+            free_soon = min(free_soon, state.quota.tokens - state.tokens_today + state.tokens_held)
+    worth_waiting_for = min(free_soon - cost.input_tokens, _MIN_OUTPUT_TOKENS)
+    return Cost(cost.input_tokens, max(free - cost.input_tokens, worth_waiting_for, 1))
+
+
+def quota_error(states: Sequence[QuotaState], cost: Cost = FREE) -> RequestError | None:
     """Of all limits that block one more request, the one with the longest wait."""
-    blocks = [block for state in states for block in _blocks(state, tokens)]
+    blocks = [block for state in states for block in _blocks(state, cost)]
     return max(blocks, key=attrgetter("until")).error() if blocks else None
 
 
 def blocked_until(states: Sequence[QuotaState]) -> int:
-    return max((block.until for state in states for block in _blocks(state, 0)), default=0)
+    return max((block.until for state in states for block in _blocks(state, FREE)), default=0)
 
 
-def beyond_any_budget(quotas: list[Quota], tokens: int) -> RequestError | None:
+def beyond_any_budget(quotas: list[Quota], cost: Cost) -> RequestError | None:
     """Waiting would not help such a request, so it is not told to."""
     for quota in quotas:
-        if quota.tokens is not None and tokens > quota.tokens:
+        if quota.tokens is not None and cost.least > quota.tokens:
             return RequestError(
                 "invalid_request",
-                f"the request could cost {tokens} tokens, and {quota.holder} may use "
-                f"{quota.tokens} a day: shorten the prompt or lower max_tokens",
+                f"the request could cost {cost.least} tokens, and {quota.holder} may use "
+                f"{quota.tokens} a day: {_what_would_fit(cost, quota.tokens)}",
             )
     return None
 
 
-def _blocks(state: QuotaState, tokens: int) -> list[_Block]:
+def _what_would_fit(cost: Cost, tokens: int) -> str:
+    output = tokens - cost.input_tokens
+    return f"max_tokens of {output} would fit" if output > 0 else "the prompt alone is too long"
+
+
+def _budget_block(state: QuotaState, budget: int, cost: Cost) -> _Block:
+    free, held = left(budget, state.tokens_today), state.tokens_held
+    limit = f"{budget} tokens per UTC day, of which {free} are left"
+    limit += f" while calls in flight hold {held}" if held else ""
+    limit += f"; the request could cost {cost.most}, and {_what_would_fit(cost, free)}"
+    may_fit_soon = state.tokens_today - held + cost.most <= budget
+    until = state.now + _HELD_TOKENS_WAIT if may_fit_soon else state.day_ends_at
+    return _Block("token_budget_exceeded", state, limit, until)
+
+
+def _blocks(state: QuotaState, cost: Cost) -> list[_Block]:
     quota, blocks = state.quota, []
     if quota.per_day is not None and state.requests_today >= quota.per_day:
         limit = f"{quota.per_day} {quota.unit} per UTC day"
         blocks.append(_Block("daily_quota_exceeded", state, limit, state.day_ends_at))
-    if tokens and quota.tokens is not None and state.tokens_today + tokens > quota.tokens:
-        limit = f"{quota.tokens} tokens per UTC day, and the request could cost {tokens}"
-        blocks.append(_Block("token_budget_exceeded", state, limit, state.day_ends_at))
+    budget = quota.tokens
+    if cost.most and budget is not None and state.tokens_today + cost.most > budget:
+        blocks.append(_budget_block(state, budget, cost))
     if quota.per_window is not None and state.in_window >= quota.per_window:
         limit = f"{quota.per_window} {quota.unit} in {quota.window_seconds} seconds"
         blocks.append(_Block("rate_limited", state, limit, state.window_frees_at))

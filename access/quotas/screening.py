@@ -44,7 +44,7 @@ class _Refusal(NamedTuple):
         now = self.states[0].now + age
         if not 0 <= age < _MAX_REFUSAL_AGE or now >= blocked_until(self.states):
             return None
-        return quota_error([replace(state, now=now) for state in self.states], 0)
+        return quota_error([replace(state, now=now) for state in self.states])
 
 
 class Screen:

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from doorkeep.access.quotas import ledger
+from doorkeep.access.quotas import holds, ledger
 from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.stores.database import CommitUnknown, Database, StoreUnavailable, Transaction
 
@@ -26,6 +26,8 @@ class Correction(NamedTuple):
         transaction.lock(*[state.quota.subject for state in states])
         for state in states:
             ledger.adjust(transaction, state, route, self.requests, self.tokens)
+        if hold := self.admission.hold:
+            holds.release(transaction, states, hold)
 
 
 class Settlements:

@@ -10,6 +10,7 @@ import msgspec
 
 from doorkeep.config.section import Route
 from doorkeep.config.service import Config
+from doorkeep.cost import FREE, Cost
 from doorkeep.errors import ConfigError
 from doorkeep.scheduling.fair_queue import FairQueue
 from doorkeep.validation import explain
@@ -52,13 +53,15 @@ class Call:
         self,
         id: str,
         key: str,
-        reserved_tokens: int,
+        reserved: Cost,
         queue: FairQueue,
         warn: Callable[[str, str], None],
     ) -> None:
         self.id = id
         self.key = key
-        self.reserved_tokens = reserved_tokens
+        self.reserved_tokens = reserved.most
+        # The output limit that was granted: below the model's only where that was flexible.
+        self.output_tokens = reserved.output_tokens
         self.queue = queue
         # Tells the owner, at most once a minute for each topic.
         self.warn = warn
@@ -86,7 +89,7 @@ class Model(ABC, Generic[Settings, Input, Output]):
     for a slot with `Call.take_slot`, or for a forward pass with a `Batcher`.
     """
 
-    # Whether calls cost tokens. They are then charged once the body has told `max_tokens`.
+    # Whether calls cost tokens. They are then charged once the body has told their `cost`.
     is_metered: ClassVar[bool] = False
     # How long a request may wait for its turn, unless the owner has set limits.queue_ms.
     queue_ms: ClassVar[int] = 5000
@@ -124,9 +127,8 @@ class Model(ABC, Generic[Settings, Input, Output]):
         """A short cut past the decoder, for bodies that the model can read faster by itself."""
         return None
 
-    def max_tokens(self, inputs: Input) -> int:
-        """The most that a call with these inputs can cost."""
-        return 0
+    def cost(self, inputs: Input) -> Cost:
+        return FREE
 
     @abstractmethod
     def run(self, inputs: Input, call: Call) -> Output: ...

@@ -16,6 +16,7 @@ from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config
+from doorkeep.cost import Cost
 from doorkeep.scheduling.waiting import RequestGreenlet
 from tests.support.instance import Instance
 from tests.support.site import FakeClock
@@ -137,7 +138,8 @@ class Harness(Instance):
         return application.request_id, key
 
     def admit(self, key, route="predict", tokens=0, budget=None):
-        return self.admissions.admit(Caller(PEER, "key", key), route, tokens, budget)
+        cost = Cost(0, tokens) if isinstance(tokens, int) else tokens
+        return self.admissions.admit(Caller(PEER, "key", key), route, cost, budget)
 
     def call(self, key, *arguments, **options):
         return code(self.admit(key, *arguments, **options))

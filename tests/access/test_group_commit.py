@@ -2,6 +2,7 @@
 
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.quotas.group_commit import GroupCommit
+from doorkeep.cost import Cost
 from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import finish, start
 from tests.support.server import eventually
@@ -51,9 +52,9 @@ def test_a_group_does_not_sit_out_the_wait_of_a_stuck_one_before_it():
 
 
 def admit_together(site, key, count, tokens=0):
-    caller = Caller("127.0.0.1", "key", key)
+    caller, cost = Caller("127.0.0.1", "key", key), Cost(0, tokens)
     admit = site.service.admissions.admit
-    admissions = finish([start(lambda: admit(caller, "predict", tokens)) for _ in range(count)])
+    admissions = finish([start(lambda: admit(caller, "predict", cost)) for _ in range(count)])
     return [
         admission.error and (admission.error.code, admission.error.retry_after)
         for admission in admissions

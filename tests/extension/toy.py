@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, defstruct, json
 from doorkeep import registry
 from doorkeep.cli import main
 from doorkeep.config.section import Route
+from doorkeep.cost import Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import Model, Signature
 from doorkeep.webapp.bodies import read_json
@@ -48,8 +49,8 @@ class EchoModel(Model):
     def from_request(self, body):
         return body.word, body.times
 
-    def max_tokens(self, inputs):
-        return inputs[1]
+    def cost(self, inputs):
+        return Cost(output_tokens=inputs[1])
 
     def run(self, inputs, call):
         call.take_slot()

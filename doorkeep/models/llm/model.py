@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from doorkeep.config.secrets import read_secret
 from doorkeep.config.service import Config
+from doorkeep.cost import Cost
 from doorkeep.models.contract import Call, Model, Signature
 from doorkeep.models.llm.client import ProviderClient
 from doorkeep.models.llm.exchange import Answer, Event, Message, Prompt
@@ -89,8 +90,9 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
             sampling={} if body.temperature is None else {"temperature": body.temperature},
         )
 
-    def max_tokens(self, prompt: Prompt) -> int:
-        return prompt.max_total_tokens(self.settings.template_tokens)
+    def cost(self, prompt: Prompt) -> Cost:
+        most = prompt.max_total_tokens(self.settings.template_tokens)
+        return Cost(most - prompt.max_tokens, prompt.max_tokens)
 
     def run(self, prompt: Prompt, call: Call) -> Answer:
         return ProviderCall(self.settings, self._client, prompt, call, stream=False).whole()
