@@ -105,9 +105,15 @@ class _MasterHooks:
             relay.after_fork()
 
     def worker_exit(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
-        if worker.pid == os.getpid():
-            _exit_worker(getattr(sys.exception(), "code", None))
-        self._workers.discard(worker)  # the master found that it was gone
+        if worker.pid != os.getpid():  # the master found that it was gone
+            self._workers.discard(worker)
+            return
+        status = getattr(sys.exception(), "code", None)
+        # gunicorn halts for each worker with such a status, and the second time with a traceback.
+        if status in (Arbiter.WORKER_BOOT_ERROR, Arbiter.APP_LOAD_ERROR):
+            self._shared_state.set_failure("gunicorn could not load the app, as it says above.")
+            status = 1
+        _exit_worker(status)
 
     def child_exit(self, arbiter: Arbiter, worker: DoorkeepWorker) -> None:
         state = self._shared_state

@@ -4,6 +4,7 @@ httptools has no limits, cannot pause between requests, and skips the body of on
 upgrade. So it is handed one head, or one chunked body, at a time, and never more than the limits.
 """
 
+import io
 from collections.abc import Callable
 from wsgiref.types import WSGIEnvironment
 
@@ -92,17 +93,14 @@ class RequestParser:
             raise self._failure
         if self._owes_continue:
             self._send_continue()
-        pieces = []
+        body = io.BytesIO()
         try:
-            while size and (
-                self._bytes_left or (self._chunked and self._start_chunk(self._chunked))
-            ):
-                pieces.append(piece := self._take_body(size))
-                size -= len(piece)
+            while size and (self._bytes_left or self._start_chunk()):
+                size -= body.write(self._take_body(size))
         except RequestError as error:
             self._failure = error
             raise
-        return b"".join(pieces)
+        return body.getvalue()
 
     def finish(self) -> None:
         """Skip what the app left unread, and get ready for the next request."""
@@ -152,8 +150,10 @@ class RequestParser:
             raise malformed()
         return bytes(line[: -len(_CRLF)])
 
-    def _start_chunk(self, parser: HttpRequestParser) -> int:
-        """Its size. After the last one, which has none, the body is complete."""
+    def _start_chunk(self) -> int:
+        """Its size, or 0 at the end of the body."""
+        if (parser := self._chunked) is None:
+            return 0
         if self._chunks:
             self._feed_line(parser, 0, malformed)
         self._chunks += 1

@@ -106,6 +106,11 @@ def test_gunicorns_flags_cannot_get_round_the_rules(make_server, flags, tls, exp
     assert expected in server.failure([*GUNICORN, *flags], cwd=CHECKOUT)
 
 
+def test_an_app_that_gunicorn_cannot_find_stops_the_start(make_server):
+    command = [sys.executable, "-m", "gunicorn", "wsgi:typo", "-b", "127.0.0.1:0", "-w", 3]
+    assert "'typo'" in make_server().failure(command, cwd=CHECKOUT)
+
+
 def test_native_windows_is_told_to_use_wsl(make_instance, monkeypatch):
     instance = make_instance()
     instance.run("check")
