@@ -1,7 +1,7 @@
 """Describing a service in Python. It goes through the same validation as doorkeep.toml."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -15,13 +15,16 @@ from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.models.llm.settings import ProviderName
+from doorkeep.models.tabular.settings import with_tasks
 from doorkeep.models.text.settings import is_hub_name
+from doorkeep.replies import Label
 from doorkeep.server.foreground import serve
 from doorkeep.server.launch_spec import LaunchSpec
 
 if TYPE_CHECKING:
     from flask import Flask
 
+    from doorkeep.models.tabular.native import NativePredictor
     from doorkeep.models.tabular.predictor import Predictor
 
 FilePath = str | os.PathLike[str]
@@ -73,15 +76,32 @@ class App:
     _settings: Settings = field(default_factory=dict)
     # By kind of route: what applies to those that do not say otherwise, whatever the call order.
     _route_defaults: Mapping[str, Settings] = field(default_factory=dict)
-    _in_memory: Mapping[str, object] = field(default_factory=dict)
+    _in_memory: Mapping[str, "Predictor | NativePredictor"] = field(default_factory=dict)
 
-    def model(self, path: str, model: "Predictor | FilePath | object", **settings: Any) -> Self:
-        """A classifier: loaded, fitted by scikit-learn, or a checkpoint file, reread on reload."""
+    def model(
+        self,
+        path: str,
+        model: "Predictor | FilePath | object",
+        *,
+        native: bool = False,
+        features: Sequence[str] | None = None,
+        classes: Sequence[Label] | None = None,
+        sample: object = None,
+        **settings: Any,
+    ) -> Self:
+        """A classifier or regressor: a checkpoint file (reread on reload), loaded, or fitted.
+
+        A fitted one is converted, or with `native` served as it is. `features` and `classes` name
+        what it does not, and `sample` has real rows, which show its columns' names and types.
+        """
+        options = {"features": features, "classes": classes, "sample": sample}
         if isinstance(model, str | os.PathLike):
+            _refuse_options(native, options)
             checkpoint = _path("model()", model)
             return self._with_route("classifier", path, {"checkpoint": checkpoint, **settings})
         added = self._with_route("classifier", path, {"checkpoint": _IN_MEMORY, **settings})
-        return replace(added, _in_memory={**self._in_memory, path: _as_classifier(model)})
+        predictor = _as_predictor(model, native, options)
+        return replace(added, _in_memory={**self._in_memory, path: predictor})
 
     def text(self, path: str, model: FilePath, **settings: Any) -> Self:
         """A text classifier, from a folder or a Hugging Face name, with [[text]]'s settings."""
@@ -105,7 +125,7 @@ class App:
     def limits(
         self, *, max_rows: int | None = None, timeout_ms: int | None = None, **limits: int | bool
     ) -> Self:
-        """Any setting of [limits]. `max_rows` is for classifiers that have none of their own."""
+        """Any setting of [limits]. `max_rows` is for table models that have none of their own."""
         limited = self._with("limits()", {"limits": _given(timeout_ms=timeout_ms, **limits)})
         return limited._with_route_default("limits()", "classifier", _given(max_rows=max_rows))
 
@@ -179,7 +199,11 @@ class App:
             kind: [{**defaults, **route} for route in self._settings.get(kind, ())]
             for kind, defaults in self._route_defaults.items()
         }
-        return make_config({**self._settings, **routes}, self._instance, source)
+        settings = {**self._settings, **routes}
+        if not source:  # Files are read only for the finished service, not at each call.
+            tasks = {path: model.info.task for path, model in self._in_memory.items()}
+            settings = with_tasks(settings, tasks)
+        return make_config(settings, self._instance, source)
 
     def _with(self, method: str, changes: Settings) -> Self:
         changed = replace(self, _settings=overlay(self._settings, _plain(changes)))
@@ -221,14 +245,22 @@ def _path(method: str, path: object) -> str:
     return from_here(_named(method, path))
 
 
-def _as_classifier(model: object) -> "Predictor":
+def _as_predictor(
+    model: object, native: bool, options: dict[str, Any]
+) -> "Predictor | NativePredictor":
     from doorkeep.models.tabular.predictor import Predictor
 
     if isinstance(model, Predictor):
+        _refuse_options(native, options)
         return model
-    from doorkeep.models.tabular.importing import from_sklearn
+    from doorkeep.models.tabular.importing.given import from_object
 
     try:
-        return from_sklearn(model)
+        return from_object(model, native=native, **options)
     except DoorkeepError as error:
         raise ConfigError(f"model(): {error}") from error
+
+
+def _refuse_options(native: bool, options: dict[str, Any]) -> None:
+    if names := list(_given(native=native or None, **options)):
+        raise ConfigError(f"model(): {names[0]} goes with a fitted model, not with a checkpoint.")

@@ -20,6 +20,7 @@ STATUS_BY_CODE: Mapping[str, int] = {
     "not_found": 404,
     "method_not_allowed": 405,
     "request_timeout": 408,
+    "model_changed": 409,
     "body_too_large": 413,
     "target_too_long": 414,
     "unsupported_media_type": 415,

@@ -29,6 +29,7 @@ def _built_in(folder: str, settings: str, model: str) -> Kind:
 # By the name of their table in doorkeep.toml.
 KINDS = {
     "classifier": _built_in("tabular", "ClassifierRoute", "TabularModel"),
+    "regressor": _built_in("tabular", "RegressorRoute", "TabularModel"),
     "text": _built_in("text", "TextRoute", "TextModel"),
     "llm": _built_in("llm", "LlmRoute", "LlmModel"),
 }

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 Label = str | int | float | bool
 
@@ -53,6 +53,8 @@ class Column(Struct, frozen=True, omit_defaults=True):
     type: Literal["number", "string", "boolean"]
     nullable: bool
     categories: list[Label] | None = None
+    # The model drops this column. It takes any cell, and a named row may leave it out.
+    ignored: bool = False
 
 
 class Unseen(Struct, frozen=True):
@@ -62,12 +64,28 @@ class Unseen(Struct, frozen=True):
     feature: str | int
 
 
-class Predictions(Struct, frozen=True):
-    """For each row: the index of its likeliest class, every class's probability, and its label."""
+class Predictions(Struct, frozen=True, omit_defaults=True):
+    """For each row: the index of its class, every class's probability, and its label."""
 
     predictions: list[int]
     probabilities: list[list[float]]
     labels: list[Label]
+    unseen: list[Unseen] = field(default_factory=list)
+
+
+class Labels(Struct, frozen=True, omit_defaults=True):
+    """From a classifier that has no probabilities: each row's class, as an index and a label."""
+
+    predictions: list[int]
+    labels: list[Label]
+    unseen: list[Unseen] = field(default_factory=list)
+
+
+class Estimates(Struct, frozen=True, omit_defaults=True):
+    """A regressor's number for each row."""
+
+    predictions: list[float]
+    unseen: list[Unseen] = field(default_factory=list)
 
 
 class Window(Struct, frozen=True):

@@ -56,7 +56,8 @@ def explain(error: msgspec.ValidationError, schema: Any, whole: str, value: obje
     `value` is what was validated, or its JSON. It tells which member of a tagged union applies.
     """
     problem, path = _split(error)
-    place, expected = _follow(_type_info(schema), path, _Lookup(value))
+    lookup = _Lookup(value)
+    place, keys, expected = _follow(_type_info(schema), path, lookup)
     prefix = f"{place}." if place else ""
     if isinstance(error.__cause__, Invalid):
         return f"{prefix}{error.__cause__}"
@@ -64,6 +65,9 @@ def explain(error: msgspec.ValidationError, schema: Any, whole: str, value: obje
         names = list(_fields(expected))
         if named[1] == "missing required" and named[2] in names:
             return f"{prefix}{named[2]} is required"
+        lacks = _lacking(expected, lookup.find(keys)) if len(names) > _MAX_NAMES_LISTED else []
+        if lacks:  # The likeliest cause is a misspelt name, which so long a list would hide.
+            return f"{place or whole} has an unknown field, and lacks {_listed(lacks, 'and')}"
         return f"{place or whole} has an unknown field; it takes only {_listed(names, 'and')}"
     return f"{place or whole} must be {_describe(expected)}"
 
@@ -109,8 +113,14 @@ def _fields(kind: kinds.Type) -> dict[str, kinds.Type]:
     return {name: kinds.UnionType(tuple(members)) for name, members in types.items()}
 
 
+def _lacking(kind: kinds.Type, sent: object) -> list[str]:
+    fields = [field for struct in _structs(kind) for field in struct.fields if field.required]
+    names = (field.encode_name for field in fields)
+    return [name for name in names if name not in sent] if isinstance(sent, dict) else []
+
+
 class _Lookup:
-    """Finds places in the value. JSON is parsed only if a tagged union makes that necessary."""
+    """Finds places in the value. JSON is parsed only if that turns out to be necessary."""
 
     def __init__(self, value: object) -> None:
         self._value = value
@@ -124,14 +134,16 @@ class _Lookup:
             return None
 
 
-def _follow(kind: kinds.Type, path: str, lookup: _Lookup) -> tuple[str, kinds.Type]:
+def _follow(
+    kind: kinds.Type, path: str, lookup: _Lookup
+) -> tuple[str, list[str | int], kinds.Type]:
     """Walk msgspec's path for as long as the schema knows it."""
     walked, keys = 0, list[str | int]()
     while step := _step(kind := _narrowed(kind, keys, lookup), path[walked:]):
         length, key, kind = step
         walked += length
         keys.append(key)
-    return path[:walked].removeprefix("."), kind
+    return path[:walked].removeprefix("."), keys, kind
 
 
 def _narrowed(kind: kinds.Type, keys: Sequence[str | int], lookup: _Lookup) -> kinds.Type:
@@ -149,6 +161,8 @@ def _step(kind: kinds.Type, path: str) -> tuple[int, str | int, kinds.Type] | No
         for choice in _choices(kind):
             if isinstance(choice, kinds.CollectionType):
                 return index.end(), key, choice.item_type
+            if isinstance(choice, kinds.TupleType) and key in range(len(choice.item_types)):
+                return index.end(), key, choice.item_types[int(key)]
             if isinstance(choice, kinds.DictType):
                 return index.end(), key, choice.value_type
     # Feature names may hold dots and brackets, so the longest name that fits is the right one.

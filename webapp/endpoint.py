@@ -33,6 +33,8 @@ class Operation:
     description: str = ""
     tag: str = "Service"
     request: Any = None
+    # Optional ones: name to description.
+    request_headers: Mapping[str, str] = field(default_factory=dict)
     example: Mapping[str, Any] | None = None
     reply: Any = None
     status: int = 200

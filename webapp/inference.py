@@ -56,11 +56,30 @@ def _infer(adapter: Adapter) -> Response:
 def _decode(request: RequestState, adapter: Adapter) -> Decoded:
     """On every route and in every format, an invalid body costs a request."""
     try:
+        if pinned := request.environ.get("HTTP_X_MODEL_FINGERPRINT"):
+            return _decode_if_pinned(request, adapter, pinned)
         return adapter.decode(request)
     except RequestError:
         if request.admission is None:
             _charge(request, FREE)
         raise
+
+
+def _decode_if_pinned(request: RequestState, adapter: Adapter, pinned: str) -> Decoded:
+    try:
+        decoded = adapter.decode(request)
+    except RequestError:  # A body that suits the pinned model may be invalid for its successor.
+        _require_fingerprint(request, pinned)
+        raise
+    _require_fingerprint(request, pinned)
+    return decoded
+
+
+def _require_fingerprint(request: RequestState, pinned: str) -> None:
+    current = request.model.signature.fingerprint if request.model else None
+    if current not in (None, pinned):
+        message = f"the route's model is not the one that {_FINGERPRINT} names"
+        raise RequestError("model_changed", message, headers={_FINGERPRINT: str(current)})
 
 
 def _charge(request: RequestState, cost: Cost) -> Admission:
@@ -117,9 +136,10 @@ class _AdmittedCall(Call):
 
 def _describe(adapter: Adapter) -> Operation:
     operation = adapter.describe()
-    errors = [*operation.errors, "busy"]
+    errors = [*operation.errors, "busy", "model_changed"]
     for model in adapter.models:
         errors += model.signature.errors
         errors += ["token_budget_exceeded"] if model.is_metered else []
     headers = {**operation.reply_headers, _FINGERPRINT: "Changes whenever the model does."}
-    return replace(operation, errors=tuple(errors), reply_headers=headers)
+    pin = {_FINGERPRINT: "Have only the model with this fingerprint answer, or get a 409."}
+    return replace(operation, errors=tuple(errors), request_headers=pin, reply_headers=headers)

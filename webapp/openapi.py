@@ -86,8 +86,12 @@ def _scheme(name: str) -> Json:
 
 
 def _portable(schema: Json) -> Json:
-    r"""Python's `\Z` is JSON Schema's `$`."""
-    return msgspec.json.decode(re.sub(rb'\\\\Z"', b'$"', msgspec.json.encode(schema)), type=Json)
+    r"""Python's `\Z` is JSON Schema's `$`.
+
+    apispec would take a tuple's `"items": false` for a reference, and `maxItems` says the same.
+    """
+    text = re.sub(rb'\\\\Z"', b'$"', msgspec.json.encode(schema))
+    return msgspec.json.decode(text.replace(b',"items":false', b""), type=Json)
 
 
 def _operation(
@@ -113,6 +117,11 @@ def _operation(
     }
     if operation.description:
         entry["description"] = operation.description
+    if operation.request_headers:
+        entry["parameters"] = [
+            {"name": name, "in": "header", **_header(text, "string")}
+            for name, text in operation.request_headers.items()
+        ]
     if operation.request:
         errors.update(_BODY_ERRORS)
         media = {"schema": schemas[operation.request]}

@@ -46,15 +46,16 @@ class SelfService:
 
         return self._database.write(work, durable=True)
 
-    def is_approved(self, key: str) -> bool:
-        def read_status(transaction: Transaction) -> str | None:
+    def find_approved(self, key: str) -> Application | None:
+        def read(transaction: Transaction) -> tuple[Application | None, str | None]:
             found = applications.find_by_key(transaction, key)
-            return found.status_at(transaction.now()) if found else None
+            return found, found.status_at(transaction.now()) if found else None
 
         if not self._screen.keys.look_up(key):
-            return False
-        self._screen.keys.note(key, status := self._database.read(read_status))
-        return status == "approved"
+            return None
+        application, status = self._database.read(read)
+        self._screen.keys.note(key, status)
+        return application if status == "approved" else None
 
     def state(self, caller: Caller) -> tuple[Application, Applicant, QuotaState]:
         def work(transaction: Transaction) -> tuple[Application, Applicant, QuotaState]:

@@ -1,11 +1,27 @@
 """`doorkeep import`"""
 
+import csv
+import re
 from pathlib import Path
 
 import click
 
 from doorkeep.cli.own_input import refuse_own_input
+from doorkeep.cli.table_options import table_options
 from doorkeep.files import check_destination
+from doorkeep.replies import Label
+from doorkeep.tables import TableOptions
+
+
+def _names(
+    _context: click.Context, _option: click.Parameter, value: str | None
+) -> list[str] | None:
+    if value is None:
+        return None
+    names = [name.strip() for row in csv.reader([value], skipinitialspace=True) for name in row]
+    if not (names and all(names)):
+        raise click.BadParameter("give names with commas between them, such as a,b,c.")
+    return names
 
 
 @click.command("import")
@@ -14,30 +30,63 @@ from doorkeep.files import check_destination
 @click.option(
     "--trust-pickle", is_flag=True, help="Open a pickle or joblib file, which runs any code in it."
 )
+@click.option(
+    "--features",
+    callback=_names,
+    metavar="A,B,C",
+    help="Names for a model's unnamed features, in the order of fitting.",
+)
+@click.option(
+    "--classes", callback=_names, metavar="X,Y", help="Names for a model's classes 0, 1, ..."
+)
+@click.option(
+    "--sample",
+    type=Path,
+    metavar="TABLE",
+    help="Real rows to compare on, which also show the columns' names and types.",
+)
 @click.option("--force", is_flag=True, help="Replace --out if it exists.")
-def command(file: Path, out: Path, trust_pickle: bool, force: bool) -> None:
-    """Convert a fitted scikit-learn model to a checkpoint.
+@table_options
+def command(
+    file: Path,
+    out: Path,
+    trust_pickle: bool,
+    features: list[str] | None,
+    classes: list[str] | None,
+    sample: Path | None,
+    force: bool,
+    layout: TableOptions,
+) -> None:
+    """Convert a fitted classifier or regressor to a checkpoint.
 
-    FILE is a skops, joblib or pickle file with a classifier or a regressor: alone, in a Pipeline,
-    or in a fitted search.
+    FILE is a skops, joblib or pickle file; a file of XGBoost, LightGBM or CatBoost; or an MLflow
+    model folder. The options for reading a table apply to --sample.
     """
-    refuse_own_input(file, out)
+    for source in filter(None, (file, sample)):
+        refuse_own_input(source, out)
     check_destination(out, overwrite=force)
 
     from doorkeep.cli import model_report
-    from doorkeep.cli.model_summary import show_summary
+    from doorkeep.cli.model_summary import show_proof, show_summary
     from doorkeep.models.tabular.checkpoint import save_model
     from doorkeep.models.tabular.importing import Conversion
-    from doorkeep.models.tabular.importing.saved_estimators import load_estimator
+    from doorkeep.models.tabular.importing.sample_table import SampleTable
+    from doorkeep.models.tabular.importing.saved import open_saved
 
-    fitted, notes = load_estimator(file, trust_pickle=trust_pickle)
-    conversion = Conversion(fitted)
-    classifier = conversion.predictor
-    save_model(classifier, out, overwrite=force)
-    show_summary(classifier)
-    click.echo(
-        f"It agrees with the original within {conversion.tolerance:g} "
-        f"on {conversion.synthetic_count:,} synthetic rows."
-    )
-    model_report.show_notes(notes)
-    model_report.show_saved(classifier, out)
+    saved = open_saved(file, trust_pickle=trust_pickle)
+    names = features or saved.names
+    table = SampleTable(sample, layout, saved.fitted, names) if sample else None
+    columns = table.columns() if table else features or saved.columns
+    conversion = Conversion(saved.fitted, columns, _labels(classes) if classes else None)
+    compared = table.compare(conversion) if table else None
+    save_model(conversion.predictor, out, overwrite=force)
+    show_summary(conversion.predictor)
+    show_proof(conversion.tolerance, conversion.synthetic_count, compared)
+    model_report.show_notes([*saved.notes, *conversion.notes, *(table.notes if table else ())])
+    model_report.show_saved(conversion.predictor, out)
+
+
+def _labels(names: list[str]) -> list[Label]:
+    """As in `train`: if all are plain whole numbers, the classes are numbers."""
+    are_numbers = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", name, re.ASCII) for name in names)
+    return [int(name) if are_numbers else name for name in names]

@@ -29,6 +29,13 @@ def show_summary(predictor: Predictor) -> None:
     _show_columns(info)
 
 
+def show_proof(tolerance: float, made_up: int, sampled: int | None) -> None:
+    sample = "" if sampled is None else f" and {sampled:,} of the sample"
+    click.echo(
+        f"It agrees with the original within {tolerance:g} on {made_up:,} made-up rows{sample}."
+    )
+
+
 def _size(predictor: Predictor) -> dict[str, str]:
     if isinstance(network := predictor.estimator, Network):
         activation = f", {network.activation}" if len(network.layers) > 1 else ""

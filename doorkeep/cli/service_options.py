@@ -1,7 +1,7 @@
 """The flags that override doorkeep.toml, for `serve`, `check` and `openapi` alike."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 import click
@@ -10,6 +10,7 @@ from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import load_config
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
+from doorkeep.models.tabular.settings import with_tasks
 from doorkeep.models.text.settings import route_for_task, takes_target
 from doorkeep.terminal import add_options, instance_option
 
@@ -34,7 +35,7 @@ _OPTIONS = (
         multiple=True,
         metavar="PATH=FILE",
         callback=_pairs,
-        help="Serve a classifier checkpoint, as in /predict=iris.safetensors.",
+        help="Serve a classifier or regressor, as in /predict=iris.safetensors.",
     ),
     click.option(
         "--model-dir",
@@ -51,7 +52,8 @@ def with_service_options(command: Callable[[ReadConfig], None]) -> Callable[...,
     @wraps(command)
     def run(**options: Any) -> None:
         instance = find_instance(instance_option())
-        command(partial(load_config, instance, _as_settings(**options)))
+        flags = _as_settings(**options)
+        command(lambda: load_config(instance, with_tasks(flags)))
 
     return add_options(run, _OPTIONS)
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import field
 
 from doorkeep import replies
-from doorkeep.replies import Column, Generation, Label, Unseen
+from doorkeep.replies import Column, Generation, Label
 
 __all__ = ["Application", "Generation", "Label", "Model", "Predictions", "TextScores"]
 
@@ -19,6 +19,7 @@ class Model(replies.ListedModel, frozen=True):
     columns: list[Column] | None = None
     classes: list[Label] | None = None
     labels: list[str] | None = None
+    has_probabilities: bool = True
     target: bool = False  # whether a text route requires one
     limits: dict[str, Any] = field(default_factory=dict)
 
@@ -33,7 +34,6 @@ class Predictions(replies.Predictions, frozen=True):
     predictions: list[Any]
     probabilities: list[list[float]] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
-    unseen: list[Unseen] = field(default_factory=list)
     # From the reply's headers.
     fingerprint: str | None = None
 
@@ -42,7 +42,8 @@ class Predictions(replies.Predictions, frozen=True):
         return (
             len(self.predictions) == rows
             and set(map(type, self.predictions)) <= {int, float}
-            and len(self.labels) == len(self.probabilities) == labelled
+            and len(self.labels) == labelled
+            and len(self.probabilities) == labelled * model.has_probabilities
             and set(map(len, self.probabilities)) <= {len(model.classes or ())}
             and all(0 <= each.row < rows for each in self.unseen)
         )

@@ -118,7 +118,7 @@ class ScoredFile:
         if result.label is None:
             return f"{result.text}{delimiter}{numbers}{self._newline}"
         label = self._cell(result.label)
-        return f"{result.text}{delimiter}{label}{delimiter}{numbers}{self._newline}"
+        return f"{result.text}{delimiter}{label}{numbers and delimiter}{numbers}{self._newline}"
 
     def _header(self) -> bytes:
         names = [self._table.header_text(), *map(self._cell, self.added_columns)]

@@ -34,7 +34,8 @@ class TableScorer:
         self._skip_invalid = skip_invalid
         self.columns = columns
         classes = [*map(_spelled, model.classes or ())]
-        self.result_names = _classifier_names(classes) if classes else ["prediction"]
+        scored = classes if model.has_probabilities else []
+        self.result_names = _classifier_names(scored) if classes else ["prediction"]
         self._reader = RowReader(table, _fields(model, columns))
         self._unseen_counts = Counter[str]()
         self._unseen_lines: dict[str, list[int]] = defaultdict(list)
@@ -68,7 +69,8 @@ class TableScorer:
 
     def _record(self, results: Sequence[Result], reply: Predictions) -> None:
         if self.model.classes:
-            for result, label, row in zip(results, reply.labels, reply.probabilities, strict=True):
+            probabilities = reply.probabilities or [[]] * len(results)
+            for result, label, row in zip(results, reply.labels, probabilities, strict=True):
                 result.label, result.numbers = _spelled(label), row
         else:
             for result, prediction in zip(results, reply.predictions, strict=True):

@@ -32,6 +32,8 @@ class Signature:
     example: Mapping[str, Any]
     # Its fields are added to the model's entry in /v1/models.
     listing: msgspec.Struct
+    # Of the same type, and shown in its place to those who may call the model.
+    private_listing: msgspec.Struct | None = None
     fingerprint: str | None = None
     # A bound below limits.body_bytes.
     max_body_bytes: int | None = None

@@ -42,7 +42,7 @@ def test_a_saved_search_becomes_a_checkpoint_that_agrees(convert, save, flags):
     fitted = fit(GridSearchCV(pipeline, {}, cv=KFold(2, shuffle=True), scoring="f1_macro"))
     save(fitted, "saved")
     output = convert(*flags).output
-    assert "within 1e-09" in output
+    assert "within 1e-09 on 2,000 made-up rows" in output
     assert "doorkeep serve --model /predict=out" in output
     ours = load_model("out").predict_proba(OTHER_ROWS)
     np.testing.assert_allclose(ours, fitted.predict_proba(OTHER_ROWS), atol=1e-9)

@@ -1,9 +1,15 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
+from sklearn.linear_model import Ridge
 
-from tests.page.lab import CLASSES, DIGITS, FEATURES, PIXELS
+from doorkeep.models.tabular.checkpoint import save_model
+from doorkeep.models.tabular.importing import from_sklearn
+from tests.models.tabular.passengers import FRAME, PORTS, fitted, prepared
+from tests.page.lab import CLASSES, DIGITS, FEATURES, MARKUP, PIXELS
 
 
 def read_row(call, text, width, features=None):
@@ -113,3 +119,18 @@ def test_figures_never_round_towards_certainty_or_a_shorter_wait(call):
     assert shares == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]
     waits = [call("wording.js", "duration", seconds) for seconds in (1, 91, 3600, 3601)]
     assert waits == ["1 second", "2 minutes", "1 hour", "1 hour 1 minute"]
+
+
+def test_typed_rows_are_sent_as_json_and_categories_appear_with_a_key(visit, make_server, tmp_path):
+    frame = FRAME.replace({PORTS[0]: MARKUP})
+    save_model(from_sklearn(fitted(prepared(Ridge()), "number", frame)), tmp_path / "price")
+    server = make_server(regressor=[{"path": "/price", "checkpoint": str(tmp_path / "price")}])
+    tab = visit(server.start().url)
+    tab.unfold("Columns and their values")
+    port = tab.find(".panel li").filter(has_text="port")
+    expect(port).to_have_text("port string or null")
+    tab.use_key(server.key())
+    expect(port).to_contain_text(json.dumps(MARKUP))
+    sent, reply = tab.run("Predict")
+    assert list(sent["inputs"][0]) == list(FRAME)
+    expect(tab.find(".json").first).to_contain_text(str(reply.json()["predictions"][0]))

@@ -103,7 +103,7 @@ def limit_reader(request: RequestState) -> None:
         return
     caller = _identify(request)
     may_be_exempt = caller.kind == "key" and not service.config.limits.peer_counts_approved
-    if not (may_be_exempt and service.self_service.is_approved(caller.key)):
+    if not (may_be_exempt and service.self_service.find_approved(caller.key)):
         service.get_limiter.charge(caller.peer)
 
 

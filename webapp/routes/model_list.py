@@ -10,6 +10,7 @@ from flask import Response
 from doorkeep.models.contract import AnyModel
 from doorkeep.replies import ListedModel
 from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
@@ -31,11 +32,24 @@ def model_list(service: Service) -> Endpoint:
     reply_type = msgspec.defstruct("ModelList", fields)
 
     def view() -> Response:
-        entries = [_entry(kind, model, service.config.title) for kind, model in served]
+        allowed, owner = _with_private_listing(service), service.config.title
+        entries = [_entry(kind, model, owner, model in allowed) for kind, model in served]
         return json_reply(reply_type("list", entries))
 
     operation = Operation(summary="List the models and their limits", reply=reply_type)
     return Endpoint(_PATH, "GET", _PATH, view, lambda: operation)
+
+
+def _with_private_listing(service: Service) -> list[AnyModel]:
+    """The models whose private listing the caller may see. Anonymous callers are the public."""
+    models = [model for model in service.models if model.signature.private_listing]
+    caller = current_request().caller
+    if not models or caller.kind == "token":
+        return models
+    key = service.self_service.find_approved(caller.key) if caller.kind == "key" else None
+    if key is None:
+        return []
+    return [model for model in models if key.route_names is None or model.name in key.route_names]
 
 
 @cache
@@ -45,8 +59,9 @@ def _entry_type(kind: str, listing: type[msgspec.Struct]) -> Any:
     return msgspec.defstruct(name, fields, bases=(_Entry,), tag=kind, frozen=True, kw_only=True)
 
 
-def _entry(kind: str, model: AnyModel, owner: str) -> object:
+def _entry(kind: str, model: AnyModel, owner: str, is_private: bool) -> object:
     signature = model.signature
+    listing = (is_private and signature.private_listing) or signature.listing
     return _entry_type(kind, type(signature.listing))(
         id=model.name,
         path=model.settings.path,
@@ -54,5 +69,5 @@ def _entry(kind: str, model: AnyModel, owner: str) -> object:
         object="model",
         created=0,
         owned_by=owner,
-        **msgspec.structs.asdict(signature.listing),
+        **msgspec.structs.asdict(listing),
     )

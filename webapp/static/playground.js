@@ -91,10 +91,15 @@ function modelCard({ spec, mode }, model, kind) {
   );
 }
 
+function moduleOf({ kind, columns, has_probabilities }) {
+  const isNumber = ({ type, ignored }) => type === "number" && !ignored;
+  if (columns && !(has_probabilities && columns.every(isNumber))) return "typed-rows";
+  return KINDS.has(kind) ? kind : "json-panel";
+}
+
 export async function playground(service) {
   const { models } = service;
-  const moduleOf = ({ kind }) => import(KINDS.has(kind) ? `./${kind}.js` : "./json-panel.js");
-  const kinds = await Promise.all(models.map(moduleOf));
+  const kinds = await Promise.all(models.map((model) => import(`./${moduleOf(model)}.js`)));
   const tabPanel = h("div");
   const cards = [];
   function choose(index) {

@@ -17,6 +17,7 @@ from doorkeep.models.tabular.runtime.section import Array
 
 # Stands for any string that is not among the categories. No cell can be infinite.
 UNSEEN = -math.inf
+_UNKNOWN_CATEGORY = "is not one of the categories that the model was fitted on"
 
 
 class InvalidCell(DoorkeepError, ValueError):
@@ -25,6 +26,7 @@ class InvalidCell(DoorkeepError, ValueError):
     def __init__(self, row: int, position: int, column: Column, problem: str) -> None:
         name = position if column.name is None else f"'{column.name}'"
         super().__init__(f"Column {name} of row {row} {problem}.")
+        self.in_short = f"column {name} {problem}"
         self.row, self.position, self.problem = row, position, problem
 
 
@@ -35,8 +37,9 @@ class Encoded(NamedTuple):
 
 
 class RowEncoder:
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
+    def __init__(self, columns: Sequence[Column], *, keeps_cells: bool = False) -> None:
+        """With `keeps_cells` the rows are only checked, and stay as they are."""
+        self._columns, self._keeps_cells = columns, keeps_cells
         self._dtype = object if any(column.is_text for column in columns) else np.float64
         self._codes = [_codes(column) for column in columns]
 
@@ -54,6 +57,8 @@ class RowEncoder:
                 values[position] = cells
             elif not column.ignored:
                 values[position] = np.array(cells, np.float64)
+        if self._keeps_cells:
+            values = np.array(by_column, object)
         return Encoded(np.ascontiguousarray(values.T), sorted(unseen))
 
     def decode(self, values: Array) -> list[list[Cell]]:
@@ -69,7 +74,7 @@ class RowEncoder:
             if cells[row] is None:
                 coded[row] = math.nan
             elif not column.accepts_unseen:
-                raise InvalidCell(row, position, column, "is not a category that this model knows")
+                raise InvalidCell(row, position, column, _UNKNOWN_CATEGORY)
             elif column.type != "string":
                 coded[row] = float(cells[row])
         return [(row, position) for row in rows]

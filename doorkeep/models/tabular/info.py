@@ -4,10 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-Label = str | int | float | bool
+from doorkeep.replies import Label as Label
+
 Cell = Label | None  # None is a missing value
 ColumnType = Literal["number", "string", "boolean"]
 Task = Literal["classifier", "regressor"]
+
+CELL_RULES = {"number": "a finite number", "string": "a string", "boolean": "true or false"}
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -64,7 +67,7 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...] = ()  # a regressor has none
     has_probabilities: bool = True
-    fingerprint: str = ""  # set by `with_fingerprint`
+    fingerprint: str = ""  # set by the import, and by loading
     # A row for the API description, which is public: never one of the owner's own.
     example: tuple[Cell, ...] | None = None
     origin: str = ""  # the steps that it was made from
@@ -83,5 +86,7 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
 
     @property
     def takes_only_numbers(self) -> bool:
-        """Whether every row is a list of any finite numbers, which needs no encoding."""
-        return all(column == Column(column.name) for column in self.columns)
+        """Whether a row is any numbers, with or without gaps, and so needs no encoding."""
+        return all(
+            column == Column(column.name, nullable=column.nullable) for column in self.columns
+        )

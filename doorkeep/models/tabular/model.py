@@ -1,100 +1,68 @@
-"""A classifier behind a route."""
+"""A classifier or a regressor behind a route."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from doorkeep.config.service import Config, Limits
+from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError, DoorkeepError, RequestError
 from doorkeep.models.contract import Call, Model, Signature
 from doorkeep.models.tabular.checkpoint import describe_model, load_model
 from doorkeep.models.tabular.column_order import ColumnOrder
+from doorkeep.models.tabular.encoding import RowEncoder
 from doorkeep.models.tabular.info import ModelInfo
+from doorkeep.models.tabular.native import NativePredictor
 from doorkeep.models.tabular.predictor import Predictor
 from doorkeep.models.tabular.rows import Rows, RowsBody
-from doorkeep.models.tabular.runtime.section import OutOfRange
-from doorkeep.models.tabular.settings import ClassifierRoute
-from doorkeep.replies import Label, Predictions
+from doorkeep.models.tabular.runtime.section import Array, OutOfRange
+from doorkeep.models.tabular.runtime.tasks import Answer
+from doorkeep.models.tabular.settings import TableRoute
+from doorkeep.models.tabular.signature import rows_that_fit, signature_of
+from doorkeep.replies import Estimates, Labels, Predictions, Unseen
 from doorkeep.scheduling.batching import Work, batcher
 
-Probabilities = tuple[NDArray[Any], Any]
+# The model's answer, and the row and column of each unseen category.
+Output = tuple[Answer, Sequence[tuple[int, int]]]
 
 # About a millisecond of work. Up to here, handing over to a thread would cost more than it frees.
 _QUICK_MULTIPLICATIONS = 20_000_000
-_BYTES_PER_PROBABILITY = 25
 
 
-class ClassifierLimits(msgspec.Struct):
-    max_rows: int
-    max_numbers: int
-    body_bytes: int
-
-
-class _Listing(msgspec.Struct):
-    width: int
-    features: tuple[str, ...] | None
-    classes: tuple[Label, ...]
-    limits: ClassifierLimits
-
-
-class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
-    def __init__(self, settings: ClassifierRoute, config: Config, given: object = None) -> None:
+class TabularModel(Model[TableRoute, Rows, Output]):
+    def __init__(self, settings: TableRoute, config: Config, given: object = None) -> None:
         super().__init__(settings, config)
         self._checkpoint = config.locate(settings.checkpoint)
-        self._given = given if isinstance(given, Predictor) else None
-        self._info = self._given.info if self._given else describe_model(self._checkpoint)
-        if (
-            self._info.task != "classifier"
-            or not self._info.takes_only_numbers
-            or not self._info.has_probabilities
-        ):
-            raise ConfigError(f"{settings.path}: only classifiers of plain numbers are served.")
-        self._max_rows = _rows_that_fit(settings, self._info, config.limits)
-        width, features = self._info.width, self._info.features
-        self._order = ColumnOrder(config.instance, settings.path, width, features)
-        self._served = _in_callers_order(self._info, self._order)
-        self._body = RowsBody(self._served, self._max_rows, self.schema_name)
+        self._given = given if isinstance(given, Predictor | NativePredictor) else None
+        self._info = info = self._given.info if self._given else describe_model(self._checkpoint)
+        if info.task != settings.task:
+            raise ConfigError(
+                f"{self._checkpoint} holds a {info.task}. Put {settings.path} in a "
+                f"[[{info.task}]] table, not a [[{settings.task}]] one."
+            )
+        self._max_rows = rows_that_fit(settings, info, config.limits)
+        self._order = ColumnOrder(config.instance, settings.path, info.width, info.features)
+        self._served = _in_callers_order(info, self._order)
+        encoder = RowEncoder(self._served.columns, keeps_cells=isinstance(given, NativePredictor))
+        self._body = RowsBody(self._served, self._max_rows, self.schema_name, encoder)
 
     def describe(self) -> Signature:
-        info, limits = self._served, self.config.limits
-        order = f" in this order: {', '.join(info.features)}" if info.features else ""
-        return Signature(
-            summary=f"Classify rows with {self.name}",
-            description=(
-                f"Send 1 to {self._max_rows} rows of {info.width} finite numbers{order}."
-                + (" A row may also be an object with those keys." if order else "")
-                + f" The probabilities are those of: {', '.join(map(str, info.classes))}."
-            ),
-            request=self._body.type,
-            reply=Predictions,
-            example={"inputs": [info.example or [0] * info.width]},
-            listing=_Listing(
-                info.width,
-                info.features,
-                info.classes,
-                ClassifierLimits(self._max_rows, limits.json_values, limits.body_bytes),
-            ),
-            fingerprint=info.fingerprint,
-        )
+        limits = self.config.limits
+        return signature_of(self.name, self._served, self._body.type, self._max_rows, limits)
 
     def load(self) -> None:
-        classifier = self._given or load_model(self._checkpoint)
-        if classifier.info != self._info:
+        predictor = self._given or load_model(self._checkpoint)
+        if predictor.info != self._info:
             raise DoorkeepError(f"{self._checkpoint} changed while it was being loaded. Try again.")
         # Waking more threads takes longer than multiplying matrices of this size.
         threadpool_limits(1, user_api="blas")
-        self._run = classifier.run
-        self._quick_rows = _QUICK_MULTIPLICATIONS // classifier.multiplications_per_row
-        # In single precision, the shape of a batch would show in the seventh digit of its answers.
-        self._batch_rows = (
-            self._max_rows if getattr(classifier.estimator, "dtype", None) != np.float32 else 0
-        )
+        self._run = predictor.run
+        self._quick_rows = _QUICK_MULTIPLICATIONS // predictor.multiplications_per_row
+        self._batch_rows = self._max_rows if predictor.may_join_requests else 0
         self._order.save()
         super().load()
 
@@ -102,59 +70,61 @@ class TabularModel(Model[ClassifierRoute, Rows, Probabilities]):
         return self._body.read_plain_numbers(data)
 
     def from_request(self, body: Any) -> Rows:
-        return self._body.to_array(body)
+        return self._body.encode(body)
 
-    def run(self, rows: Rows, call: Call) -> Probabilities:
+    def run(self, rows: Rows, call: Call) -> Output:
+        values, unseen = rows
         if self._order.places:
-            rows = rows.take(self._order.places, axis=1)
-        work = _Prediction(rows, self._forward, self._batch_rows, len(rows) <= self._quick_rows)
+            values = values.take(self._order.places, axis=1)
+        work = _Prediction(values, self._forward, self._batch_rows, len(values) <= self._quick_rows)
         try:
-            return batcher("tables").run(work, call.queue, call.key)
-        except OutOfRange as overflow:
-            message = f"inputs[{overflow.row}] holds numbers too large for this model to compute"
-            raise RequestError("invalid_input", message) from None
+            return batcher("tables").run(work, call.queue, call.key), unseen
+        except OutOfRange as error:
+            raise RequestError("invalid_input", f"inputs[{error.row}] {error.problem}") from None
 
-    def to_reply(self, answer: Probabilities) -> Predictions:
-        probabilities, indexes = answer[0], answer[1].tolist()
-        labels = list(map(self._info.classes.__getitem__, indexes))
-        # Straight from the array, with no Python float for each number.
-        encoded: Any = msgspec.Raw(orjson.dumps(probabilities, option=orjson.OPT_SERIALIZE_NUMPY))
-        return Predictions(indexes, encoded, labels)
+    def to_reply(self, output: Output) -> Predictions | Labels | Estimates:
+        (numbers, indexes), cells = output
+        columns = self._served.columns
+        unseen = [Unseen(row, columns[at].name or at) for row, at in cells] if cells else []
+        if indexes is None:
+            return Estimates(_as_json(numbers), unseen)
+        chosen = indexes.tolist()
+        labels = list(map(self._info.classes.__getitem__, chosen))
+        if self._info.has_probabilities:
+            return Predictions(chosen, _as_json(numbers), labels, unseen)
+        return Labels(chosen, labels, unseen)
 
-    def _forward(self, requests: list[Rows]) -> Sequence[Probabilities]:
+    def _forward(self, requests: list[Array]) -> Sequence[Answer]:
         if len(requests) == 1:
             return [self._run(requests[0])]
-        ends = list(accumulate(map(len, requests)))
-        return list(
-            zip(
-                *(
-                    np.split(each, ends[:-1])
-                    for each in self._run(np.concatenate(requests))
-                    if each is not None
-                ),
-                strict=True,
-            )
-        )
+        numbers, indexes = self._run(np.concatenate(requests))
+        parts = (slice(*ends) for ends in pairwise(accumulate(map(len, requests), initial=0)))
+        return [(numbers[part], None if indexes is None else indexes[part]) for part in parts]
 
 
-class _Prediction(Work[Rows, Probabilities]):
+class _Prediction(Work[Array, Answer]):
     """A request's rows are one item, since even the largest request is brief."""
 
     def __init__(
         self,
-        rows: Rows,
-        forward: Callable[[list[Rows]], Sequence[Probabilities]],
+        rows: Array,
+        forward: Callable[[list[Array]], Sequence[Answer]],
         batch_size: int,
         is_quick: bool,
     ) -> None:
         self._rows = rows
         self.forward, self.batch_size, self.is_quick = forward, batch_size, is_quick
 
-    def split(self) -> list[Rows]:
+    def split(self) -> list[Array]:
         return [self._rows]
 
-    def finish(self, outputs: Sequence[Probabilities]) -> Probabilities:
+    def finish(self, outputs: Sequence[Answer]) -> Answer:
         return outputs[0]
+
+
+def _as_json(numbers: Array) -> Any:
+    """Straight from the array, with no Python float for each number."""
+    return msgspec.Raw(orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 def _in_callers_order(info: ModelInfo, order: ColumnOrder) -> ModelInfo:
@@ -164,17 +134,3 @@ def _in_callers_order(info: ModelInfo, order: ColumnOrder) -> ModelInfo:
     columns = tuple(info.columns[place] for place in places)
     example = info.example and tuple(info.example[place] for place in places)
     return msgspec.structs.replace(info, columns=columns, example=example)
-
-
-def _rows_that_fit(settings: ClassifierRoute, info: ModelInfo, limits: Limits) -> int:
-    """One bound that callers can rely on, rather than a batch that fails after it is charged."""
-    longest_label = max(len(msgspec.json.encode(label)) for label in info.classes)
-    reply_per_row = _BYTES_PER_PROBABILITY * len(info.classes) + longest_label + 16
-    by_reply = (limits.reply_bytes - 64) // reply_per_row
-    rows = min(settings.max_rows, limits.json_values // info.width, by_reply)
-    if rows < 1:
-        raise ConfigError(
-            f"Not even one row of {settings.path} fits limits.json_values and limits.reply_bytes. "
-            "Raise them."
-        )
-    return rows

@@ -37,6 +37,8 @@ class Predictor:
         self._takes_only_numbers = info.takes_only_numbers
         self._scores = Chain((*steps, estimator))
         self.multiplications_per_row = self._scores.multiplications
+        # In single precision, the shape of a batch would show in the seventh digit of its answers.
+        self.may_join_requests = not (isinstance(estimator, Network) and estimator.dtype == "f4")
         # A network finds its own overflows, and the probabilities that follow it are bounded.
         self._is_bare_network = (
             not steps and isinstance(estimator, Network) and isinstance(task, Classification)

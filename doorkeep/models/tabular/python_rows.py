@@ -9,9 +9,7 @@ import numpy as np
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.encoding import InvalidCell
-from doorkeep.models.tabular.info import Cell, Column, ModelInfo
-
-_RULES = {"number": "a finite number", "string": "a string", "boolean": "true or false"}
+from doorkeep.models.tabular.info import CELL_RULES, Cell, Column, ModelInfo
 
 
 def checked_columns(rows: Any, info: ModelInfo) -> list[list[Cell]]:
@@ -35,6 +33,10 @@ def _columns(rows: Any, info: ModelInfo) -> list[Sequence[Any]]:
 
 def _frame_columns(frame: Any, info: ModelInfo) -> list[Sequence[Any]]:
     if info.features:
+        # LightGBM stores "body mass" as body_mass.
+        lacking = set(info.features) - set(frame.columns)
+        spaced = {name: str(name).replace(" ", "_") for name in frame.columns}
+        frame = frame.rename(columns={name: own for name, own in spaced.items() if own in lacking})
         _require_names(frame.columns, info, "The DataFrame")
         frame = frame.loc[:, frame.columns.isin(info.features)]
         if frame.columns.has_duplicates:
@@ -79,4 +81,4 @@ def _checked(cell: Any, row: int, position: int, column: Column) -> Cell:
         return bool(cell)
     if column.type == "string" and isinstance(cell, str):
         return cell
-    raise InvalidCell(row, position, column, f"must be {_RULES[column.type]}")
+    raise InvalidCell(row, position, column, f"must be {CELL_RULES[column.type]}")

@@ -1,19 +1,22 @@
 """Converting a whole model, and proving the result."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from msgspec.structs import replace
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.checkpoint import fingerprint_of
-from doorkeep.models.tabular.importing import estimators, signature, transformers  # noqa: F401
+from doorkeep.models.tabular.encoding import InvalidCell
+from doorkeep.models.tabular.importing import estimators, names, transformers  # noqa: F401
 from doorkeep.models.tabular.importing.estimators.networks import in_float32, with_own_scaling
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.inputs import Input, Inputs
-from doorkeep.models.tabular.importing.original import original_answer
+from doorkeep.models.tabular.importing.original import Original
 from doorkeep.models.tabular.importing.registry import (
     WAY_OUT,
     Converted,
@@ -41,7 +44,7 @@ class Disagreement(DoorkeepError):
 def from_sklearn(
     fitted: Any,
     *,
-    columns: Sequence[Column] | None = None,
+    columns: Sequence[Column | str] | None = None,
     classes: Sequence[Label] | None = None,
     scores: Scores | RegressionScores | None = None,
     example: tuple[Cell, ...] | None = None,
@@ -58,10 +61,13 @@ def from_sklearn(
 class Conversion:
     """Its `predictor` has agreed with the original on `synthetic_count` rows."""
 
+    # Why it refused a row of a sample, if it did.
+    refusal = ""
+
     def __init__(
         self,
         fitted: Any,
-        columns: Sequence[Column] | None = None,
+        columns: Sequence[Column | str] | None = None,
         classes: Sequence[Label] | None = None,
         **details: Any,
     ) -> None:
@@ -77,10 +83,20 @@ class Conversion:
                 return
         self._prove(Predictor(info, steps, estimator, converted.task), np.float64)
 
-    def compare(self, by_column: Sequence[Sequence[Cell]]) -> int:
-        """Compare on real rows too, of which nothing is kept. Returns how many could be used."""
-        values = self.predictor.encoder.encode(by_column).values
-        return len(self._compare(values, "of the sample")[0])
+    def compare(self, rows: Sequence[Sequence[Any]]) -> int:
+        """Compare on real rows too, of which nothing is kept. Returns how many the model takes."""
+        try:
+            parts = [self.predictor.encode(rows).values]
+        except InvalidCell:
+            parts = [values for row in rows if (values := self._encoded(row)) is not None]
+        return len(self._compare(np.concatenate(parts), "of the sample")[0]) if parts else 0
+
+    def _encoded(self, row: Sequence[Any]) -> Array | None:
+        try:
+            return self.predictor.encode([row]).values
+        except InvalidCell as error:
+            self.refusal = self.refusal or f"In one, {error.in_short}."
+            return None
 
     def _prove(self, predictor: Predictor, dtype: Any) -> None:
         self.predictor, self._dtype = predictor, dtype
@@ -107,8 +123,10 @@ class Conversion:
                 values = np.delete(values, error.rows, axis=0)
         else:
             return values, values
-        cells = predictor.encoder.decode(values)
-        expected, labels = original_answer(self._fitted, self._inputs, info, cells, self._dtype)
+        original = Original(self._fitted, self._inputs, info.columns, self._dtype)
+        classes = list(self._fitted.classes_) if info.classes else []
+        with _asking_the_original():
+            expected, labels = original.answer(predictor.encoder.decode(values), classes)
         is_float32 = self._inputs.computes_in_float32 or expected.dtype == np.float32
         self.tolerance = _FLOAT32_TOLERANCE if is_float32 else _TOLERANCE
         if outputs.shape != expected.shape:
@@ -125,13 +143,29 @@ class Conversion:
         )
 
 
-def _convert(fitted: Any, given: Sequence[Column] | None) -> tuple[Converted, Inputs]:
-    declared = signature.declared_columns(fitted, given)
-    inputs = Inputs([Input(position, column) for position, column in enumerate(declared)])
+@contextmanager
+def _asking_the_original() -> Iterator[None]:
+    # Threads would add up a forest's votes in another order each time.
+    with warnings.catch_warnings(), parallel_config(backend="sequential"):
+        warnings.simplefilter("ignore")
+        try:
+            yield
+        except Exception as error:  # each library has errors of its own
+            reason = str(error).strip().partition("\n")[0]
+            raise DoorkeepError(
+                f"The model's own prediction fails here ({type(error).__name__}: {reason}). "
+                "Install the releases of the libraries that saved it, and import it again."
+            ) from error
+
+
+def _convert(fitted: Any, given: Sequence[Column | str] | None) -> tuple[Converted, Inputs]:
+    inputs = names.inputs_of(fitted, given)
     converted = convert_estimator(fitted, Features.of(inputs))
     if any(each.known or each.is_text or each.gaps_are_none for each in inputs.columns):
         # Only now are the categories known, whose codes the steps need.
-        inputs = Inputs([Input(each.position, each.declared, each) for each in inputs.columns])
+        inputs = Inputs(
+            [Input(each.position, each.name, each.declared_type, each) for each in inputs.columns]
+        )
         converted = convert_estimator(fitted, Features.of(inputs))
     return converted, inputs
 
@@ -148,7 +182,7 @@ def _info(
     if not isinstance(converted.task, Regression):
         return ModelInfo(
             task="classifier",
-            classes=signature.classes_of(fitted, classes),
+            classes=names.classes_of(fitted.classes_, classes),
             has_probabilities=hasattr(fitted, "predict_proba"),
             **common,
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.importing.features import Feature, Features
 from doorkeep.models.tabular.importing.thresholds import just_below
 from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
@@ -17,6 +18,7 @@ from doorkeep.models.tabular.runtime.trees import Trees
 _PROBED_THRESHOLDS = 1_000
 # How far probes keep from a threshold where the last bit depends on the machine.
 _MARGIN = 1e-11
+_DAMAGED = "The model's trees are damaged. Save it again."
 
 
 class Tree(NamedTuple):
@@ -59,6 +61,7 @@ def ensemble_of(
     """
     roots = np.cumsum([0, *(len(tree.left) for tree in trees)])[:-1]
     nodes = _joined(trees, roots)
+    _require_intact(nodes, trees, len(features))
     is_numeric = nodes.left >= 0
     is_numeric[list(nodes.members)] = False
     _probe_thresholds(features, nodes.feature[is_numeric], nodes.threshold[is_numeric])
@@ -78,6 +81,19 @@ def _joined(trees: Sequence[Tree], roots: Array) -> Tree:
     }
     left = np.where(left < 0, -1, left + offsets)
     return Tree(left, right + offsets, feature, threshold, missing_left, value, members)
+
+
+def _require_intact(nodes: Tree, trees: Sequence[Tree], width: int) -> None:
+    """The original's own walk, which the proof runs next, would read past its arrays."""
+    is_split = nodes.left >= 0
+    sizes = [len(tree.left) for tree in trees]
+    ends = np.cumsum(sizes).repeat(sizes)
+    starts = ends - np.repeat(sizes, sizes)
+    in_tree = [(starts < each) & (each < ends) for each in (nodes.left, nodes.right)]
+    if not (in_tree[0] & in_tree[1] & (nodes.feature >= 0) & (nodes.feature < width))[
+        is_split
+    ].all():
+        raise DoorkeepError(_DAMAGED)
 
 
 def _probe_thresholds(features: Features, positions: Array, thresholds: Array) -> None:
@@ -124,8 +140,11 @@ def _membership(nodes: Tree, features: Features, to_codes: Sequence[Step]) -> St
 
 def _arranged(nodes: Tree, roots: Array, groups: int) -> Trees:
     """Renumbered level by level, so that each split's two children are neighbours."""
-    levels = [roots]
+    levels, seen = [roots], len(roots)
     while len(splits := levels[-1][nodes.left[levels[-1]] >= 0]):
+        seen += 2 * len(splits)
+        if seen > len(nodes.left):
+            raise DoorkeepError(_DAMAGED)
         pairs = np.column_stack([nodes.left[splits], nodes.right[splits]])
         levels.append(
             np.where(nodes.missing_left[splits, np.newaxis], pairs, pairs[:, ::-1]).ravel()

@@ -20,7 +20,8 @@ class Input:
     """Converters fill this in. `earlier` is what a first pass over the whole model found."""
 
     position: int
-    declared: Column
+    name: str | None
+    declared_type: ColumnType | None
     earlier: "Input | None" = None
     is_number: bool = False
     is_text: bool = False
@@ -33,9 +34,11 @@ class Input:
     # What every step that refuses unknown categories knows, and what an imputer takes for a gap.
     allowed: set[Label] | None = None
     markers: set[Label] = field(default_factory=set)
-    # How the original wants the column: its gaps as None rather than NaN, or as a pandas category.
+    # How the original wants the column: gaps as None, a pandas category, or not as floats.
     gaps_are_none: bool = False
     pandas_categories: Sequence[Label] | None = None
+    keeps_booleans: bool = False
+    keeps_integers: bool = False
     # Values at which the model's answer is likely to change.
     probes: list[Array] = field(default_factory=list)
 
@@ -46,8 +49,11 @@ class Input:
             self.gaps_are_none, self.is_text = self.earlier.gaps_are_none, self.earlier.is_text
 
     def __str__(self) -> str:
-        name = self.declared.name
-        return f"Column {self.position}" if name is None else f"Column '{name}'"
+        return f"Column {self.position}" if self.name is None else f"Column '{self.name}'"
+
+    @property
+    def may_be_string(self) -> bool:
+        return self.declared_type in (None, "string")
 
     def code(self, value: Any) -> float:
         """What stands for `value` in the encoded rows."""
@@ -64,10 +70,10 @@ class Input:
             self.allowed = set(labels) if self.allowed is None else self.allowed & set(labels)
 
     def column(self) -> Column:
-        name = self.declared.name
         is_read = self.is_number or self.is_text or self.is_tested_for_gaps
         if not (is_read or self.is_encoded):
-            return Column(name, self.declared.type, nullable=True, ignored=True)
+            # Where nothing shows its type, a string can hold anything.
+            return Column(self.name, self.declared_type or "string", nullable=True, ignored=True)
         categories = [c for c in self.known if self.allowed is None or c in self.allowed]
         kind = self._type()
         if categories:
@@ -76,7 +82,7 @@ class Input:
         if kind == "boolean":
             categories = list(map(bool, categories))
         return Column(
-            name,
+            self.name,
             kind,
             self.nullable,
             tuple(categories) or None,
@@ -94,7 +100,7 @@ class Input:
             )
         if self.is_text or any(strings):
             return "string"
-        was_boolean = self.declared.type == "boolean" and self.known.keys() <= {0, 1}
+        was_boolean = self.declared_type == "boolean" and self.known.keys() <= {0, 1}
         return "boolean" if was_boolean or self.has_boolean_categories else "number"
 
     @property
@@ -118,8 +124,11 @@ class Inputs:
     columns: list[Input]
     computes_in_float32: bool = False
     has_float32_weights: bool = False
-    needs_frame: bool = False
     notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
 
 def is_gap(value: Any) -> bool:

@@ -1,89 +1,88 @@
 """Asking the original model, with rows in the form that it was fitted on."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from joblib import parallel_config
 
-from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.importing import signature
 from doorkeep.models.tabular.importing.inputs import Input, Inputs
+from doorkeep.models.tabular.importing.names import own_names, takes_bare_texts
 from doorkeep.models.tabular.importing.registry import unwrapped
-from doorkeep.models.tabular.info import Cell, ModelInfo
+from doorkeep.models.tabular.info import Cell, Column
 from doorkeep.models.tabular.runtime.section import Array
 from doorkeep.models.tabular.runtime.tasks import Answer
 
 
-def original_answer(
-    fitted: Any, inputs: Inputs, info: ModelInfo, by_column: Sequence[Sequence[Cell]], dtype: Any
-) -> Answer:
-    model = unwrapped(fitted)
-    with _asking():
-        rows = _rows(model, inputs, by_column, dtype)
-        if info.task == "regressor":
-            numbers = np.asarray(model.predict(rows.copy()))
+class Original:
+    def __init__(
+        self,
+        fitted: Any,
+        inputs: Inputs,
+        columns: Sequence[Column],
+        dtype: Any = np.float64,
+        *,
+        is_named: bool = False,
+    ) -> None:
+        """`is_named` asks for a DataFrame, although the model holds no names of its own."""
+        self._model, self._dtype = unwrapped(fitted), dtype
+        self._sources, self._columns = inputs.columns, columns
+        self._takes_bare_texts = takes_bare_texts(fitted)
+        own = own_names(fitted)
+        given = [column.name for column in columns if is_named and column.name is not None]
+        self._names: Sequence[Any] = own or given or range(len(columns))
+        has_categoricals = any(each.pandas_categories is not None for each in self._sources)
+        self._takes_frame = is_named or has_categoricals or bool(own and find_spec("pandas"))
+
+    def answer(self, by_column: Sequence[Sequence[Cell]], classes: Sequence[Any]) -> Answer:
+        """`classes` are the model's own, and none for a regressor."""
+        model, rows = self._model, self.rows(by_column)
+        if not classes:
+            numbers = np.asarray(model.predict(rows))
             return numbers.ravel() if numbers.shape[1:] == (1,) else numbers, None
-        method = model.predict_proba if info.has_probabilities else model.decision_function
-        outputs = np.asarray(method(rows.copy())).reshape(len(rows), -1)
-        indexes = {label: index for index, label in enumerate(model.classes_)}
-        labels = np.ravel(model.predict(rows.copy()))
-        return outputs, np.array([indexes[label] for label in labels])
+        # Copies, because some steps work in place.
+        method = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
+        outputs = np.asarray(method(rows.copy()) if method else np.zeros(len(rows)))
+        outputs = outputs.reshape(len(rows), -1)
+        if not hasattr(model, "predict"):
+            return outputs, outputs.argmax(axis=1)
+        indexes = {label: index for index, label in enumerate(classes)}
+        return outputs, np.array([indexes[label] for label in np.ravel(model.predict(rows))])
+
+    def rows(self, by_column: Sequence[Sequence[Cell]]) -> Any:
+        arrays = list(map(self._array, self._sources, self._columns, by_column))
+        if self._takes_bare_texts:
+            return arrays[0]
+        if self._takes_frame:
+            import pandas as pd
+
+            series = map(_series, self._sources, arrays)
+            return pd.DataFrame(dict(zip(self._names, series, strict=True)))
+        if any(array.dtype != self._dtype for array in arrays):
+            arrays = [array.astype(object) for array in arrays]
+        return np.column_stack(arrays)
+
+    def _array(self, source: Input, column: Column, cells: Sequence[Cell]) -> Array:
+        if column.ignored:
+            return np.zeros(len(cells), self._dtype)
+        is_boolean = source.has_boolean_categories or source.keeps_booleans
+        if is_boolean and set(map(type, cells)) == {bool}:
+            return np.array(cells, bool)
+        if column.type == "string" or is_boolean or source.gaps_are_none:
+            gap = None if source.gaps_are_none else np.nan
+            return np.array([gap if cell is None else cell for cell in cells], object)
+        numbers = np.array(cells, self._dtype)
+        is_whole = source.keeps_integers and (numbers == np.trunc(numbers)).all()
+        return numbers.astype(np.int64) if is_whole and np.abs(numbers).max() < 2**53 else numbers
 
 
-@contextmanager
-def _asking() -> Iterator[None]:
-    # Threads would add up a forest's votes in another order each time.
-    with warnings.catch_warnings(), parallel_config(backend="sequential"):
-        warnings.simplefilter("ignore")
-        try:
-            yield
-        except Exception as error:  # each library has errors of its own
-            reason = str(error).strip().partition("\n")[0]
-            raise DoorkeepError(
-                f"The model's own prediction fails here ({type(error).__name__}: {reason}). "
-                "Install the releases of the libraries that saved it, and import it again."
-            ) from error
-
-
-def _rows(model: Any, inputs: Inputs, by_column: Sequence[Sequence[Cell]], dtype: Any) -> Any:
-    arrays = [_array(*pair, dtype) for pair in zip(inputs.columns, by_column, strict=True)]
-    if signature.takes_bare_texts(model):
-        return arrays[0]
-    names = signature.own_names(model)
-    if inputs.needs_frame or (names and find_spec("pandas")):
-        return _frame(inputs, arrays, names)
-    if any(array.dtype != dtype for array in arrays):
-        arrays = [array.astype(object) for array in arrays]
-    return np.column_stack(arrays)
-
-
-def _array(column: Input, cells: Sequence[Cell], dtype: Any) -> Array:
-    final = column.column()
-    if final.ignored:
-        return np.zeros(len(cells), dtype)
-    if column.has_boolean_categories and None not in cells:
-        return np.array(cells, bool)
-    if final.type == "string" or column.has_boolean_categories or column.gaps_are_none:
-        gap = None if column.gaps_are_none else np.nan
-        return np.array([gap if cell is None else cell for cell in cells], object)
-    return np.array(cells, dtype)
-
-
-def _frame(inputs: Inputs, arrays: list[Array], names: list[str] | None) -> Any:
+def _series(source: Input, array: Array) -> Any:
     import pandas as pd
 
-    def series(column: Input, array: Array) -> Any:
-        if column.pandas_categories is None:
-            return pd.Series(array, dtype=array.dtype)
-        # In the categories' own type: 2.0 is not the category 2 to every library.
-        own = {category: category for category in column.pandas_categories}
-        cells = [own.get(cell, cell) for cell in array.tolist()]
-        unseen = [cell for cell in dict.fromkeys(cells) if cell == cell and cell not in own]
-        return pd.Series(pd.Categorical(cells, [*own, *filter(lambda c: c is not None, unseen)]))
-
-    keys = names or range(len(arrays))
-    return pd.DataFrame(dict(zip(keys, map(series, inputs.columns, arrays), strict=True)))
+    if source.pandas_categories is None:
+        return pd.Series(array, dtype=array.dtype)
+    # In the categories' own type: 2.0 is not the category 2 to every library.
+    own = {category: category for category in source.pandas_categories}
+    cells = [own.get(cell, cell) for cell in array.tolist()]
+    unseen = [c for c in dict.fromkeys(cells) if c is not None and c == c and c not in own]
+    return pd.Series(pd.Categorical(cells, [*own, *unseen]))

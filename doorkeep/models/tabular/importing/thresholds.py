@@ -17,5 +17,6 @@ def for_float32_inputs(thresholds: Array) -> Array:
 
 def just_below(values: Array) -> Array:
     """The next smaller number in the array's own precision."""
-    result: Array = np.nextafter(values, values.dtype.type(-np.inf))
+    with np.errstate(over="ignore"):
+        result: Array = np.nextafter(values, values.dtype.type(-np.inf))
     return result

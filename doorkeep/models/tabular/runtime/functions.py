@@ -6,14 +6,23 @@ import numpy as np
 
 from doorkeep.models.tabular.runtime.section import Array, OutOfRange, Step
 
+
+def rounded_exp(values: Array) -> Array:
+    """Rounded from double precision, float32 gets the same last bit as from C's expf."""
+    result: Array = np.exp(values, dtype=np.float64).astype(values.dtype, copy=False)
+    return result
+
+
 _NUMPY = (
     "absolute", "arcsinh", "arctan", "cbrt", "ceil", "cos", "exp", "exp2", "expm1", "floor", "log",
     "log10", "log1p", "log2", "negative", "reciprocal", "rint", "sign", "sin", "sinh", "sqrt",
     "square", "tanh", "trunc",
 )  # fmt: skip
 NUMPY_FUNCTIONS: dict[str, Callable[[Array], Array]] = {name: getattr(np, name) for name in _NUMPY}
-_FUNCTIONS = NUMPY_FUNCTIONS | {
+_FUNCTIONS: dict[str, Callable[[Array], Array]] = NUMPY_FUNCTIONS | {
+    "exp": rounded_exp,
     "exp10": lambda values: 10.0**values,
+    "flush_to_zero": lambda values: np.where(np.abs(values) <= np.float32(1e-35), 0.0, values),
     "float32": lambda values: values.astype(np.float32).astype(np.float64),
     "signed_square": lambda values: values * np.abs(values),
     "sublinear": lambda values: np.where(values == 0, 0, np.log(values) + 1),

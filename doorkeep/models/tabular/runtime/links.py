@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from doorkeep.models.tabular.runtime.functions import rounded_exp
 from doorkeep.models.tabular.runtime.section import Array, Step
 
 _LARGEST_EXPONENT = {4: 88.7, 8: 709.0}  # by the bytes of a float
@@ -13,6 +14,15 @@ class Softmax(Step, tag="softmax"):
         np.exp(values, out=values)
         values /= np.add.reduce(values, 1, keepdims=True)
         return values
+
+
+class RoundedSoftmax(Step, tag="rounded_softmax"):
+    """In float32, with the last bits that C gives. Calibration after it would magnify any other."""
+
+    def __call__(self, values: Array) -> Array:
+        odds = rounded_exp(values - values.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True, dtype=np.float64).astype(odds.dtype)
+        return odds
 
 
 class Logistic(Step, tag="logistic"):
@@ -40,8 +50,6 @@ class Proportions(Step, tag="proportions"):
 
 
 def _logistic(values: Array) -> Array:
-    exponents = np.minimum(-values, _LARGEST_EXPONENT[values.itemsize])
-    # Rounded from double precision, float32 gets the same last bit as from C's expf.
-    odds: Array = np.exp(exponents, dtype=np.float64).astype(values.dtype, copy=False)
+    odds = rounded_exp(np.minimum(-values, _LARGEST_EXPONENT[values.itemsize]))
     odds += 1
     return np.reciprocal(odds, out=odds)

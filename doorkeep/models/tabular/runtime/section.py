@@ -16,9 +16,11 @@ PER_VALUE = 20
 class OutOfRange(DoorkeepError, ArithmeticError):
     """Rows whose numbers leave the range in which the model can compute."""
 
+    problem = "holds numbers too large, or otherwise out of range, for this model to compute"
+
     def __init__(self, rows: Array) -> None:
         self.rows, self.row = rows, int(rows[0])
-        super().__init__(f"Row {self.row} holds a number that is outside this model's range.")
+        super().__init__(f"Row {self.row} {self.problem}.")
 
     @classmethod
     def unless(cls, in_range: Array) -> None:

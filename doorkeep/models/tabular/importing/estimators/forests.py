@@ -28,7 +28,7 @@ from doorkeep.models.tabular.runtime.tasks import Classification, Regression
     ensemble.RandomForestRegressor,
 )
 def _forest(fitted: Any, features: Features) -> Converted:
-    require_one_target(fitted, fitted.n_outputs_)
+    require_one_target(type(fitted).__name__, fitted.n_outputs_)
     members = getattr(fitted, "estimators_", [fitted])
     allows_nan = get_tags(members[0]).input_tags.allow_nan and not features.is_sparse
     check = range_check(features, np.float32, allow_nan=allows_nan)

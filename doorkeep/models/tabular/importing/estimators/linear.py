@@ -36,7 +36,7 @@ def _in_this_release(names: str) -> list[type]:
 @estimator(*_in_this_release(_REGRESSORS), svm.LinearSVR)
 def _regressor(fitted: Any, features: Features) -> Converted:
     network = _network(fitted, features)
-    require_one_target(fitted, network.sizes[-1])
+    require_one_target(type(fitted).__name__, network.sizes[-1])
     link = Function("exp") if _has_log_link(fitted) else None
     return Converted([], network, Regression(link))
 
@@ -56,7 +56,7 @@ def _one_against_the_rest(fitted: Any, features: Features) -> Converted:
     network = _network(fitted, features)
     outputs = network.sizes[-1]
     if getattr(getattr(fitted, "_label_binarizer", None), "y_type_", "").startswith("multilabel"):
-        require_one_target(fitted, outputs)
+        require_one_target(type(fitted).__name__, outputs)
     link = None
     if hasattr(fitted, "predict_proba"):
         each = [Logistic()] if fitted.loss == "log_loss" else _modified_huber()

@@ -20,7 +20,7 @@ from doorkeep.models.tabular.runtime.tasks import Classification, Regression
 @estimator(MLPClassifier, MLPRegressor)
 def _mlp(fitted: Any, features: Features) -> Converted:
     if fitted.out_activation_ != "softmax":
-        require_one_target(fitted, fitted.n_outputs_)
+        require_one_target(type(fitted).__name__, fitted.n_outputs_)
     layers = zip(fitted.coefs_, fitted.intercepts_, strict=True)
     network = network_of(features, layers, fitted.activation)
     if type(fitted) is MLPClassifier:
@@ -29,11 +29,11 @@ def _mlp(fitted: Any, features: Features) -> Converted:
     return Converted([], network, Regression(link))
 
 
-def require_one_target(fitted: Any, targets: int) -> None:
+def require_one_target(name: str, targets: int) -> None:
     if targets > 1:
         raise DoorkeepError(
-            f"Cannot import a multi-label or multi-output {type(fitted).__name__}: a route gives "
-            "one answer for each row. Fit it on a single column of targets."
+            f"Cannot import a multi-label or multi-output {name}: a route gives one answer for "
+            "each row. Fit it for a single target."
         )
 
 

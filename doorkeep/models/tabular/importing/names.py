@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.pipeline import FeatureUnion
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.importing.inputs import as_label
+from doorkeep.models.tabular.importing.inputs import Input, Inputs, as_label
 from doorkeep.models.tabular.importing.registry import is_passthrough, unwrapped
 from doorkeep.models.tabular.info import Column, Label
 
@@ -18,20 +18,18 @@ def first_steps(fitted: Any) -> Iterator[Any]:
     """Everything that is handed the caller's rows as they are, outermost first."""
     fitted = unwrapped(fitted)
     yield fitted
-    parts = (
-        fitted.transformer_list if type(fitted) is FeatureUnion else vars_of(fitted).get("steps")
-    )
+    parts = fitted.transformer_list if type(fitted) is FeatureUnion else _vars(fitted).get("steps")
     inner = [step for _, step in parts or () if not is_passthrough(step) and step != "drop"]
-    inner += [each.estimator for each in vars_of(fitted).get("calibrated_classifiers_", ())]
+    inner += [each.estimator for each in _vars(fitted).get("calibrated_classifiers_", ())]
     if hasattr(fitted, "response_method"):
-        inner.append(vars_of(fitted).get("estimator_", fitted.estimator))
-    if "regressor_" in vars_of(fitted):
+        inner.append(_vars(fitted).get("estimator_", fitted.estimator))
+    if "regressor_" in _vars(fitted):
         inner.append(fitted.regressor_)
     if inner:
         yield from first_steps(inner[0])
 
 
-def vars_of(fitted: Any) -> dict[str, Any]:
+def _vars(fitted: Any) -> dict[str, Any]:
     return getattr(fitted, "__dict__", {})
 
 
@@ -50,30 +48,39 @@ def takes_bare_texts(fitted: Any) -> bool:
 
 
 def width_of(fitted: Any) -> int:
-    """0 for what is unfitted or no model at all, which its converter then says."""
-    return 1 if takes_bare_texts(fitted) else int(_first(fitted, "n_features_in_") or 0)
+    """0 if it does not tell, as when it is unfitted or no model at all."""
+    if takes_bare_texts(fitted):
+        return 1
+    return int(_first(fitted, "n_features_in_") or len(own_names(fitted) or ()))
 
 
-def declared_columns(fitted: Any, given: Sequence[Column] | None) -> list[Column]:
+def inputs_of(fitted: Any, given: Sequence[Column | str] | None) -> Inputs:
+    """`given` has a name, or a name and a type, for each feature."""
     own, width = own_names(fitted), width_of(fitted)
-    if given is None or not width:
-        # Nothing shows the type of a column that the model drops, and a string can hold anything.
-        columns = [Column(own[index] if own else None, "string") for index in range(width)]
-    elif len(given) != width:
+    if given is None:
+        columns = [Input(at, own[at] if own else None, None) for at in range(width)]
+    elif width and len(given) != width:
         raise DoorkeepError(
             f"The model has {width} features, and {len(given)} are named. Name each, {_ORDER}."
         )
     else:
-        columns = list(given)
+        columns = [
+            Input(at, each, None) if isinstance(each, str) else Input(at, each.name, each.type)
+            for at, each in enumerate(given)
+        ]
         _require_same_names(own, columns)
     for name, count in Counter(c.name for c in columns if c.name is not None).items():
         if count > 1:
             raise DoorkeepError(f"The model has {count} features named '{name}'. Rename and refit.")
-    return columns
+    return Inputs(columns)
 
 
-def classes_of(fitted: Any, given: Sequence[Label] | None) -> tuple[Label, ...]:
-    own = list(unwrapped(fitted).classes_)
+def is_same_name(own: str, given: str | None) -> bool:
+    """LightGBM turns the spaces in a name into underscores."""
+    return own in (given, str(given).replace(" ", "_"))
+
+
+def classes_of(own: Sequence[Any], given: Sequence[Label] | None) -> tuple[Label, ...]:
     classes = [label for label in map(as_label, own) if label is not None]
     if len(classes) < len(own):
         raise DoorkeepError(
@@ -97,10 +104,9 @@ def _first(fitted: Any, attribute: str) -> Any:
     return next((value for value in found if value is not None), None)
 
 
-def _require_same_names(own: list[str] | None, columns: list[Column]) -> None:
+def _require_same_names(own: list[str] | None, columns: list[Input]) -> None:
     for name, column in zip(own or (), columns, strict=False):
-        # LightGBM turns the spaces in a name into underscores.
-        if name not in (column.name, str(column.name).replace(" ", "_")):
+        if not is_same_name(name, column.name):
             raise DoorkeepError(
                 f"The model names its own features, and has '{name}' where '{column.name}' is "
                 f"given. Give its own names, {_ORDER}, or none."

@@ -1,0 +1,1 @@
+"""XGBoost, LightGBM and CatBoost. Each module imports its library, and has `load` and `adapted`."""
