@@ -42,17 +42,17 @@ def written_atomically(path: Path, *, overwrite: bool, mode: int = 0o666) -> Ite
     try:
         draft.touch(mode=mode, exist_ok=False)
         yield draft
-        _flush(draft)
+        flush(draft)
         check_destination(path, overwrite=overwrite)
         draft.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     except OSError as error:
         raise DoorkeepError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)

@@ -9,7 +9,7 @@ from doorkeep.scheduling.waiting import pause
 # For each of the peer's replies that is being held: one peer gets about 500 a second.
 _SECONDS_EACH = 0.002
 # A peer that does not wait for replies must not pile up connections.
-_MAX_SECONDS = 0.2
+_MAX_SECONDS = 0.5
 
 
 class Pacer:

@@ -4,10 +4,9 @@ Other calls reach the store one at a time for each peer. Once it has found the p
 they are refused from memory until that quota has room again.
 """
 
-import math
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -17,16 +16,14 @@ from doorkeep.access.keys.known_keys import KnownKeys
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.pacing import Pacer
 from doorkeep.access.quotas.rules import QuotaState, blocked_until, quota_error
-from doorkeep.access.stores.database import Database, StoreUnavailable
+from doorkeep.access.quotas.turns import Turns
+from doorkeep.access.stores.database import Database
 from doorkeep.errors import RequestError
-from doorkeep.scheduling.waiting import wait_for
 
 T = TypeVar("T")
 # Each has other quotas, and so other refusals.
 Purpose = Literal["call", "apply", "read"]
 _Name = tuple[Purpose, str]
-# Ends with the store's failure, if there was one.
-_Turn = Future[StoreUnavailable | None]
 
 _MAX_REFUSALS = 20_000
 # The store is asked again after this long, since its clock may not be ours.
@@ -53,7 +50,7 @@ class Screen:
         self._clock = clock
         self._pacer = Pacer()
         self._refusals: OrderedDict[_Name, _Refusal] = OrderedDict()
-        self._turns: dict[_Name, _Turn] = {}
+        self._turns = Turns()
 
     def admit(
         self,
@@ -86,30 +83,17 @@ class Screen:
     ) -> T:
         """Run `work` when the store has no other doubtful call of this peer, or raise its 429."""
         name = purpose, caller.peer
-        while True:
-            turn: _Turn = Future()
-            if not self._refusal(name) and self._turns.setdefault(name, turn) is turn:
-                return self._take_turn(name, turn, work)
-            if self.keys.look_up(caller.key, approved=approved):
+        is_known = partial(self.keys.look_up, caller.key, approved=approved)
+        if not (error := self._refusal(name)):
+            if self._turns.is_taken(name) and is_known():
                 return work()
-            if self._refusal(name):
-                self._pacer.hold(caller.peer)
-                if error := self._refusal(name):
-                    raise error
-            elif (other := self._turns.get(name)) and (failure := wait_for(other, math.inf)):
-                raise failure  # or each of those who wait would time out in turn
-
-    def _take_turn(self, name: _Name, turn: _Turn, work: Callable[[], T]) -> T:
-        turn.set_running_or_notify_cancel()
-        failure = None
-        try:
+            with self._turns.take(name):
+                if not (error := self._refusal(name)):
+                    return work()
+        if is_known():
             return work()
-        except StoreUnavailable as error:
-            failure = error
-            raise
-        finally:
-            del self._turns[name]
-            turn.set_result(failure)
+        self._pacer.hold(caller.peer)
+        raise error
 
     def _refusal(self, name: _Name) -> RequestError | None:
         refusal = self._refusals.get(name)

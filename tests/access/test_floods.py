@@ -5,13 +5,18 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from doorkeep.access.keys.known_keys import MAX_AGE_SECONDS
 from doorkeep.access.quotas import pacing
+from doorkeep.access.quotas.turns import Turns
 from doorkeep.access.stores.database import StoreUnavailable
+from doorkeep.errors import RequestError
+from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import at_once, finish, start
 from tests.support.instance import BODY, FORM, UNLIMITED
 
@@ -150,6 +155,24 @@ def test_those_who_wait_behind_a_call_that_fails_fail_with_it(sqlite_harness, mo
     assert len(attempts) == 1
 
 
+def test_turns_go_in_order_and_past_a_caller_who_left():
+    turns, order = Turns(), []
+
+    def take(number):
+        with suppress(RequestError), turns.take("peer"):
+            order.append(number)
+            current_request_greenlet().suspend(0)
+
+    first, leaving, *others = [start(partial(take, number)) for number in range(4)]
+    leaving.caller_gone = True
+    for greenlet in (leaving, *others):
+        greenlet.switch()
+    assert order == [0]
+    finish([*reversed(others), first])
+    assert order == [0, 2, 3]
+    assert not turns.is_taken("peer")
+
+
 def test_a_refused_peers_replies_are_spread_out_and_none_is_held_for_long(monkeypatch):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
@@ -163,7 +186,7 @@ def test_a_refused_peers_replies_are_spread_out_and_none_is_held_for_long(monkey
                 greenlet.switch()
         return sum(greenlet.dead for greenlet in held)
 
-    assert [answered_by(seconds) for seconds in (0.001, 0.003, 0.101, 0.2)] == [0, 2, 51, 301]
+    assert [answered_by(seconds) for seconds in (0.001, 0.003, 0.101, 0.5)] == [0, 2, 51, 301]
 
 
 def test_ready_writes_once_a_second_however_often_it_is_asked(site, monkeypatch):

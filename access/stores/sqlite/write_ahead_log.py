@@ -18,6 +18,7 @@ from doorkeep.access.stores.sqlite.connection import MAX_LOG_PAGES, SqliteConnec
 from doorkeep.access.stores.sqlite.file import DatabaseFile
 from doorkeep.access.stores.sqlite.pool import ConnectionPool
 from doorkeep.access.stores.sqlite.stamps import FileReplaced, StampRecord, Stamps
+from doorkeep.files import flush
 
 
 class WriteAheadLog:
@@ -124,6 +125,9 @@ class WriteAheadLog:
                 record.set(None)
 
     def _checkpoint(self) -> None:
+        # The checkpoint would spend this time between our last look at the file and its writes.
+        with suppress(OSError):
+            flush(self._file.log)
         with self._record(write=True) as record:
             recorded = record.get() or stamps.following(self._file.header().schema_cookie)
             stamps.check(self._file, recorded)
