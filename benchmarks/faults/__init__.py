@@ -1,0 +1,1 @@
+"""Faults under load, on real servers. Run with `python -m benchmarks.faults`."""
