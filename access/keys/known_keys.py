@@ -30,6 +30,7 @@ class KnownKeys:
         self._is_approved: dict[str, bool] = {}
         # A time, and how many changes have been seen that were made since.
         self._seen: tuple[int, int] | None = None
+        self._must_reread = False
         self._refresh = SharedCall(self._read_changes, MAX_AGE_SECONDS)
 
     def has(self, key: str, *, approved: bool = True) -> bool:
@@ -45,6 +46,8 @@ class KnownKeys:
 
     def note(self, key: str, status: str | None) -> None:
         """What the store has just said about a key. None is for one that it does not have."""
+        # The answer may be older than an approval that has been read in the meantime.
+        self._must_reread |= status != "approved" and self.has(key)
         self._note_digest(api_keys.digest(key), status)
 
     def _note_digest(self, digest: str, status: str | None) -> None:
@@ -60,8 +63,9 @@ class KnownKeys:
         # Counted from a fixed time, as neither commits nor clocks keep changes in order of date.
         since = (transaction.now() // DAY - 1) * DAY
         since = min(since, self._seen[0]) if self._seen else since
+        must_reread, self._must_reread = self._must_reread, False
         (count,) = transaction.execute(_COUNT_CHANGES, (since,)).fetchone()
-        if (since, count) != self._seen:
+        if must_reread or (since, count) != self._seen:
             query, values = (_CHANGED, [since]) if self._seen else (_ALL, [])
             for digest, status in transaction.execute(query, values).fetchall():
                 self._note_digest(digest, status)

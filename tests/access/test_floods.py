@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from doorkeep.access.keys import decisions
 from doorkeep.access.keys.known_keys import MAX_AGE_SECONDS
 from doorkeep.access.quotas import pacing
 from doorkeep.access.quotas.turns import Turns
@@ -19,6 +20,7 @@ from doorkeep.errors import RequestError
 from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import at_once, finish, start
 from tests.support.instance import BODY, FORM, UNLIMITED
+from tests.support.server import eventually
 
 LIMITS = {"peer_posts_per_minute": 3, "peer_gets_per_minute": 3}
 ROUTES = [
@@ -120,6 +122,14 @@ def test_every_change_holds_at_once_for_a_key_at_a_refused_address(make_site, lo
     assert status(rotated) == 429
     for key in (rotated, other["api_key"]):
         assert status(key, path="/v1/me/revoke") == 200
+
+
+def test_a_late_answer_that_a_key_is_pending_does_not_hide_its_approval(sqlite_harness):
+    keys, (id, key) = sqlite_harness.admissions.screen.keys, sqlite_harness.apply()
+    decisions.approve(sqlite_harness.store, [id], {})
+    assert keys.look_up(key)
+    keys.note(key, "pending")
+    eventually(lambda: keys.look_up(key), seconds=10)
 
 
 def test_a_refusal_from_memory_counts_down_and_ends_exactly_when_the_stores_would(make_site):

@@ -53,13 +53,10 @@ class WriteAheadLog:
 
     def stamp_before_writing(self) -> None:
         """Or a copy of the file as it was last closed would pass for the one that has this log."""
-        if not self.needs_stamp:
-            return
-        with self._record(write=True) as record:
-            stamps.check(self._file, record.get())
-            if is_new := record.get() is None:
-                record.set(stamps.following(self._file.header().schema_cookie))
-        if is_new:
+        if self.needs_stamp and self._recorded() is None:
+            with self._record(write=True) as record:
+                stamps.check(self._file, record.get())
+                record.set(record.get() or stamps.following(self._file.header().schema_cookie))
             self._checkpoint()
         self.needs_stamp = False
 
@@ -161,6 +158,10 @@ class WriteAheadLog:
             return copy()
 
         return copy() if self._pool.exclusive else self._pool.run(copy_while_reading, begin)
+
+    def _recorded(self) -> Stamps | None:
+        with self._record(write=False) as record:
+            return record.get()
 
     def _record(self, *, write: bool) -> AbstractContextManager[StampRecord]:
         return stamps.stamp_record(self._file, self._pool.wait_seconds, write=write)
