@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 Label = str | int | float | bool
 
+ColumnType = Literal["number", "string", "boolean"]
 Mode = Literal["sliding", "chunks"]
 FinishReason = Literal["stop", "length", "refusal", "content_filter", "other"]
 Status = Literal["pending", "approved", "denied", "revoked", "expired"]
@@ -50,7 +51,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
     """What a table model takes in one cell of a row. `categories` are shown to approved keys."""
 
     name: str | None
-    type: Literal["number", "string", "boolean"]
+    type: ColumnType
     nullable: bool
     categories: list[Label] | None = None
     # The model drops this column. It takes any cell, and a named row may leave it out.

@@ -9,7 +9,8 @@ from doorkeep.tables import Table, listed, name_key, quoted
 
 def feature_columns(
     table: Table, model: Model, chosen: Sequence[str], *, by_position: bool
-) -> list[int]:
+) -> Sequence[int | None]:
+    """The column of each feature. One that the model drops may have none."""
     if chosen:
         if by_position:
             raise DoorkeepError("Give --column or --by-position, not both.")
@@ -19,7 +20,7 @@ def feature_columns(
     if by_position or not table.has_header:
         return _by_position(table, model)
     if model.features:
-        return _by_name(table, model.features)
+        return _by_name(table, model)
     raise table.error(
         f"the model has no feature names to match the header with. Give --column for each of its "
         f"{model.width} features, in the order that it was fitted on; or add --by-position if the "
@@ -49,7 +50,8 @@ def _by_position(table: Table, model: Model) -> list[int]:
     return columns
 
 
-def _by_name(table: Table, features: Sequence[str]) -> list[int]:
+def _by_name(table: Table, model: Model) -> list[int | None]:
+    features = model.needed_features()
     found = table.lookup.match(features)
     if missing := [name for name in features if name not in found]:
         table.find(missing[0])  # says so if the name occurs twice
@@ -58,4 +60,4 @@ def _by_name(table: Table, features: Sequence[str]) -> list[int]:
             f"{table.describe_header()} Rename them, or give --column for each feature in the "
             "model's order."
         )
-    return [found[name] for name in features]
+    return [found.get(name) for name in model.features or ()]

@@ -1,5 +1,6 @@
 """The service's replies as `Client` returns them. Fields that a later service adds are ignored."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import field
@@ -22,6 +23,16 @@ class Model(replies.ListedModel, frozen=True):
     has_probabilities: bool = True
     target: bool = False  # whether a text route requires one
     limits: dict[str, Any] = field(default_factory=dict)
+
+    def input_columns(self) -> list[Column]:
+        """`columns`, also where the service is too old to list them and takes numbers only."""
+        names: Sequence[str | None] = self.features or (None,) * (self.width or 0)
+        return self.columns or [Column(name, "number", nullable=False) for name in names]
+
+    def needed_features(self) -> list[str]:
+        """The names of the features, less those that the model drops."""
+        columns = self.input_columns()
+        return [each.name for each in columns if each.name is not None and not each.ignored]
 
 
 class Application(replies.NewKey, frozen=True):

@@ -8,7 +8,7 @@ import msgspec
 
 from doorkeep.client.errors import InvalidRequest
 from doorkeep.client.replies import Model
-from doorkeep.tables import listed, quoted
+from doorkeep.tables import ColumnType, listed, quoted
 from doorkeep.tables.names import ColumnNames
 
 _ROWS_CONVERTED_AT_ONCE = 4096
@@ -64,23 +64,26 @@ def _feature_labels(labels: Sequence[Any], model: Model) -> list[Any]:
             f"The model at {model.path} has no feature names to match the frame's with. Put its "
             f"{model.width} features in the order that it was fitted on, and send frame.to_numpy()."
         )
-    found = names.match(model.features)
-    if missing := [quoted(name) for name in model.features if name not in found]:
+    found = names.match(needed := model.needed_features())
+    if missing := [quoted(name) for name in needed if name not in found]:
         raise _invalid(
             f"The model needs exactly one column for {listed(missing)}. "
             f"The frame has {listed([*map(quoted, names.names)])}."
         )
-    return [labels[found[name]] for name in model.features]
+    return [labels[found[name]] if name in found else None for name in model.features]
 
 
 def _frame_rows(frame: Any, labels: Sequence[Any], model: Model) -> Iterator[tuple[Any, ...]]:
-    types = [column.type for column in model.columns or ()] or ["number"] * len(labels)
     for start in range(0, len(frame), _ROWS_CONVERTED_AT_ONCE):
         part = getattr(frame, "iloc", frame)[start : start + _ROWS_CONVERTED_AT_ONCE]
-        yield from zip(*map(_cells, (part[label] for label in labels), types), strict=True)
+        by_column = [
+            [None] * len(part) if column.ignored else _cells(part[label], column.type)
+            for label, column in zip(labels, model.input_columns(), strict=True)
+        ]
+        yield from zip(*by_column, strict=True)
 
 
-def _cells(column: Any, kind: str) -> list[Any]:
+def _cells(column: Any, kind: ColumnType) -> list[Any]:
     """A frame's types follow from the rows that it happens to hold. Convert where that is exact."""
     cells = column.to_list() if hasattr(column, "to_list") else column.tolist()
     if kind == "number":

@@ -26,7 +26,7 @@ class TableScorer:
         client: Client,
         model: Model,
         table: Table,
-        columns: Sequence[int],
+        columns: Sequence[int | None],
         *,
         skip_invalid: bool,
     ) -> None:
@@ -156,12 +156,13 @@ class TextScorer:
         return ()
 
 
-def _fields(model: Model, columns: Sequence[int]) -> list[Field]:
-    if model.columns is None:  # a service that takes numbers only
-        return [*map(Field, columns)]
+def _fields(model: Model, columns: Sequence[int | None]) -> list[Field | None]:
+    """What the model would drop is not sent."""
     return [
-        Field(index, column.type, column.nullable, column.categories)
-        for index, column in zip(columns, model.columns, strict=True)
+        None
+        if index is None or each.ignored
+        else Field(index, each.type, each.nullable, each.categories)
+        for index, each in zip(columns, model.input_columns(), strict=True)
     ]
 
 

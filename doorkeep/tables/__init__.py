@@ -3,7 +3,8 @@
 `RowReader` streams typed rows. `doorkeep.tables.frame`, which needs numpy, holds typed columns.
 """
 
-from doorkeep.tables.cells import NA_MARKERS, Cell, ColumnType, is_missing, normalized
+from doorkeep.replies import ColumnType
+from doorkeep.tables.cells import NA_MARKERS, Cell, is_missing, normalized
 from doorkeep.tables.layout import TableOptions
 from doorkeep.tables.messages import listed, quoted
 from doorkeep.tables.names import name_key

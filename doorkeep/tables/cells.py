@@ -2,10 +2,8 @@
 
 import re
 import unicodedata
-from typing import Literal
 
 Cell = float | str | bool | None
-ColumnType = Literal["number", "string", "boolean"]
 
 BOOLEANS = {"true": True, "false": False}
 # What marks a gap among words. "None" does not: it is an answer, as in "None", "Mild", "Severe".

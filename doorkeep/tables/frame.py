@@ -12,7 +12,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from doorkeep.tables.cells import BOOLEANS, NA_MARKERS, Cell, ColumnType, is_missing, normalized
+from doorkeep.replies import ColumnType
+from doorkeep.tables.cells import BOOLEANS, NA_MARKERS, Cell, is_missing, normalized
 from doorkeep.tables.numbers import NumberColumns, are_plain_numbers, readings
 from doorkeep.tables.table import Table
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
-from doorkeep.tables.cells import NA_MARKERS, Cell, ColumnType, is_missing, normalized
+from doorkeep.replies import ColumnType
+from doorkeep.tables.cells import NA_MARKERS, Cell, is_missing, normalized
 from doorkeep.tables.numbers import CellError, NumberColumns, readings
 from doorkeep.tables.source import Row
 from doorkeep.tables.table import Table
@@ -22,27 +24,27 @@ class Field:
 
 
 class RowReader:
-    """Raises CellError for a cell that does not fit its field."""
+    """Raises CellError for a cell that does not fit its field. For no field, it gives None."""
 
-    def __init__(self, table: Table, fields: Sequence[Field]) -> None:
+    def __init__(self, table: Table, fields: Sequence[Field | None]) -> None:
         self._table = table
-        numeric = [field.column for field in fields if field.type == "number"]
-        self._numbers = NumberColumns(table, numeric)
-        self._numeric = [(field, self._number) for field in fields if field.type == "number"]
+        self._numeric = [field for field in fields if field and field.type == "number"]
+        self._numbers = NumberColumns(table, [field.column for field in self._numeric])
         # With its place in the row, and in the order of those places.
         self._others = [
-            (place, field, self._boolean if field.type == "boolean" else _Text(table, field).read)
+            (place, self._reader_of(field))
             for place, field in enumerate(fields)
-            if field.type != "number"
+            if not (field and field.type == "number")
         ]
 
     def read(self, row: Row) -> list[Cell]:
-        plain = self._numbers.read_plain(self._numbers.pick(row.cells))
-        cells: list[Cell] = (
-            [*plain[0]] if plain else [self._cell(row, *each) for each in self._numeric]
-        )
-        for place, field, read in self._others:
-            cells.insert(place, self._cell(row, field, read))
+        cells: list[Cell]
+        if plain := self._numbers.read_plain(self._numbers.pick(row.cells)):
+            cells = [*plain[0]]
+        else:
+            cells = [self._cell(field, self._number, row) for field in self._numeric]
+        for place, read in self._others:
+            cells.insert(place, read(row))
         return cells
 
     def read_as_json(self, row: Row) -> bytes:
@@ -50,7 +52,13 @@ class RowReader:
             return plain[1]
         return msgspec.json.encode(self.read(row))
 
-    def _cell(self, row: Row, field: Field, read: Callable[[str, int, int], Cell]) -> Cell:
+    def _reader_of(self, field: Field | None) -> Callable[[Row], Cell]:
+        if field is None:
+            return lambda _row: None
+        read = self._boolean if field.type == "boolean" else _Text(self._table, field).read
+        return partial(self._cell, field, read)
+
+    def _cell(self, field: Field, read: Callable[[str, int, int], Cell], row: Row) -> Cell:
         cell = row.cells[field.column]
         value = read(cell, field.column, row.line)
         if value is None and not field.nullable:

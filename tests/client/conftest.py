@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
+from tests.client import houses
 from tests.models.tabular.fitting import IRIS_CHECKPOINT, TARGETS, fit
 from tests.models.text.tiny import write_keyword_model
 from tests.support.server import Server
@@ -29,6 +30,8 @@ def service(tmp_path_factory, provider):
     folder = tmp_path_factory.mktemp("service")
     unnamed = from_sklearn(fit(LogisticRegression(), targets=np.array(AWKWARD_LABELS)[TARGETS]))
     save_model(unnamed, folder / "unnamed")
+    for name, model in houses.models().items():
+        save_model(from_sklearn(model), folder / name)
     words = str(write_keyword_model(folder / "words"))
     server = Server(folder)
     server.configure(
@@ -37,7 +40,9 @@ def service(tmp_path_factory, provider):
             "classifier": [
                 {"path": "/iris", "checkpoint": str(IRIS_CHECKPOINT), "max_rows": 10},
                 {"path": "/unnamed", "checkpoint": "unnamed"},
+                {"path": "/strict", "checkpoint": "strict"},
             ],
+            "regressor": [{"path": "/price", "checkpoint": "price", "max_rows": 2}],
             "text": [
                 {"path": "/words", "model": words},
                 {"path": "/aimed", "model": words, "target_template": "{target}: ", "lazy": True},
