@@ -62,7 +62,7 @@ def test_a_row_of_a_frame_keeps_its_names(client):
 
 
 def test_no_rows_cost_no_request(client):
-    assert (client.predict("/iris", FRAME[:0]).labels, requests_of(client)) == ([], 0)
+    assert (client.predict("/iris", FRAME.iloc[:0]).labels, requests_of(client)) == ([], 0)
 
 
 def test_a_frame_of_positions_suits_a_model_without_names(client):
