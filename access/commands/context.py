@@ -27,7 +27,7 @@ class CommandContext:
 
     @cached_property
     def settings(self) -> Access:
-        return load_access_settings(self._instance_of_file or self.instance)
+        return load_access_settings(self._home)
 
     @property
     def location(self) -> str:
@@ -37,19 +37,17 @@ class CommandContext:
 
     def open(self, *, create: bool = False, exclusive: bool = False) -> Database:
         """Closed when the command ends. `create` makes no store in place of a lost one."""
-        if self.db_option is None or self._instance_of_file or create:
-            opener, instance = open_instance_store, self._instance_of_file or self.instance
-        else:  # a backup, say, which the instance need not remember
-            opener, instance = open_store, self.instance
-        return _closed_at_the_end(
-            opener(
-                self.location,
-                instance,
-                create=create,
-                wait_seconds=_WAIT_SECONDS,
-                exclusive=exclusive,
-            )
+        # A backup that is only looked into is no store of the instance's.
+        is_own = self.db_option is None or self._instance_of_file or create
+        opener = open_instance_store if is_own else open_store
+        store = opener(
+            self.location,
+            self._home,
+            create=create,
+            wait_seconds=_WAIT_SECONDS,
+            exclusive=exclusive,
         )
+        return _closed_at_the_end(store)
 
     def open_new(self, other: str | None = None) -> Database:
         """A store to fill, for this command alone. It is made if there is none, even if lost."""
@@ -57,8 +55,12 @@ class CommandContext:
         store = open_store(
             location, self.instance, create=True, wait_seconds=_WAIT_SECONDS, exclusive=True
         )
-        markers.mark(self._instance_of_file or self.instance, store.name)
+        markers.mark(self._home, store.name)
         return _closed_at_the_end(store)
+
+    @property
+    def _home(self) -> Path:
+        return self._instance_of_file or self.instance
 
     @cached_property
     def _instance_of_file(self) -> Path | None:

@@ -88,6 +88,8 @@ def crashed_copy(harness):
 def assert_restore_brings_back(instance, saved):
     for command in (["list"], ["issue", "More"], ["init"], ["restore", instance.database]):
         assert REFUSAL in instance.run("access", *command).stderr
+    # Another program would apply the log, if it were still beside the file.
+    assert run_sql(instance.database, "PRAGMA integrity_check") == [("ok",)]
     assert instance.database.read_bytes() == saved
     file = instance.database.rename(instance.folder / "backup")
     instance.owner("restore", file, "--new")
@@ -116,6 +118,32 @@ def test_closing_before_the_change_is_noticed_writes_nothing_to_the_new_file(sql
     put(how, file, sqlite_harness.database)
     sqlite_harness.close()
     assert_restore_brings_back(sqlite_harness, saved)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_the_earlier_file_can_be_put_back_and_has_its_log_again(sqlite_harness, is_open):
+    file, key = saved_then_changed(sqlite_harness, by_backup)
+    instance = sqlite_harness if is_open else crashed_copy(sqlite_harness)
+    earlier = instance.database.rename(file.with_name("earlier"))
+    put("mv", file, instance.database)
+    assert REFUSAL in instance.run("access", "list").stderr
+    put("mv", earlier, instance.database)
+    sqlite_harness.store.maintain()
+    assert sqlite_harness.call(key) == "ok"
+    assert "Latest" in instance.owner("usage" if is_open else "list")
+
+
+def test_a_service_on_the_earlier_file_leaves_a_restored_store_alone(sqlite_harness):
+    file, _ = saved_then_changed(sqlite_harness, by_backup)
+    sqlite_harness.database.unlink()
+    sqlite_harness.owner("restore", file, "--new")
+    with closing(Harness(sqlite_harness.folder, "access.sqlite3")) as restored:
+        restored.grant("New")
+        with pytest.raises(StoreUnavailable, match=REFUSAL):
+            sqlite_harness.store.maintain()
+        sqlite_harness.close()
+        assert {row["app_name"] for row in restored.json("list")} == {"Saved", "New"}
+        assert restored.call(restored.key()) == "ok"
 
 
 def test_a_connection_that_is_made_after_a_move_does_not_read_the_new_file(sqlite_harness):

@@ -11,6 +11,8 @@ from doorkeep.access.stores.database import NoStore
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import make_private_folder
 
+_SUFFIXES = ("wal", "shm", "stamps", "wal-orphaned", "shm-orphaned")
+
 # Closing any descriptor of a file drops all of this process's SQLite locks on it. So each file is
 # opened once, and closed when the last database on it has been.
 _readers: dict[tuple[int, int], BinaryIO] = {}
@@ -29,10 +31,9 @@ class DatabaseFile:
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path = path
         resolved = Path(os.path.realpath(path))
-        self.log, self.log_index, self.stamps = (
-            Path(f"{resolved}-{suffix}") for suffix in ("wal", "shm", "stamps")
-        )
-        self.all = (resolved, self.log, self.log_index, self.stamps)
+        self.all = (resolved, *(Path(f"{resolved}-{suffix}") for suffix in _SUFFIXES))
+        _, self.log, self.log_index, self.stamps, self.orphaned_log, self._orphaned_index = self.all
+        self._log_identity: tuple[int, int] | None = None
         try:
             if create and not path.exists():
                 self._create()
@@ -56,10 +57,24 @@ class DatabaseFile:
                     _readers.pop(self._identity).close()
 
     def is_at_its_path(self) -> bool:
-        try:
-            return _identity(self.path) == self._identity
-        except OSError:
-            return False
+        return _has_identity(self.path, self._identity)
+
+    def remember_log(self) -> None:
+        self._log_identity = _identity(self.log)
+
+    def is_our_log(self, path: Path) -> bool:
+        """True of any, until `remember_log`."""
+        return self._log_identity is None or _has_identity(path, self._log_identity)
+
+    def set_log_aside(self) -> None:
+        """Any program that opened the file which is now at our path would apply the log to it."""
+        is_first = not self.orphaned_log.exists()
+        if is_first and self.path.exists() and self.is_our_log(self.log):
+            _rename((self.log, self.orphaned_log), (self.log_index, self._orphaned_index))
+
+    def bring_log_back(self) -> None:
+        if self.orphaned_log.exists() and self.is_our_log(self.orphaned_log):
+            _rename((self._orphaned_index, self.log_index), (self.orphaned_log, self.log))
 
     def header(self) -> Header:
         """See "The Database Header" in https://sqlite.org/fileformat.html."""
@@ -106,3 +121,16 @@ class DatabaseFile:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+def _has_identity(path: Path, identity: tuple[int, int]) -> bool:
+    try:
+        return _identity(path) == identity
+    except OSError:
+        return False
+
+
+def _rename(*moves: tuple[Path, Path]) -> None:
+    for source, target in moves:
+        with suppress(OSError):  # another process may be doing the same
+            source.replace(target)

@@ -70,7 +70,7 @@ class ConnectionPool:
         connection = connect(self._file.path, self._clock, read_only=read_only)
         try:
             # Before the first read, which would apply the log to another file at that path.
-            if not self._file.is_at_its_path():
+            if not (self._file.is_at_its_path() and self._file.is_our_log(self._file.log)):
                 raise FileReplaced(self._file)
             configure(connection, durable=durable or self.exclusive, exclusive=self.exclusive)
         except BaseException:

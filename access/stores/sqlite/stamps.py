@@ -35,9 +35,9 @@ def following(current: int) -> Stamps:
 class FileReplaced(StoreUnavailable):
     def __init__(self, file: DatabaseFile) -> None:
         super().__init__(
-            f"{file.path} was deleted or replaced while it was in use, and {file.log.name} belongs "
-            "to the earlier file. Put that file back. To go on from a backup instead, stop the "
-            f"service, move away any {file.path.name} that is there now, and run "
+            f"{file.path} was deleted or replaced while it was in use, and its log of recent "
+            "changes belongs to the earlier file. Put that file back. To go on from a backup "
+            f"instead, stop the service, move away any {file.path.name} that is there now, and run "
             "`doorkeep access restore BACKUP --new`."
         )
 

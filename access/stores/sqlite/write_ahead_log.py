@@ -35,17 +35,15 @@ class WriteAheadLog:
 
     def check_before_opening(self) -> None:
         """Refuse a file that the log beside it would damage. No connection may have read it yet."""
-        with self._record(write=False) as record:
-            recorded = record.get()
-            if self._file.log.exists():
-                stamps.check(self._file, recorded)
-                return
-        if recorded:
+        if self._file.log.exists() or self._file.orphaned_log.exists():
+            self._keep_log_with_its_file()
+        elif self._recorded():
             self._forget_deleted_log()
 
     def open(self) -> None:
         self._pool.run_pragma("journal_mode = WAL")
         self._pool.run_pragma("schema_version")  # the first read creates the log
+        self._file.remember_log()
         if not self._pool.exclusive:
             # It keeps others from being `exclusive`. Being read-only, it never checkpoints.
             self._presence = self._pool.run(lambda _: self._pool.connect(read_only=True), None)
@@ -63,8 +61,7 @@ class WriteAheadLog:
     def check(self) -> None:
         """Raise if the file is no longer the one that the log belongs to."""
         if self._is_open:
-            with self._record(write=False) as record:
-                stamps.check(self._file, record.get())
+            self._keep_log_with_its_file()
 
     def copy_new_commits(self) -> None:
         if not (self._is_open and self.has_new_commits):
@@ -100,6 +97,7 @@ class WriteAheadLog:
         self._is_open = self.needs_stamp = False
 
     def _close_with_checkpoint(self) -> None:
+        self.check()
         self.copy_new_commits()
         with self._record(write=self._file.stamps.exists()) as record:
             stamps.check(self._file, recorded := record.get())
@@ -111,6 +109,15 @@ class WriteAheadLog:
     def _close_presence(self) -> None:
         if self._presence:
             self._presence.close()
+
+    def _keep_log_with_its_file(self) -> None:
+        try:
+            with self._record(write=False) as record:
+                stamps.check(self._file, record.get())
+        except FileReplaced:
+            self._file.set_log_aside()
+            raise
+        self._file.bring_log_back()
 
     def _forget_deleted_log(self) -> None:
         with self._record(write=True) as record:
