@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorkeep.replies import ColumnType
-from doorkeep.tables.cells import BOOLEANS, NA_MARKERS, Cell, is_missing, normalized
+from doorkeep.tables.cells import BOOLEANS, NA_MARKERS, is_missing, normalized
 from doorkeep.tables.numbers import NumberColumns, are_plain_numbers, readings
 from doorkeep.tables.table import Table
 
@@ -38,12 +38,6 @@ class TypedColumn:
     def categories(self) -> list[str]:
         """The different strings, in the order in which they first occur."""
         return list(dict.fromkeys(self.values[~self.missing])) if self.type == "string" else []
-
-    def cells(self) -> list[Cell]:
-        """As JSON carries them."""
-        typed = self.values == 1 if self.type == "boolean" else self.values
-        cells: list[Cell] = np.where(self.missing, np.array(None), typed).tolist()
-        return cells
 
 
 class Frame:
@@ -117,16 +111,3 @@ class Frame:
             if not is_missing(cell)
         }
         return np.array([values.get(cell, np.nan) for cell in cells], np.float64)
-
-
-def read_columns(
-    table: Table,
-    columns: Sequence[int] | None = None,
-    known_types: Mapping[int, ColumnType] | None = None,
-) -> list[TypedColumn]:
-    """Those columns, or all that hold data, each of its known type or else as its cells show."""
-    columns = table.data_columns if columns is None else columns
-    frame, known = Frame(table, columns), known_types or {}
-    return frame.typed(
-        {column: known.get(column) or frame.infer_type(column) for column in columns}
-    )

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import Table, TableOptions
-from doorkeep.tables.frame import read_columns
+from tests.tables.columns import cells_in, read_columns
 
 pd = pytest.importorskip("pandas")
 openpyxl = pytest.importorskip("openpyxl")
@@ -48,14 +48,16 @@ def workbook(path, **sheets):
 
 
 def cells_of(path, **options):
-    return {each.name: each.cells() for each in read_columns(Table(path, TableOptions(**options)))}
+    return {
+        each.name: cells_in(each) for each in read_columns(Table(path, TableOptions(**options)))
+    }
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.xlsx", "a.parquet", "A.PARQUET"])
 def test_every_format_gives_the_same_columns(tmp_path, name):
     table = Table(write(pd.DataFrame(CELLS, index=[7, 3, 9]), tmp_path / name))
     columns = read_columns(table)
-    assert {column.name: column.cells() for column in columns} == CELLS
+    assert {column.name: cells_in(column) for column in columns} == CELLS
     assert [column.type for column in columns] == TYPES
     rows = list(table.rows())
     assert list(csv.reader(row.text for row in rows)) == [row.cells for row in rows]
@@ -112,7 +114,7 @@ def test_a_sheet_is_read_below_its_title_and_an_error_names_its_row(tmp_path):
         "Read sheet 'Data'; --sheet names another. The sheets are 'Sheet', 'Data', 'Other'.",
         "Took row 4 as the header, and passed over what is above it.",
     ]
-    assert read_columns(table, [table.find("c")])[0].cells() == [None, 4]
+    assert cells_in(read_columns(table, [table.find("c")])[0]) == [None, 4]
     with pytest.raises(DoorkeepError, match="row 6: column 'a' holds '1,234', which is not stored"):
         read_columns(table)
     assert cells_of(path, sheet="other") == {"x": [1]}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import CellError, Field, RowReader
-from doorkeep.tables.frame import read_columns
+from tests.tables.columns import cells_in, read_columns
 
 
 def streamed(table):
@@ -18,7 +18,7 @@ def streamed(table):
 
 
 def held(table):
-    return read_columns(table, [0], {0: "number"})[0].cells()
+    return cells_in(read_columns(table, [0], {0: "number"})[0])
 
 
 @pytest.fixture(scope="module", params=[streamed, held])

@@ -3,7 +3,7 @@
 import pytest
 
 from doorkeep.tables import CellError, Field, RowReader
-from doorkeep.tables.frame import read_columns
+from tests.tables.columns import cells_in, read_columns
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def single(table):
 )
 def test_the_whole_column_decides_its_type(single, cells, kind, values):
     (column,) = read_columns(single(cells), [0])
-    assert (column.type, column.cells()) == (kind, values)
+    assert (column.type, cells_in(column)) == (kind, values)
     assert column.missing.tolist() == [value is None for value in values]
 
 
@@ -36,7 +36,7 @@ def test_a_stray_word_does_not_turn_measurements_into_categories(single, cells):
 
 
 def test_a_known_type_keeps_a_codes_spelling(single):
-    assert read_columns(single(["007", "1.0"]), [0], {0: "string"})[0].cells() == ["007", "1.0"]
+    assert cells_in(read_columns(single(["007", "1.0"]), [0], {0: "string"})[0]) == ["007", "1.0"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 
 from doorkeep.models.tabular.training.datasets import MAX_CATEGORIES, Dataset
 from doorkeep.models.tabular.training.labels import look_alikes
-from doorkeep.tables import Table, listed, quoted
+from doorkeep.tables import Table, listed, quoted, readings
 from doorkeep.tables.frame import FEW_VALUES, TypedColumn
 
 _MIN_ROWS_TO_JUDGE = 10
@@ -83,18 +83,17 @@ def _doubt_about_text(column: TypedColumn) -> str | None:
     texts, present = column.categories, np.count_nonzero(~column.missing)
     if len(texts) <= FEW_VALUES and len(texts) < len(column.values):
         return None
-    found = f"{len(texts):,} different values in {present:,}, such as"
-    for pattern, noun in (
-        (_DATE, "dates or times"),
-        (_AMOUNT, "numbers with signs, units or words"),
-    ):
-        if 2 * sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts):
-            sample = next((text for text in texts if not text[-1].isdigit()), texts[0])
-            return f"looks like {noun}: {found} {quoted(sample)}. Turn them into plain numbers"
+    words = [text for text in texts if not readings(text)] or texts
+    found = f"{len(texts):,} different values in {present:,}, such as {quoted(words[0])}"
+    for pattern, noun in ((_DATE, "dates or times"), (_AMOUNT, "numbers with signs or units")):
+        if 2 * sum(bool(pattern.fullmatch(word)) for word in words) > len(words):
+            return f"looks like {noun}: {found}. Turn them into plain numbers"
     if np.mean([len(text.split()) for text in texts]) >= _WORDS_IN_FREE_TEXT:
-        return f"looks like free text: {found} {quoted(texts[0])}"
+        return f"looks like free text: {found}"
     if 2 * len(texts) > present or _ID_NAME.fullmatch(column.name):
-        return f"looks like an ID or a name: {found} {quoted(texts[0])}"
+        return f"looks like an ID or a name: {found}"
+    if len(texts) - len(words) > FEW_VALUES:
+        return f"looks like numbers mixed with words: {found}"
     return None
 
 

@@ -16,6 +16,7 @@ from doorkeep.models.tabular.training.fitting import Training
 from doorkeep.models.tabular.training.recipes import Recipe
 from doorkeep.models.tabular.training.scoring import confusion_table, hold_out, scores_of
 from doorkeep.tables.frame import TypedColumn
+from tests.tables.columns import cells_in
 
 
 def numeric(rows, targets):
@@ -59,7 +60,7 @@ def test_each_model_learns_from_text_booleans_and_gaps_and_is_saved_as_scored(ta
     columns = trained.predictor.info.columns
     assert [column.type for column in columns] == ["number", "string", "boolean"]
     assert [column.nullable for column in columns] == [True, True, model == "trees"]
-    rows = list(zip(*(column.cells() for column in data.columns), strict=True))
+    rows = list(zip(*(cells_in(column) for column in data.columns), strict=True))
     predicted, actual = trained.predictor.predict(rows)[held], data.targets[held]
     if task == "regress":
         scores = trained.scores

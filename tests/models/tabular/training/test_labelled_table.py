@@ -5,6 +5,7 @@ import pytest
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.training.labelled_table import Selection, read_dataset
+from tests.tables.columns import cells_in
 
 GOOD = "x,y,kind\n1,2,b\n3,4,a\n5,6,b\n7,8,a\n"
 
@@ -69,7 +70,7 @@ def test_incomplete_rows_are_left_out_only_when_asked_and_are_listed(read):
         DoorkeepError, match=r"line 8: column 'kind' has no value.*--na-labels drop"
     ):
         read(text)
-    assert read(text, na_labels="drop")[0].columns[0].cells() == [1, 3, 5, 7, None]
+    assert cells_in(read(text, na_labels="drop")[0].columns[0]) == [1, 3, 5, 7, None]
     data, notes = read(text, label="kind", drop_incomplete=True)
     assert len(data.targets) == 4
     assert notes == ["Left out 2 of 6 rows as incomplete: lines 6, 8."]
@@ -78,7 +79,7 @@ def test_incomplete_rows_are_left_out_only_when_asked_and_are_listed(read):
 def test_text_booleans_and_gaps_are_taken_as_they_are(read):
     text = "n,town,tame,zip,kind\n1,Oslo,true,007,a\n,NA,FALSE,7,a\n3,Rome,,7,b\n4,Oslo,true,7,b\n"
     data, notes = read(text, label="kind", categorical=["zip"])
-    assert [(column.type, column.cells()) for column in data.columns] == [
+    assert [(column.type, cells_in(column)) for column in data.columns] == [
         ("number", [1, None, 3, 4]),
         ("string", ["Oslo", None, "Rome", "Oslo"]),
         ("boolean", [True, False, None, True]),
@@ -114,6 +115,7 @@ def test_the_label_shows_the_task(read, labels, selection, is_regression):
         ("x", lambda n: n * 7 % 40 + 1, "an ID"),
         ("PassengerId", lambda n: 900 + 3 * min(n, 35), "an ID"),
         ("code", lambda n: f"AB-{n:x}", "an ID or a name"),
+        ("ticket", lambda n: n if n % 3 == 0 else f"PC/{n}", "an ID or a name"),
         ("review", lambda n: f"it was good on day {n % 25} too", "free text"),
         ("day", lambda n: f"2024-01-{n % 25 + 1:02}", "dates or times"),
         ("cost", lambda n: f"${n % 25}.50", "numbers with signs"),
@@ -182,6 +184,7 @@ def test_what_may_surprise_gets_a_note(read, text, note):
         (GOOD, {"task": "regress"}, "line 2: column 'kind' holds 'b'.*--task classify"),
         ("x,y\n" + "".join(f"0.5,{n}\n" for n in [*range(30), 435]), {}, "line 32.*row of totals"),
         (with_labels(*[1] * 9), {"task": "regress"}, "has a single value"),
+        (with_column("x", lambda n: n % 30 if n % 4 else f"lost{n % 99}", 300), {}, "mixed with"),
         (GOOD, {"keep": ["z"]}, "no column 'z' for --keep"),
         (GOOD + "NA,1 kg,a\n", {"drop_incomplete": True}, "line 6: column 'y' holds '1 kg'"),
         (GOOD + "1,2,\n", {}, "line 6: column 'kind' has no value.*--drop-incomplete"),
