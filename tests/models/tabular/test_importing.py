@@ -55,7 +55,8 @@ def test_every_activation_agrees_for_two_classes_and_for_more(reopened, activati
         MinMaxScaler(),
         MinMaxScaler((-2, 3), clip=True),
         MaxAbsScaler(),
-        MaxAbsScaler(clip=True),
+        # It can clip from scikit-learn 1.8 on.
+        MaxAbsScaler(clip=True) if hasattr(MaxAbsScaler(), "clip") else MaxAbsScaler(copy=False),
         RobustScaler(quantile_range=(10, 90), unit_variance=True),
         RobustScaler(with_centering=False),
         RobustScaler(with_scaling=False),
