@@ -92,6 +92,6 @@ def test_the_instance_and_database_are_private_and_serving_imports_no_sklearn(
     server.start(command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert server.predict(server.key()).ok
     assert server.folder.stat().st_mode & 0o777 == 0o700
-    assert {path.stat().st_mode & 0o777 for path in server.folder.iterdir()} == {0o600}
+    assert {path.stat().st_mode & 0o077 for path in server.folder.iterdir()} == {0}
     assert "numpy" in server.log
     assert "sklearn" not in server.log
