@@ -6,10 +6,10 @@ from collections import Counter
 
 from doorkeep.scheduling.waiting import pause
 
-# For each of the peer's replies that is being held: one peer gets about 500 a second.
-_SECONDS_EACH = 0.002
-# A peer that does not wait for replies must not pile up connections.
-_MAX_SECONDS = 0.5
+# For each of the peer's replies that is being held: one peer gets about 250 a second.
+_SECONDS_EACH = 0.004
+# Behind a proxy, one peer's connections are not limited.
+_MAX_SECONDS = 1.0
 
 
 class Pacer:

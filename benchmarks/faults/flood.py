@@ -1,6 +1,7 @@
 """An approved key's calls while three peers, its own address among them, send bad keys."""
 
 import asyncio
+import math
 import multiprocessing
 import re
 import secrets
@@ -21,6 +22,7 @@ _PEERS = ("127.0.0.2", "127.0.0.3", "127.0.0.4")
 _TARGETS = ("POST /predict", "GET /v1/me")
 _SECONDS = 5
 _MAX_SECONDS = 60
+_PACE_SECONDS = 0.02
 _MAX_RATIO = 10
 
 
@@ -48,12 +50,12 @@ def _measure(store: str, database: str, target: str, connections: int) -> tuple[
     with harness.doorkeep_server(folder) as server, ProcessPoolExecutor(1, fresh) as flooder:
         flooder.submit(_flood, server.url, target, 0).result()  # its imports are not measured
         rest = flooder.submit(time.sleep, _SECONDS / 2)
-        quiet = median(seconds for _, seconds in _call_during(rest, server.url, key))
+        quiet = _median(_call_during(rest, server.url, key))
         flood = flooder.submit(_flood, server.url, target, connections)
         calls = _call_during(flood, server.url, key)
         statuses, rate = flood.result()
     require(statuses.keys() == {401, 429}, f"the flood got {dict(statuses)}")
-    refused, flooded = sum(status != 200 for status, _ in calls), median(s for _, s in calls)
+    refused, flooded = sum(status != 200 for status, _ in calls), _median(calls)
     row = [f"{store}, `{target}`", f"{rate:,.0f}", len(calls), refused]
     row += [f"{quiet * 1000:.2f}", f"{flooded * 1000:.2f}", f"{flooded / quiet:.1f}"]
     return row, not refused and flooded <= _MAX_RATIO * quiet
@@ -68,8 +70,13 @@ def _call_during(other: Future[Any], url: str, key: str) -> list[tuple[int, floa
             began = time.monotonic()
             reply = session.post(f"{url}/predict", ROW, headers=headers, timeout=60)
             calls.append((reply.status_code, time.monotonic() - began))
-            time.sleep(max(began + 0.02 - time.monotonic(), 0))
+            time.sleep(max(began + _PACE_SECONDS - time.monotonic(), 0))
     return calls
+
+
+def _median(calls: list[tuple[int, float]]) -> float:
+    """A slow call also stands for those that it kept from being made, or fast ones would win."""
+    return median(each for _, each in calls for _ in range(math.ceil(each / _PACE_SECONDS)))
 
 
 def _flood(url: str, target: str, connections: int) -> tuple[Counter[int], float]:

@@ -196,7 +196,7 @@ def test_a_refused_peers_replies_are_spread_out_and_none_is_held_for_long(monkey
                 greenlet.switch()
         return sum(greenlet.dead for greenlet in held)
 
-    assert [answered_by(seconds) for seconds in (0.001, 0.003, 0.101, 0.5)] == [0, 2, 51, 301]
+    assert [answered_by(seconds) for seconds in (0.003, 0.005, 0.201, 1)] == [0, 2, 51, 301]
 
 
 def test_ready_writes_once_a_second_however_often_it_is_asked(site, monkeypatch):
