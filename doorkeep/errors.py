@@ -47,6 +47,9 @@ class ConfigError(DoorkeepError, ValueError):
 class RequestError(Exception):
     """A request that gets an error reply. The message never repeats what the caller sent."""
 
+    # A provider is down or overloaded, and is doing no work that another call would repeat.
+    is_outage = False
+
     def __init__(
         self,
         code: str,

@@ -15,7 +15,8 @@ class Kind(NamedTuple):
 
 
 class FormatPath(NamedTuple):
-    # The path exists when a route of this kind does, and reaches all such routes.
+    # The path exists when a route of this kind does, and reaches all such routes. It is also
+    # served under /KIND, beside a list of those routes, for clients that offer all that is listed.
     kind: str
     # An `Adapter` subclass.
     adapter: str
@@ -34,6 +35,11 @@ KINDS = {
     "llm": _built_in("llm", "LlmRoute", "LlmModel"),
 }
 
+_FORMATS = "doorkeep.webapp.formats"
+
 FORMAT_PATHS = {
-    "/v1/chat/completions": FormatPath("llm", "doorkeep.webapp.formats.openai.chat:ChatAdapter"),
+    "/v1/chat/completions": FormatPath("llm", f"{_FORMATS}.openai.chat:ChatAdapter"),
+    "/v1/responses": FormatPath("llm", f"{_FORMATS}.openai.responses:ResponsesAdapter"),
+    "/v1/messages": FormatPath("llm", f"{_FORMATS}.anthropic.messages:MessagesAdapter"),
+    "/v1/messages/count_tokens": FormatPath("llm", f"{_FORMATS}.anthropic.messages:CountAdapter"),
 }

@@ -17,6 +17,8 @@ from msgspec import inspect as kinds
 _LOCATION = re.compile(r"(?s)(?P<problem>.*) - at (?:`key` in )?`\$(?P<path>.*)`")
 _INDEX = re.compile(r"\[(\d{1,7}|\.\.\.)\]")
 _NAMED_FIELD = re.compile(r"(?s)Object (contains unknown|missing required) field `(.*)`")
+# Too plain to be a secret or markup.
+_PLAIN_NAME = re.compile(r"(?=.{1,40}\Z)[a-z]{1,16}(_[a-z]{1,16}|[A-Z][a-z]{1,15}){0,4}")
 _MAX_NAMES_LISTED = 24
 # Unlike `str.isprintable`, this lets in the joiners that Persian and emoji need.
 _LINE_BREAKING = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
@@ -50,10 +52,18 @@ def is_valid(text: str, schema: Any) -> bool:
     return True
 
 
-def explain(error: msgspec.ValidationError, schema: Any, whole: str, value: object) -> str:
+def explain(
+    error: msgspec.ValidationError,
+    schema: Any,
+    whole: str,
+    value: object,
+    *,
+    name_unknown: bool = False,
+) -> str:
     """The place and the rule that was broken. `whole` names the top level, such as "the body".
 
     `value` is what was validated, or its JSON. It tells which member of a tagged union applies.
+    `name_unknown` repeats an unknown field's name, if it is a few short words of letters.
     """
     problem, path = _split(error)
     lookup = _Lookup(value)
@@ -68,7 +78,8 @@ def explain(error: msgspec.ValidationError, schema: Any, whole: str, value: obje
         lacks = _lacking(expected, lookup.find(keys)) if len(names) > _MAX_NAMES_LISTED else []
         if lacks:  # The likeliest cause is a misspelt name, which so long a list would hide.
             return f"{place or whole} has an unknown field, and lacks {_listed(lacks, 'and')}"
-        return f"{place or whole} has an unknown field; it takes only {_listed(names, 'and')}"
+        name = f", {named[2]}" if name_unknown and _PLAIN_NAME.fullmatch(named[2]) else ""
+        return f"{place or whole} has an unknown field{name}; it takes only {_listed(names, 'and')}"
     return f"{place or whole} must be {_describe(expected)}"
 
 

@@ -18,6 +18,7 @@ _NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _AS_ONE_KIND = bytes.maketrans(b"{}", b"[]")
+_BYTES_PER_EXTRA_VALUE = 64
 
 
 def read_json(
@@ -35,27 +36,33 @@ def read_json(
 
 
 def decode_json(
-    request: RequestState, body: bytes, decoder: msgspec.json.Decoder[T], *, free_form: bool = False
+    request: RequestState,
+    body: bytes,
+    decoder: msgspec.json.Decoder[T],
+    *,
+    free_form: bool = False,
+    extra_bytes: int = 0,
+    name_unknown: bool = False,
 ) -> T:
     limits = request.service.config.limits
     if len(body) > limits.json_values:
-        _check_count(body, limits.json_values)
+        _check_count(body, limits.json_values + extra_bytes // _BYTES_PER_EXTRA_VALUE)
     if free_form:
         _check_depth(body, limits.json_depth)
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
-        raise RequestError(
-            "invalid_input", explain(error, decoder.type, "the body", body)
-        ) from None
+        problem = explain(error, decoder.type, "the body", body, name_unknown=name_unknown)
+        raise RequestError("invalid_input", problem) from None
     except msgspec.DecodeError as error:
         raise RequestError("invalid_json", _explain_syntax(error, body, decoder)) from None
     except UnicodeDecodeError:
         raise RequestError("invalid_json", "the body holds a string that is not UTF-8") from None
 
 
-def read_body(request: RequestState, limit: int | None = None) -> bytes:
-    environ, largest = request.environ, request.service.config.limits.body_bytes
+def read_body(request: RequestState, limit: int | None = None, extra_bytes: int = 0) -> bytes:
+    """`limit` lowers limits.body_bytes, and `extra_bytes` raises it."""
+    environ, largest = request.environ, request.service.config.limits.body_bytes + extra_bytes
     limit = min(limit or largest, largest)
     content_type = environ.get("CONTENT_TYPE", "")
     if content_type != "application/json" and not _JSON_TYPE.fullmatch(content_type):
@@ -70,7 +77,11 @@ def read_body(request: RequestState, limit: int | None = None) -> bytes:
         body: bytes = environ["wsgi.input"].read(limit + 1 if is_chunked else declared)
         if len(body) <= limit:
             return body.removeprefix(codecs.BOM_UTF8)
-    raise RequestError("body_too_large", f"the body must be at most {limit} bytes")
+    raise too_large(limit)
+
+
+def too_large(limit: int) -> RequestError:
+    return RequestError("body_too_large", f"the body must be at most {limit} bytes")
 
 
 def _check_count(body: bytes, most: int) -> None:

@@ -1,7 +1,7 @@
 """An endpoint and its description, side by side so that they cannot drift apart."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from flask import Response
@@ -9,6 +9,9 @@ from flask import Response
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
 from doorkeep.replies import Error, ErrorDetail
+
+# At the end of a path, it stands for the rest of the request's, slashes included.
+PATH_PARAMETER = "/{name}"
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class WireFormat:
     encode_error: Callable[[RequestError], object]
     # A header that carries the bare key. `Authorization: Bearer` works in every format.
     credential_header: str | None = None
+    # Whether its clients add a query string, which is then ignored.
+    takes_query: bool = False
 
 
 NATIVE = WireFormat("native", Error, lambda error: Error(ErrorDetail(error.code, error.message)))
@@ -58,3 +63,7 @@ class Endpoint:
     format: WireFormat = NATIVE
     # Set where the path alone tells which model is called.
     model: AnyModel | None = None
+
+    def under(self, prefix: str) -> "Endpoint":
+        """The same at a second path, which the API description leaves out."""
+        return replace(self, path=prefix + self.path, describe=None)

@@ -23,7 +23,7 @@ from doorkeep.webapp.openapi import RouteGroup, describe_api
 from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import error_reply
 from doorkeep.webapp.routes import docs, keys, status
-from doorkeep.webapp.routes.model_list import model_list
+from doorkeep.webapp.routes.model_list import model_lists
 from doorkeep.webapp.service import Overrides, Service
 
 
@@ -58,7 +58,7 @@ def _route_groups(service: Service) -> list[RouteGroup]:
     description = status.description(service, lambda: describe_api(config, groups))
     groups += [
         RouteGroup("applications", credentials.APPLICANT, [keys.applications(service)]),
-        RouteGroup("catalogue", credentials.READER, [model_list(service), description]),
+        RouteGroup("catalogue", credentials.READER, [*model_lists(service), description]),
         RouteGroup("page", credentials.PAGE, [docs.page(service)]),
         RouteGroup("page_files", credentials.PAGE_FILE, docs.page_files()),
         RouteGroup("probes", credentials.PROBE, [status.health(service), status.ready(service)]),
@@ -82,6 +82,7 @@ def _inference_groups(service: Service) -> Iterator[RouteGroup]:
             for path, entry in FORMAT_PATHS.items()
             if entry.kind == kind
         ]
+        shared += [endpoint.under(f"/{kind}") for endpoint in shared]
         yield RouteGroup(f"{kind}_models", credentials.CALLER, own + shared)
 
 

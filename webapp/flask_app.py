@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import unquote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Blueprint, Flask, Request, Response
 from flask.sessions import NullSession, SessionInterface
 from werkzeug.routing import MapAdapter
 
-from doorkeep.webapp.endpoint import Endpoint
+from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint
 from doorkeep.webapp.request_log import record_request
 from doorkeep.webapp.request_state import CURRENT, RequestState
 from doorkeep.webapp.service import Service
@@ -34,24 +35,27 @@ class DoorkeepFlask(Flask):
         self.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
         self.service = service
         self._endpoints: dict[str, Endpoint] = {}
+        self._by_prefix: dict[str, Endpoint] = {}
         self._url_adapters: dict[str, MapAdapter] = {}
 
     def add_endpoints(self, blueprint: Blueprint, endpoints: Iterable[Endpoint]) -> None:
         for number, endpoint in enumerate(endpoints):
             path, method = endpoint.path, endpoint.method
             blueprint.add_url_rule(path, str(number), endpoint.view, methods=[method])
-            self._endpoints[path] = endpoint
+            if path.endswith(PATH_PARAMETER):
+                self._by_prefix[path.removesuffix(PATH_PARAMETER) + "/"] = endpoint
+            else:
+                self._endpoints[path] = endpoint
             self._url_adapters[path] = self.url_map.bind("", path_info=path, default_method=method)
         self.register_blueprint(blueprint)
 
     def create_url_adapter(self, request: Request | None) -> MapAdapter | None:
-        """Only an exact path has one, so nothing is redirected and no slashes are merged.
+        """Only a known path has one, so nothing is redirected and no slashes are merged.
 
         `check_target` refuses any other path, and a wrong method.
         """
-        if request is None:
-            return None
-        return self._url_adapters.get(request.environ.get("PATH_INFO", ""))
+        state = CURRENT.get(None) if request else None
+        return self._url_adapters[state.endpoint.path] if state and state.endpoint else None
 
     def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
         return func
@@ -66,9 +70,7 @@ class DoorkeepFlask(Flask):
         self, environ: WSGIEnvironment, start_response: StartResponse
     ) -> tuple[RequestState, Iterable[bytes]]:
         """For our own worker, which records the request once it knows how the reply went."""
-        request = RequestState(
-            self.service, environ, self._endpoints.get(environ.get("PATH_INFO", ""))
-        )
+        request = self._request_state(environ)
 
         def start_reply(status: str, headers: list[tuple[str, str]], _: Any = None) -> Any:
             request.status = int(status[:3])
@@ -79,3 +81,13 @@ class DoorkeepFlask(Flask):
             return request, super().wsgi_app(environ, start_reply)
         finally:
             CURRENT.reset(token)
+
+    def _request_state(self, environ: WSGIEnvironment) -> RequestState:
+        path = environ.get("PATH_INFO", "")
+        if path not in self._endpoints:
+            for prefix, endpoint in self._by_prefix.items():
+                if path.startswith(prefix) and path != prefix:
+                    request = RequestState(self.service, environ, endpoint)
+                    request.path_parameter = unquote(path.removeprefix(prefix))
+                    return request
+        return RequestState(self.service, environ, self._endpoints.get(path))

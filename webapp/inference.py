@@ -20,17 +20,25 @@ from doorkeep.scheduling.waiting import deadline_paused
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
 from doorkeep.webapp.guards.credentials import enforce
-from doorkeep.webapp.request_state import RequestState, current_request
+from doorkeep.webapp.request_state import Charged, RequestState, current_request
 from doorkeep.webapp.responses import json_reply, stream_reply
 
 _FINGERPRINT = "X-Model-Fingerprint"
+_MODEL_USED, _CHARGED, _ESTIMATED = "X-Model-Used", "X-Tokens-Charged", "X-Tokens-Estimated"
+_METERED_HEADERS = {
+    _MODEL_USED: "The route that answered.",
+    _CHARGED: "What the call cost. A stream tells this in its last event, as `charged`.",
+    _ESTIMATED: "`true` if that cost is an estimate.",
+}
 
 
 def inference_endpoint(path: str, adapter: Adapter, model: AnyModel | None = None) -> Endpoint:
     """Without `model`, the body names one of the adapter's."""
     name = model.name if model else path
     view, describe = partial(_infer, adapter), partial(_describe, adapter)
-    return Endpoint(name, "POST", path, view, describe, format=adapter.format, model=model)
+    return Endpoint(
+        name, "POST", path, view, describe, adapter.format.takes_query, adapter.format, model
+    )
 
 
 def _infer(adapter: Adapter) -> Response:
@@ -38,19 +46,56 @@ def _infer(adapter: Adapter) -> Response:
     inputs, stream = _decode(request, adapter)
     model = request.model
     assert model
+    if not adapter.runs_model:
+        _charge(request, FREE)
+        return json_reply(adapter.encode(request, inputs))
     admission = request.admission or _charge(request, model.cost(inputs))
     call = _AdmittedCall(request, admission, model)
-    try:
-        output = model.stream(inputs, call) if stream else model.run(inputs, call)
-    except BaseException as error:
-        call.fail(error)
-        raise
+    if model.fallback and "HTTP_X_MODEL_FINGERPRINT" not in request.environ:
+        call, output = _run_with_fallback(request, call, inputs, stream)
+    else:
+        output = call.run(inputs, stream)
+    model = call.model
     if fingerprint := model.signature.fingerprint:
         request.headers[_FINGERPRINT] = fingerprint
+    if model.is_metered:
+        request.headers[_MODEL_USED] = model.name
     if stream:
         return _streamed(stream, output, call)
     call.settle()
     return json_reply(adapter.encode(request, output))
+
+
+def _run_with_fallback(
+    request: RequestState, first: "_AdmittedCall", inputs: Any, stream: Stream | None
+) -> tuple["_AdmittedCall", Any]:
+    """The request moves from route to route, and so is charged to the last one that it reaches."""
+    fallbacks, call = request.service.fallbacks, first
+    failure: RequestError | None = None
+    for model in fallbacks.in_order(first.model, inputs):
+        if call.is_settled or call.model is not model:
+            call.settle(refund=True)
+            admission = _readmit(request, model, model.cost(inputs))
+            if admission.error:
+                failure = failure or (admission.error if model is first.model else None)
+                continue
+            request.route, call = model.name, _AdmittedCall(request, admission, model)
+        try:
+            return call, call.run(inputs, stream, may_fall_back=True)
+        except RequestError as error:
+            if call.is_settled:
+                raise
+            fallbacks.note_outage(model, failure := error)
+    assert failure
+    if call.is_settled:
+        _readmit(request, call.model, FREE)
+    call.fail(failure)
+    raise failure
+
+
+def _readmit(request: RequestState, model: AnyModel, cost: Cost) -> Admission:
+    budget = model.daily_tokens if cost.most else None
+    return request.service.admissions.readmit(request.caller, model.name, cost, budget)
 
 
 def _decode(request: RequestState, adapter: Adapter) -> Decoded:
@@ -100,13 +145,11 @@ def _streamed(stream: Stream, events: Iterator[Any], call: "_AdmittedCall") -> R
         finally:
             call.settle()
 
-    response = stream_reply(stream.encode(settled_at_their_end()), stream.content_type)
-    response.call_on_close(call.settle)
-    return response
+    return stream_reply(stream.encode(settled_at_their_end()), stream.content_type, call.settle)
 
 
 class _AdmittedCall(Call):
-    _is_settled = False
+    is_settled = False
 
     def __init__(self, request: RequestState, admission: Admission, model: AnyModel) -> None:
         service, key = request.service, request.key_id
@@ -114,9 +157,20 @@ class _AdmittedCall(Call):
         super().__init__(request.id, key, admission.reserved, queue, warn)
         self._request = request
         self._admission = admission
+        self.model = model
+
+    def run(self, inputs: Any, stream: Stream | None, *, may_fall_back: bool = False) -> Any:
+        """A failure settles the call, unless it is an outage that cost nothing and may move on."""
+        try:
+            return self.model.stream(inputs, self) if stream else self.model.run(inputs, self)
+        except BaseException as error:
+            self.close()
+            is_outage = isinstance(error, RequestError) and error.is_outage
+            if not (may_fall_back and is_outage and not self.tokens):
+                self.fail(error)
+            raise
 
     def fail(self, error: BaseException) -> None:
-        self.close()
         # A key that had nothing else on the route was turned away by other keys' load alone.
         self.settle(refund=isinstance(error, Busy) and not self.queue.has_requests_of(self.key))
         is_passing = isinstance(error, RequestError) and error.retry_after
@@ -127,19 +181,32 @@ class _AdmittedCall(Call):
     def settle(self, *, refund: bool = False) -> None:
         """Close the call, and charge what it really cost. Only the first time counts."""
         self.close()
-        if self._is_settled or not (self.reserved_tokens or self.tokens or refund):
+        if self.model.is_metered:
+            self._tell_charge()
+        if self.is_settled or not (self.reserved_tokens or self.tokens or refund):
             return
-        self._is_settled = True
+        self.is_settled = True
         with deadline_paused():
             self._request.service.admissions.settle(self._admission, self.tokens, refund=refund)
+
+    def _tell_charge(self) -> None:
+        request = self._request
+        request.charged = Charged(self.tokens, self.is_estimate)
+        request.headers[_CHARGED] = str(self.tokens)
+        if self.is_estimate:
+            request.headers[_ESTIMATED] = "true"
 
 
 def _describe(adapter: Adapter) -> Operation:
     operation = adapter.describe()
+    if not adapter.runs_model:
+        return operation
     errors = [*operation.errors, "busy", "model_changed"]
     for model in adapter.models:
         errors += model.signature.errors
         errors += ["token_budget_exceeded"] if model.is_metered else []
     headers = {**operation.reply_headers, _FINGERPRINT: "Changes whenever the model does."}
+    if any(model.is_metered for model in adapter.models):
+        headers |= _METERED_HEADERS
     pin = {_FINGERPRINT: "Have only the model with this fingerprint answer, or get a 409."}
     return replace(operation, errors=tuple(errors), request_headers=pin, reply_headers=headers)

@@ -10,7 +10,7 @@ import msgspec
 
 from doorkeep.config.service import Config
 from doorkeep.errors import STATUS_BY_CODE
-from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint, Operation
 from doorkeep.webapp.guards.credentials import Guard
 
 Json = dict[str, Any]
@@ -19,6 +19,7 @@ _ANY_REQUEST_ERRORS = (
     *("invalid_request", "invalid_host", "origin_rejected", "target_too_long"),
     *("request_timeout", "headers_too_large", "internal_error", "unavailable", "timeout"),
 )
+_IN_AN_ID = str.maketrans("/{", "..", "}")
 _BODY_ERRORS = ("invalid_json", "invalid_input", "body_too_large", "unsupported_media_type")
 _QUOTA_HEADERS = {
     "RateLimit": "Requests left (r) and seconds until there are more (t), for each policy.",
@@ -110,7 +111,7 @@ def _operation(
         security = [*security, {header: []}]
     is_model = group.guard.credential == "inference"
     entry: Json = {
-        "operationId": endpoint.method.lower() + endpoint.path.replace("/", "."),
+        "operationId": endpoint.method.lower() + endpoint.path.translate(_IN_AN_ID),
         "tags": ["Models" if is_model else operation.tag],
         "summary": operation.summary,
         "security": security,
@@ -122,6 +123,9 @@ def _operation(
             {"name": name, "in": "header", **_header(text, "string")}
             for name, text in operation.request_headers.items()
         ]
+    if endpoint.path.endswith(PATH_PARAMETER):
+        name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+        entry["parameters"] = [name, *entry.get("parameters", ())]
     if operation.request:
         errors.update(_BODY_ERRORS)
         media = {"schema": schemas[operation.request]}

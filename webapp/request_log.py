@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 
-from doorkeep.webapp.request_state import RequestState
+from doorkeep.webapp.request_state import Charged, RequestState
 
 _METHODS = frozenset({"GET", "HEAD", "POST"})
 
@@ -29,7 +29,12 @@ def _log_request(request: RequestState, seconds: float) -> None:
     line = (
         f"{_timestamp(int(time.time()))} id={request.id} key={request.key_id} "
         f"method={method if method in _METHODS else '-'} route={request.route} "
-        f"status={request.status} code={request.error_code or '-'} ms={seconds * 1000:.1f}\n"
+        f"status={request.status} code={request.error_code or '-'} ms={seconds * 1000:.1f}"
+        f"{_cost(request.charged) if request.charged else ''}\n"
     )
     with suppress(OSError):  # a full disk or a closed pipe is no reason to fail a request
         sys.stderr.write(line)
+
+
+def _cost(charged: Charged) -> str:
+    return f" tokens={charged.tokens}{' estimated=true' if charged.estimated else ''}"

@@ -3,7 +3,10 @@
 import os
 import time
 from contextvars import ContextVar
+from typing import Any
 from wsgiref.types import WSGIEnvironment
+
+from msgspec import Struct
 
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.webapp.endpoint import NATIVE, Endpoint
@@ -14,10 +17,22 @@ from doorkeep.webapp.service import Service
 TRANSPORT_ERROR = "doorkeep.error"
 
 
+class Charged(Struct, frozen=True):
+    """What the call cost. It is an estimate where the provider gave no counts."""
+
+    tokens: int
+    estimated: bool
+
+
 class RequestState:
     caller = Caller("", "unknown")
     # Set once the request has been charged.
     admission: Admission | None = None
+    # Set once a call that costs tokens has been settled.
+    charged: Charged | None = None
+    path_parameter = ""
+    # Kept by an adapter whose reply repeats parts of it.
+    body: Any = None
     # These four reach the log and the metrics, so none ever holds text from the caller.
     route = "-"
     key_id = "-"

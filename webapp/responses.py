@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import cast
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -42,13 +42,16 @@ def json_reply(
     return _JsonResponse(data, status, content_type=_JSON)
 
 
-def stream_reply(pieces: Iterator[bytes], content_type: str) -> Response:
+def stream_reply(
+    pieces: Iterator[bytes], content_type: str, on_close: Callable[[], object]
+) -> Response:
     """`pieces` runs after the view has returned, so it must hold on to its `RequestState`."""
     request = current_request()
     request.streaming = True
     # The second header keeps nginx from holding the pieces back.
     request.headers |= {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     response = Response(pieces, content_type=content_type)
+    response.call_on_close(on_close)
     response.call_on_close(partial(record_request, request))
     return response
 

@@ -20,6 +20,7 @@ from doorkeep.models.contract import AnyModel
 from doorkeep.registry import KINDS
 from doorkeep.scheduling.fair_queue import QueueLimits
 from doorkeep.scheduling.scheduler import Scheduler
+from doorkeep.webapp.fallback import Fallbacks
 from doorkeep.webapp.get_limiter import GetLimiter
 from doorkeep.webapp.peers import Peers
 from doorkeep.webapp.warning_log import WarningLog
@@ -71,6 +72,7 @@ class Service:
             for kind, models in self.models_by_kind.items()
             for model in models
         }
+        self.fallbacks = Fallbacks(self.models, overrides.clock)
         self.ready = False
         self.token: str | None = None
         self.metrics_token: str | None = None

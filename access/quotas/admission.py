@@ -3,6 +3,7 @@
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.keys import applications
@@ -40,6 +41,7 @@ class _Call(Struct, frozen=True):
     cost: Cost = FREE
     route_budget: int | None = None
     charging: bool = True
+    is_readmission: bool = False
 
 
 def unauthorized() -> RequestError:
@@ -100,6 +102,15 @@ class AdmissionControl:
         """Check and charge one request, and reserve `cost`. Committed when this returns."""
         return self._screened(_Call(caller, route, cost, route_budget))
 
+    def readmit(
+        self, caller: Caller, route: str, cost: Cost = FREE, route_budget: int | None = None
+    ) -> Admission:
+        """`admit` for a request that was just refunded, and so is already counted in its minute.
+
+        A refusal charges nothing.
+        """
+        return self._screened(_Call(caller, route, cost, route_budget, is_readmission=True))
+
     def precheck(self, caller: Caller, route: str) -> Admission:
         """Refuse as `admit` would, but charge an accepted caller nothing yet.
 
@@ -155,8 +166,10 @@ class AdmissionControl:
             applicable.append(policies.of_route(call.route, call.route_budget))
         if call.caller.kind == "anonymous" or self._config.limits.peer_counts_approved:
             applicable.append(policies.of_peer_posts(self._config, call.caller.peer))
+        if call.is_readmission:
+            applicable = [replace(quota, per_window=None) for quota in applicable]
         # Like any other invalid body, an impossible one costs a request and no tokens.
-        impossible = beyond_any_budget(applicable, call.cost)
+        impossible = None if call.is_readmission else beyond_any_budget(applicable, call.cost)
         cost = FREE if impossible else call.cost
         stored = ledger.read_states(transaction, applicable)
         if cost.most:

@@ -15,8 +15,8 @@ RoutePath = Annotated[
 ]
 RouteName = Annotated[
     str,
-    Meta(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}\Z"),
-    rule("up to 128 letters, digits, '_', '-' and '.'"),
+    Meta(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9_.:/-]{0,127}\Z"),
+    rule("up to 128 letters, digits, '_' and '-', and after the first also '.', ':' and '/'"),
 ]
 SecretReference = Annotated[
     str,

@@ -179,10 +179,13 @@ def _with_route_tables(kinds: tuple[tuple[str, Kind], ...]) -> type[Config]:
 
 
 def _check_routes_are_distinct(routes: tuple[Route, ...]) -> None:
+    reserved = {*OWN_PATHS, *FORMAT_PATHS}
+    for path, entry in FORMAT_PATHS.items():
+        reserved |= {f"/{entry.kind}{path}", f"/{entry.kind}/v1/models"}
     paths: set[str] = set()
     by_name: dict[str, Route] = {}
     for route in routes:
-        if route.path in OWN_PATHS or route.path in FORMAT_PATHS:
+        if route.path in reserved:
             raise Invalid(f"path {route.path}", "belongs to the service itself: choose another")
         if route.path in paths:
             raise Invalid(f"path {route.path}", "is used by two routes: give each its own")

@@ -1,5 +1,6 @@
 """What the service needs of a kind of model. A model knows no Flask and no HTTP."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -37,6 +38,8 @@ class Signature:
     fingerprint: str | None = None
     # A bound below limits.body_bytes.
     max_body_bytes: int | None = None
+    # Room beyond limits.body_bytes. limits.json_values grows with it.
+    extra_body_bytes: int = 0
     # Error codes that only this kind gives.
     errors: tuple[str, ...] = ()
 
@@ -50,6 +53,7 @@ class Call:
 
     # What it has cost. This is settled once the call is closed.
     tokens = 0
+    is_estimate = False
 
     def __init__(
         self,
@@ -99,6 +103,8 @@ class Model(ABC, Generic[Settings, Input, Output]):
     slots = 0
     # The route's own token budget, over all keys.
     daily_tokens: int | None = None
+    # The names of the routes to try after an error that `is_outage`.
+    fallback: tuple[str, ...] = ()
     is_loaded = False
     signature: Signature
 
@@ -129,6 +135,9 @@ class Model(ABC, Generic[Settings, Input, Output]):
         """A short cut past the decoder, for bodies that the model can read faster by itself."""
         return None
 
+    def check_inputs(self, inputs: Input) -> None:
+        """Raise a `RequestError` for inputs that were not read against this model's signature."""
+
     def cost(self, inputs: Input) -> Cost:
         return FREE
 
@@ -145,7 +154,9 @@ class Model(ABC, Generic[Settings, Input, Output]):
 
     def schema_name(self, role: str) -> str:
         """For a type made for this route, distinct from every other in the API description."""
-        return f"{self.name}.{role}"
+        # A route's name may hold more than a schema's may.
+        escaped = re.sub(r"[:/]", lambda found: f"-{ord(found[0]):X}-", self.name)
+        return f"{escaped}.{role}"
 
     def update_signature(self) -> None:
         """Called once the model is made, and by the model if loading tells it more."""

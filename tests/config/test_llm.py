@@ -54,6 +54,8 @@ def test_a_hosted_provider_needs_a_key(provider):
     [
         ({}, "max_completion_tokens"),
         ({"base_url": "https://lab.openai.azure.com/openai/v1"}, "max_completion_tokens"),
+        ({"base_url": "https://lab.services.ai.azure.com/openai/v1"}, "max_completion_tokens"),
+        ({"base_url": "https://lab.cognitiveservices.azure.com/v1"}, "max_completion_tokens"),
         ({"base_url": "http://localhost:8080/v1"}, "max_tokens"),
         ({"base_url": "https://api.openai.com.example/v1"}, "max_tokens"),
         ({"max_tokens_field": "max_tokens"}, "max_tokens"),

@@ -20,7 +20,8 @@ def test_every_blueprint_has_a_guard_and_every_route_a_blueprint(make_site, monk
     app = make_site(server={"metrics_token": "env:METRICS"}).app
     for rule in app.url_map.iter_rules():
         assert len(app.before_request_funcs[rule.endpoint.partition(".")[0]]) == 1
-        assert rule.rule in OWN_PATHS or rule.rule == "/predict" or "." in rule.rule
+        path = rule.rule.removesuffix("/{name}")
+        assert path in OWN_PATHS or path == "/predict" or "." in path
 
 
 def test_checks_run_in_order(make_site):

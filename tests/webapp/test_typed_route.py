@@ -99,7 +99,7 @@ def test_categories_are_shown_only_to_keys_that_may_call_the_model(site):
 
     assert categories(site.key()) == dict.fromkeys(ORIGINALS, sorted(PORTS))
     scoped = categories(site.key("--route", "price"))
-    assert scoped == {"forest": None, "strict": None, "price": sorted(PORTS)}
+    assert scoped == {"price": sorted(PORTS)}
     pending = site.post("/v1/access-requests", json={"app_name": "A", "contact": "c"}).json[
         "api_key"
     ]

@@ -25,6 +25,8 @@ class Adapter(ABC):
     """Translates, and no more: keys, quotas, waiting and charges are `inference`'s."""
 
     format: ClassVar[WireFormat]
+    # If not, `encode` gets the inputs, and the request costs no tokens.
+    runs_model: ClassVar[bool] = True
 
     def __init__(self, models: Sequence[AnyModel]) -> None:
         self.models = models

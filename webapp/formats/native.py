@@ -18,7 +18,7 @@ class NativeAdapter(Adapter):
 
     def decode(self, request: RequestState) -> Decoded:
         model, signature = self._model, self._model.signature
-        data = read_body(request, signature.max_body_bytes)
+        data = read_body(request, signature.max_body_bytes, signature.extra_body_bytes)
         if (inputs := model.from_json(data)) is None:
             inputs = model.from_request(decode_json(request, data, signature.decoder))
         return Decoded(inputs)

@@ -46,7 +46,7 @@ def check_origin(request: RequestState) -> None:
 def check_target(request: RequestState) -> None:
     endpoint = request.endpoint
     path, question_mark, _ = _target(request.environ).partition("?")
-    if endpoint is None or "%" in path:
+    if endpoint is None or ("%" in path and not request.path_parameter):
         raise RequestError("not_found", "there is no such path; /docs lists them")
     if request.environ["REQUEST_METHOD"] not in (allowed := _ALLOWED_METHODS[endpoint.method]):
         message = f"this path takes only {' and '.join(allowed)}"

@@ -1,5 +1,7 @@
 """/v1/models. Its entries are made from the same types that describe them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 from typing import Any, Literal
@@ -7,14 +9,18 @@ from typing import Any, Literal
 import msgspec
 from flask import Response
 
+from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
+from doorkeep.registry import FORMAT_PATHS
 from doorkeep.replies import ListedModel
-from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.endpoint import NATIVE, PATH_PARAMETER, Endpoint, Operation
 from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
 _PATH = "/v1/models"
+# Anthropic's clients list models too.
+_FORMAT = replace(NATIVE, credential_header="X-Api-Key")
 
 
 class _Entry(ListedModel, frozen=True, kw_only=True, tag_field="kind"):
@@ -24,32 +30,53 @@ class _Entry(ListedModel, frozen=True, kw_only=True, tag_field="kind"):
     owned_by: str
 
 
-def model_list(service: Service) -> Endpoint:
+def model_lists(service: Service) -> list[Endpoint]:
+    """Of all models, and under /KIND of those that the kind's own clients can call."""
     served = [(kind, model) for kind, models in service.models_by_kind.items() for model in models]
+    endpoints = _endpoints(service, served)
+    for kind in {entry.kind for entry in FORMAT_PATHS.values()} & service.models_by_kind.keys():
+        of_kind = [each for each in served if each[0] == kind]
+        endpoints += [each.under(f"/{kind}") for each in _endpoints(service, of_kind)]
+    return endpoints
+
+
+def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list[Endpoint]:
     entry_types = [_entry_type(kind, type(model.signature.listing)) for kind, model in served]
     entry: Any = reduce(or_, entry_types or [_Entry])
     fields: list[Any] = [("object", Literal["list"]), ("data", list[entry])]
     reply_type = msgspec.defstruct("ModelList", fields)
 
-    def view() -> Response:
-        allowed, owner = _with_private_listing(service), service.config.title
-        entries = [_entry(kind, model, owner, model in allowed) for kind, model in served]
-        return json_reply(reply_type("list", entries))
+    def list_all() -> Response:
+        return json_reply(reply_type("list", _entries(service, served)))
 
-    operation = Operation(summary="List the models and their limits", reply=reply_type)
-    return Endpoint(_PATH, "GET", _PATH, view, lambda: operation)
+    def show_one() -> Response:
+        name = current_request().path_parameter
+        for found in _entries(service, [each for each in served if each[1].name == name]):
+            return json_reply(found)
+        raise RequestError("not_found", f"there is no such model; {_PATH} lists them")
+
+    of_all = Operation(
+        summary="List the models and their limits",
+        description="With an approved key, only those that it may use.",
+        reply=reply_type,
+    )
+    of_one = Operation(summary="Show one model", reply=entry, errors=("not_found",))
+    return [
+        Endpoint(_PATH, "GET", _PATH, list_all, lambda: of_all, format=_FORMAT),
+        Endpoint(_PATH, "GET", _PATH + PATH_PARAMETER, show_one, lambda: of_one, format=_FORMAT),
+    ]
 
 
-def _with_private_listing(service: Service) -> list[AnyModel]:
-    """The models whose private listing the caller may see. Anonymous callers are the public."""
-    models = [model for model in service.models if model.signature.private_listing]
+def _entries(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list[object]:
+    """Anonymous callers are the public."""
     caller = current_request().caller
-    if not models or caller.kind == "token":
-        return models
     key = service.self_service.find_approved(caller.key) if caller.kind == "key" else None
-    if key is None:
-        return []
-    return [model for model in models if key.route_names is None or model.name in key.route_names]
+    scope, is_private = key.route_names if key else None, bool(key) or caller.kind == "token"
+    return [
+        _entry(kind, model, service.config.title, is_private)
+        for kind, model in served
+        if scope is None or model.name in scope
+    ]
 
 
 @cache

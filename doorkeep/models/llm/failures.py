@@ -5,7 +5,7 @@ A provider's error body can quote the prompt or the key. It is searched for know
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,11 @@ from doorkeep.errors import RequestError
 from doorkeep.outbound import CallFailed
 
 _OVERLOADED = (429, 503, 529)
+# Unlike a gateway's timeout, these say that no answer is being written.
+_BROKEN = (500, 502)
 _MAX_WAIT_SECONDS = 3600
+
+_DOES_NOT_FIT = "the prompt and max_tokens do not fit in the model's context"
 
 _WRONG_KEY = re.compile(r"api_key_invalid|api key (not valid|expired)")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|usage limits|spend (cap|limit)")
@@ -23,7 +27,36 @@ _WRONG_MODEL = re.compile(r"model_not_found|invalid model|unexpected model name"
 _WRONG_CEILING = re.compile(r"max_(completion_)?tokens|max_?output_?tokens|num_predict")
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|prompt (is )?too long|input token count"
+    r"|max_tokens must be at least 1, got (-|0)"
 )
+_BEYOND_RATE_LIMIT = re.compile(r"request too large")
+_FILTERED = re.compile(r'"(content_filter|content_policy_violation|flagged_input)"|was flagged')
+_BUSY = re.compile(r'overloaded|rate_limit|resource_exhausted|"unavailable"|"code":"?(429|503|529)')
+_REASONING = r"reasoning[_. ]effort|think(ing)?|thinking_?(budget|config)|effort"
+# What providers call each thing that a caller can ask for, where that is not just its name.
+_NAMES_IN_ERRORS = {
+    "top_p": r"top_?p",
+    "top_k": r"top_?k",
+    "stop": r"stop(_?sequences)?",
+    "presence_penalty": r"(presence_?)?penalty",
+    "frequency_penalty": r"(frequency_?)?penalty",
+    "tool_choice": r"tool[_ ]choice|function_?calling_?config",
+    "response_format": r"response_(format|(json_)?schema)|json_schema|mime[_ ]type|format",
+    "reasoning_effort": _REASONING,
+    "thinking": _REASONING,
+    "tools": r"tools?|functions?|function_?declarations",
+    "images": r"images?|image_url|vision|multimodal",
+}
+_WRONG_HISTORY = {
+    r"prefill|(must|to) end with a user|final assistant|last (message|role)": (
+        "this model needs the messages to end with a user's turn or a tool's result"
+    ),
+    r"must alternate|first message must": "this model needs a user's turn to come first",
+    r"tool_result|tool_call_id|function (call|response) (turn|parts)": (
+        "each tool call in the messages must be followed by its result"
+    ),
+    r"signature": "reasoning and tool calls must be sent back exactly as they came",
+}
 _RETRY_DELAY = re.compile(r'"retrydelay":"([^"]*)s"')
 
 
@@ -37,9 +70,18 @@ class UpstreamError(RequestError):
         self.diagnosis = diagnosis
 
 
-def failed(diagnosis: str) -> UpstreamError:
+def failed(diagnosis: str, *, is_outage: bool = False) -> UpstreamError:
     message = "the language model's provider failed; the service's log has the reason"
-    return UpstreamError("upstream_error", message, diagnosis)
+    error = UpstreamError("upstream_error", message, diagnosis)
+    error.is_outage = is_outage
+    return error
+
+
+def _busy(seen: str, wait: int) -> UpstreamError:
+    message = "the language model's provider is busy"
+    error = UpstreamError("busy", message, f"{seen}: overloaded or rate-limited", wait)
+    error.is_outage = True
+    return error
 
 
 def timed_out() -> UpstreamError:
@@ -51,37 +93,53 @@ def from_transport(failure: CallFailed) -> UpstreamError:
     if failure.problem == "timeout":
         return timed_out()
     if failure.problem == "unreachable":
-        return failed(f"{failure}; check base_url and that the provider is running")
-    return failed(str(failure))
-
-
-def rules_out_work(status: int) -> bool:
-    """After any other failure the model may have run, and the provider may bill for it."""
-    return (300 <= status < 500 and status not in (408, 499)) or status in _OVERLOADED
+        return failed(f"{failure}; check base_url and that the provider is running", is_outage=True)
+    return failed(str(failure), is_outage=failure.problem == "tls")
 
 
 def from_status(
-    status: int, retry_after: str | None, body: bytes, sampling: Mapping[str, str]
-) -> UpstreamError:
-    """`sampling` maps each option that the caller set to the provider's name for it."""
+    status: int, retry_after: str | None, body: bytes, asked: Collection[str]
+) -> UpstreamError | None:
+    """None if the provider's filter blocked the prompt, which is an answer of a kind.
+
+    `asked` names the options that the caller set, and its tools and images.
+    """
     error_text = _error_text(body)
     seen = f"HTTP {status}"
+    if status in (400, 403) and _FILTERED.search(error_text):
+        return None
     if status == 402 or _NO_CREDIT.search(error_text):
-        return failed(f"{seen}: the account has no credit left; see the provider's billing page")
-    if status in _OVERLOADED:
-        message = "the language model's provider is busy"
-        wait = _seconds_to_wait(retry_after, error_text)
-        return UpstreamError("busy", message, f"{seen}: overloaded or rate-limited", wait)
-    if status in (400, 413, 422) and (mistake := _callers_mistake(status, error_text, sampling)):
+        problem = "the account has no credit left; see the provider's billing page"
+        return failed(f"{seen}: {problem}", is_outage=True)
+    if mistake := _callers_mistake(status, error_text, asked):
         return UpstreamError("invalid_input", mistake, f"{seen}: {mistake}")
-    return failed(f"{seen}: {_owners_fix(status, error_text)}")
+    if status in _OVERLOADED:
+        return _busy(seen, _seconds_to_wait(retry_after, error_text))
+    return failed(f"{seen}: {_owners_fix(status, error_text)}", is_outage=status in _BROKEN)
 
 
-def _callers_mistake(status: int, error_text: str, sampling: Mapping[str, str]) -> str | None:
+def from_reply(error: object) -> UpstreamError:
+    """For a failure that the provider reports after its 200."""
+    error_text, seen = _as_text(error), "an error after HTTP 200"
+    if _BUSY.search(error_text):
+        return _busy(seen, _seconds_to_wait(None, error_text))
+    if _TOO_LONG.search(error_text):
+        return UpstreamError("invalid_input", _DOES_NOT_FIT, f"{seen}: {_DOES_NOT_FIT}")
+    return failed("the provider gave up after it had accepted the call")
+
+
+def _callers_mistake(status: int, error_text: str, asked: Collection[str]) -> str | None:
+    if status == 429 and _BEYOND_RATE_LIMIT.search(error_text):
+        return "the prompt and max_tokens are more than the provider takes in a minute; lower them"
+    if status not in (400, 413, 422) or "stream_options" in error_text:
+        return None
     if status == 413 or _TOO_LONG.search(error_text):
-        return "the prompt and max_tokens do not fit in the model's context"
-    for name, providers_name in sampling.items():
-        if re.search(rf"\b({name}|{providers_name.lower()})\b", error_text):
+        return _DOES_NOT_FIT
+    for sign, mistake in _WRONG_HISTORY.items():
+        if re.search(sign, error_text):
+            return mistake
+    for name in asked:
+        if re.search(rf"\b({_NAMES_IN_ERRORS.get(name, name)})\b", error_text):
             return f"{name} is not accepted by this model with that value; leave it out"
     return None
 
@@ -97,6 +155,8 @@ def _owners_fix(status: int, error_text: str) -> str:
         return "redirects are not followed; set base_url to the final address"
     if status >= 500:
         return "the provider had an error of its own; see its log or status page"
+    if "stream_options" in error_text:
+        return 'stream_options was refused; set drop = ["stream_options"]'
     if _WRONG_CEILING.search(error_text):
         return "the output limit was refused; check max_tokens and max_tokens_field"
     return "the request was refused; check provider, model and extra_body"
@@ -106,8 +166,13 @@ def _error_text(body: bytes) -> str:
     """The error object alone, since some servers echo the whole request beside it."""
     error: Any = ""
     with suppress(ValueError, RecursionError):
-        reply = msgspec.json.decode(body, type=dict[str, Any])
-        error = reply.get("error") or reply.get("message") or ""
+        match msgspec.json.decode(body):
+            case dict(reply) | [dict(reply), *_]:
+                error = reply.get("error") or reply.get("message") or ""
+    return _as_text(error)
+
+
+def _as_text(error: object) -> str:
     return msgspec.json.encode(error).decode().lower()
 
 

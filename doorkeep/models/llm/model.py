@@ -1,21 +1,27 @@
 """A provider's language model behind a route."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from doorkeep.config.secrets import read_secret
 from doorkeep.config.service import Config
 from doorkeep.cost import Cost
 from doorkeep.models.contract import Call, Model, Signature
-from doorkeep.models.llm.client import ProviderClient
-from doorkeep.models.llm.exchange import Answer, Event, Message, Prompt
+from doorkeep.models.llm.client import PROVIDERS, ProviderClient
+from doorkeep.models.llm.exchange import Answer, Event, Message, Options, Prompt, Text
 from doorkeep.models.llm.provider_call import ProviderCall
-from doorkeep.models.llm.settings import LlmRoute
+from doorkeep.models.llm.route_prompt import check_limits, for_route
+from doorkeep.models.llm.settings import DEFAULT_CEILING, LlmRoute
+from doorkeep.models.llm.tokens import PromptSize
 from doorkeep.replies import Generation
+
+_log = logging.getLogger("doorkeep")
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 SAMPLE_PROMPT = "Name three things that a doorkeeper does."
@@ -25,6 +31,7 @@ class LlmLimits(msgspec.Struct, kw_only=True):
     max_tokens: int
     default_max_tokens: int
     max_prompt_characters: int
+    max_image_bytes: int
     daily_tokens: int | None
     timeout_ms: int
     body_bytes: int
@@ -41,6 +48,8 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
 
     def __init__(self, settings: LlmRoute, config: Config, given: object = None) -> None:
         super().__init__(settings, config)
+        self._provider = PROVIDERS[settings.provider]
+        self.fallback = settings.fallback
         self.slots = settings.concurrency
         self.daily_tokens = settings.daily_tokens
         self.default_max_tokens = min(settings.default_max_tokens, settings.max_tokens)
@@ -51,9 +60,10 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
             max_tokens=settings.max_tokens,
             default_max_tokens=self.default_max_tokens,
             max_prompt_characters=settings.max_prompt_characters,
+            max_image_bytes=settings.max_image_bytes,
             daily_tokens=settings.daily_tokens,
             timeout_ms=settings.timeout_ms,
-            body_bytes=self.config.limits.body_bytes,
+            body_bytes=self.config.limits.body_bytes + settings.extra_body_bytes,
         )
         return Signature(
             summary=f"Generate text with {self.name}",
@@ -69,6 +79,7 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
             fingerprint=hashlib.sha256(
                 f"{settings.provider} {settings.model}".encode()
             ).hexdigest(),
+            extra_body_bytes=settings.extra_body_bytes,
             errors=("upstream_error",),
         )
 
@@ -76,6 +87,12 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
         reference, setting = self.settings.api_key, f"the api_key of {self.settings.path}"
         api_key = reference and read_secret(reference, self.config.instance, setting)
         self._client = ProviderClient(self.settings, api_key)
+        if self.settings.max_tokens == DEFAULT_CEILING:
+            _log.info(
+                "%s cuts answers off at %d tokens. For chat and agents, raise its max_tokens.",
+                self.settings.path,
+                DEFAULT_CEILING,
+            )
         super().load()
 
     def close(self) -> None:
@@ -84,24 +101,40 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
 
     def from_request(self, body: Any) -> Prompt:
         return Prompt(
-            turns=(Message("user", body.prompt),),
+            turns=(Message("user", (Text(body.prompt),)),),
             max_tokens=body.max_tokens or self.default_max_tokens,
-            system=self.settings.system,
-            sampling={} if body.temperature is None else {"temperature": body.temperature},
+            options=Options(temperature=body.temperature),
         )
 
+    def check_inputs(self, prompt: Prompt) -> None:
+        check_limits(prompt, self.settings)
+        self._provider.check(self._for_provider(prompt))
+
+    def estimate_tokens(self, prompt: Prompt) -> int:
+        return PromptSize(self._for_provider(prompt)).estimate_tokens(self.settings)
+
     def cost(self, prompt: Prompt) -> Cost:
-        most = prompt.max_total_tokens(self.settings.template_tokens)
-        return Cost(most - prompt.max_tokens, prompt.max_tokens)
+        inputs = PromptSize(self._for_provider(prompt)).max_tokens(self.settings)
+        return Cost(inputs, prompt.max_tokens or self.settings.max_tokens, not prompt.max_tokens)
 
     def run(self, prompt: Prompt, call: Call) -> Answer:
-        return ProviderCall(self.settings, self._client, prompt, call, stream=False).whole()
+        return self._call_provider(prompt, call, stream=False).whole()
 
     def stream(self, prompt: Prompt, call: Call) -> Iterator[Event]:
-        return ProviderCall(self.settings, self._client, prompt, call, stream=True).events()
+        return self._call_provider(prompt, call, stream=True).events()
 
     def to_reply(self, answer: Answer) -> Generation:
-        return Generation(answer.text, **msgspec.structs.asdict(answer.outcome))
+        outcome, counts = answer.outcome, answer.outcome.counts
+        return Generation(
+            answer.text, outcome.model, outcome.finish_reason, counts.input, counts.output
+        )
+
+    def _for_provider(self, prompt: Prompt) -> Prompt:
+        return for_route(prompt, self.settings, self._provider)
+
+    def _call_provider(self, prompt: Prompt, call: Call, *, stream: bool) -> ProviderCall:
+        prompt = replace(self._for_provider(prompt), max_tokens=call.output_tokens)
+        return ProviderCall(self._client, prompt, call, stream=stream)
 
     def _request_type(self) -> Any:
         text = Annotated[str, Meta(min_length=1, max_length=self.settings.max_prompt_characters)]

@@ -6,13 +6,36 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from doorkeep.config.section import Milliseconds, Route, SecretReference, Text
+from doorkeep.config.section import Milliseconds, Route, RouteName, SecretReference, Text
 from doorkeep.config.urls import is_private_channel, is_web_address
 from doorkeep.validation import Invalid
 
 ProviderName = Literal["ollama", "openai", "anthropic", "gemini"]
 CeilingField = Literal["max_tokens", "max_completion_tokens"]
-OutputTokens = Annotated[int, Meta(ge=1, le=16_384)]
+OutputTokens = Annotated[int, Meta(ge=1, le=131_072)]
+Droppable = Literal[
+    "temperature",
+    "top_p",
+    "top_k",
+    "stop",
+    "seed",
+    "presence_penalty",
+    "frequency_penalty",
+    "verbosity",
+    "tool_choice",
+    "parallel_tool_calls",
+    "response_format",
+    "reasoning_effort",
+    "thinking",
+    "effort",
+    "strict",
+    "stream_options",
+]
+
+DEFAULT_CEILING = 512
+_DEFAULT_PROMPT_CHARACTERS = 32_000
+# The longest that JSON can make a character: an escaped surrogate pair.
+_MAX_BYTES_PER_CHARACTER = 12
 
 _DEFAULT_URLS: Mapping[ProviderName, str] = {
     "ollama": "http://127.0.0.1:11434",
@@ -20,7 +43,10 @@ _DEFAULT_URLS: Mapping[ProviderName, str] = {
     "anthropic": "https://api.anthropic.com",
     "gemini": "https://generativelanguage.googleapis.com",
 }
-_OPENAI_DOMAINS = (".openai.com", ".openai.azure.com")
+_OPENAI_DOMAINS = (
+    *(".openai.com", ".openai.azure.com"),
+    *(".services.ai.azure.com", ".cognitiveservices.azure.com"),
+)
 
 # These decide what a call costs or how its reply is read.
 _FIELDS_SET_BY_DOORKEEP = frozenset(
@@ -39,10 +65,14 @@ class LlmRoute(Route, frozen=True, kw_only=True):
     base_url: Text | None = None
     api_key: SecretReference | None = None
     system: Annotated[str, Meta(min_length=1, max_length=32_000)] | None = None
-    # The ceiling, and what a request that names no limit gets (at most the ceiling).
-    max_tokens: OutputTokens = 512
+    max_tokens: OutputTokens = DEFAULT_CEILING
+    # For a request to the route's own path that names no limit; at most the ceiling.
     default_max_tokens: OutputTokens = 512
-    max_prompt_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 32_000
+    max_prompt_characters: Annotated[int, Meta(ge=1, le=4_000_000)] = _DEFAULT_PROMPT_CHARACTERS
+    # Of all images in a request together.
+    max_image_bytes: Annotated[int, Meta(ge=0, le=32 * 2**20)] = 0
+    # Reserved for each image.
+    image_tokens: Annotated[int, Meta(ge=1, le=100_000)] = 5000
     # Reserved on top of the messages, for the text that the model's chat template adds.
     template_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 128
     # For all keys together, per UTC day.
@@ -50,6 +80,10 @@ class LlmRoute(Route, frozen=True, kw_only=True):
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 8
     timeout_ms: Milliseconds = 120_000
     max_tokens_field: CeilingField | None = None
+    # The routes to try, in order, when this one's provider is down or overloaded.
+    fallback: Annotated[tuple[RouteName, ...], Meta(max_length=8)] = ()
+    # Callers' options that this provider must not get.
+    drop: frozenset[Droppable] = frozenset()
     # The provider's own options, added to every call.
     extra_body: dict[str, Any] | None = None
 
@@ -80,6 +114,12 @@ class LlmRoute(Route, frozen=True, kw_only=True):
     @property
     def url(self) -> str:
         return (self.base_url or _DEFAULT_URLS[self.provider]).rstrip("/")
+
+    @property
+    def extra_body_bytes(self) -> int:
+        """The room that a longer prompt than usual, and images, need beyond limits.body_bytes."""
+        characters = max(0, self.max_prompt_characters - _DEFAULT_PROMPT_CHARACTERS)
+        return characters * _MAX_BYTES_PER_CHARACTER + self.max_image_bytes * 4 // 3
 
     @property
     def ceiling_field(self) -> CeilingField:

@@ -17,11 +17,16 @@ CONTEXT_TOKENS = 512
 
 _WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
-_MODELFILE = f'''FROM .
-TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
-{{{{ .Content }}}}<|im_end|>
-{{{{ end }}}}<|im_start|>assistant
+_TEMPLATE = """{{- if .Tools }}<|im_start|>system
+Tools: {{ range .Tools }}{{ .Function.Name }} {{ end }}<|im_end|>
+{{ end }}{{- range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ if .ToolCalls }}Call:{{ range .ToolCalls -}}
+{{ " " }}{{ .Function.Name }} {{ .Function.Arguments }}
+{{- end }}{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
 """
+_MODELFILE = f'''FROM .
+TEMPLATE """{_TEMPLATE}"""
 PARAMETER stop <|im_end|>
 PARAMETER num_ctx {CONTEXT_TOKENS}
 PARAMETER num_thread 1

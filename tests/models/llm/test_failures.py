@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from doorkeep.errors import ConfigError
 from doorkeep.models.llm.client import ProviderClient
+from doorkeep.models.llm.exchange import Text
 from doorkeep.models.llm.failures import UpstreamError
 from doorkeep.models.llm.settings import LlmRoute
 from tests.models.llm import samples
-from tests.models.llm.calling import API_KEY, answer, completion
+from tests.models.llm.calling import API_KEY, answer, completion, read
 from tests.upstream import Exchange, playing, refusing_url
 
 every_provider = pytest.mark.parametrize("provider", samples.PROVIDERS)
@@ -18,8 +19,7 @@ PRIVATE = f"private words and {API_KEY}"
 
 def failure_of(call):
     with pytest.raises(UpstreamError) as caught:
-        call.whole()
-    call.cancel()
+        read(call)
     error = caught.value
     assert "private words" not in "".join(traceback.format_exception(error)) + error.diagnosis
     return error
@@ -30,43 +30,62 @@ def error(message="", **fields):
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "ours", "fix", "refunded"),
+    ("status", "body", "ours", "fix", "is_outage"),
     [
-        (401, error(), 502, "check api_key", True),
-        (400, error(details=[{"reason": "API_KEY_INVALID"}]), 502, "check api_key", True),
-        (404, {"error": PRIVATE}, 502, "check model and base_url", True),
-        (400, error("Use 'max_completion_tokens' instead."), 502, "max_tokens_field", True),
-        (400, {"detail": {"input": {"max_tokens": 1}}}, 502, "request was refused", True),
+        (401, error(), 502, "check api_key", False),
+        (403, error(), 502, "check api_key", False),
+        (400, error(details=[{"reason": "API_KEY_INVALID"}]), 502, "check api_key", False),
+        (404, {"error": PRIVATE}, 502, "check model and base_url", False),
+        (400, error("Use 'max_completion_tokens' instead."), 502, "max_tokens_field", False),
+        (400, {"detail": {"input": {"max_tokens": 1}}}, 502, "request was refused", False),
+        (422, {"message": {"detail": [{"loc": ["body", "stream_options"]}]}}, 502, "drop =", False),
         (429, error(type="insufficient_quota"), 502, "no credit", True),
         (402, error(), 502, "no credit", True),
-        (308, b"", 502, "redirects", True),
+        (308, b"", 502, "redirects", False),
         (429, error(), 503, "rate-limited", True),
         (503, {"error": PRIVATE}, 503, "overloaded", True),
         (529, error(), 503, "overloaded", True),
-        (400, error(code="context_length_exceeded"), 400, "context", True),
-        (400, error(type="exceed_context_size_error", code=400), 400, "context", True),
-        (400, error("prompt is too long: 9 tokens > 8 maximum"), 400, "context", True),
+        (400, error(code="context_length_exceeded"), 400, "context", False),
+        (400, error(type="exceed_context_size_error", code=400), 400, "context", False),
+        (400, error("prompt is too long: 9 tokens > 8 maximum"), 400, "context", False),
+        (400, [error("The input token count (9) exceeds the maximum")], 400, "context", False),
+        (400, {"message": "max_tokens must be at least 1, got -53."}, 400, "context", False),
+        (429, error("Request too large for m on tokens per min (TPM)"), 400, "a minute", False),
+        (400, error("This model does not support assistant message prefill."), 400, "end", False),
+        (400, error("`tool_use` ids were found without `tool_result` blocks"), 400, "its", False),
+        (400, error("Invalid `signature` in `thinking` block"), 400, "as they came", False),
         (408, error(), 502, "HTTP 408", False),
-        (500, error(), 502, "error of its own", False),
-        (502, f"<html>{PRIVATE}".encode(), 502, "error of its own", False),
+        (500, error(), 502, "error of its own", True),
+        (502, f"<html>{PRIVATE}".encode(), 502, "error of its own", True),
         (504, b"\xff[[[", 502, "error of its own", False),
     ],
 )
 def test_an_error_status_tells_the_owner_the_fix_and_quotes_nothing(
-    upstream, status, body, ours, fix, refunded
+    upstream, status, body, ours, fix, is_outage
 ):
     upstream.replies(body, status)
     call = completion(upstream.url, "openai")
     failure = failure_of(call)
-    assert (failure.status, call.did_no_work, len(upstream.received)) == (ours, refunded, 1)
+    assert (failure.status, failure.is_outage, len(upstream.received)) == (ours, is_outage, 1)
+    assert not call.may_have_run
     assert fix in failure.diagnosis
     assert f"HTTP {status}" in failure.diagnosis
 
 
-def test_an_option_that_the_model_refuses_is_named_to_the_caller_who_set_it(upstream):
-    upstream.replies(error("Unsupported value: 'temperature'", param="temperature"), 400)
-    failure = failure_of(completion(upstream.url, "openai", sampling={"temperature": 0.2}))
-    assert (failure.status, failure.message.split()[0]) == (400, "temperature")
+@pytest.mark.parametrize(
+    ("message", "name", "value"),
+    [
+        ("Unsupported value: 'temperature'", "temperature", 0.2),
+        ("Penalty is not enabled for this model", "presence_penalty", 1),
+        ('"m" does not support thinking', "reasoning_effort", "low"),
+    ],
+)
+def test_an_option_that_the_model_refuses_is_named_to_the_caller_who_set_it(
+    upstream, message, name, value
+):
+    upstream.replies(error(message), 400)
+    failure = failure_of(completion(upstream.url, "openai", options={name: value}))
+    assert (failure.status, failure.message.split()[0]) == (400, name)
     assert failure_of(completion(upstream.url, "openai")).status == 502
 
 
@@ -91,14 +110,14 @@ def test_a_provider_that_is_down_did_no_work():
     with refusing_url() as url:
         call = completion(url, "ollama")
         assert "check base_url" in failure_of(call).diagnosis
-    assert call.did_no_work
+    assert not call.may_have_run
 
 
 @pytest.mark.parametrize(("script", "status"), [(Exchange.drop, 502), (Exchange.hold, 504)])
 def test_a_provider_that_goes_quiet_may_have_worked(upstream, script, status):
     upstream.script = script
     call = completion(upstream.url, "ollama", route={"timeout_ms": 300 if status == 504 else 9000})
-    assert (failure_of(call).status, call.did_no_work) == (status, False)
+    assert (failure_of(call).status, call.may_have_run) == (status, True)
 
 
 @every_provider
@@ -110,7 +129,7 @@ def test_a_provider_that_goes_quiet_may_have_worked(upstream, script, status):
 def test_a_200_that_is_no_answer_is_a_502(upstream, provider, body):
     upstream.replies(body)
     call = completion(upstream.url, provider)
-    assert (failure_of(call).status, call.did_no_work) == (502, False)
+    assert (failure_of(call).status, call.may_have_run) == (502, True)
 
 
 def test_an_oversized_answer_is_a_502(upstream):
@@ -140,7 +159,7 @@ def test_a_damaged_answer_is_read_or_refused_and_never_earns_tokens(provider):
             except UpstreamError:
                 return
             assert isinstance(text, str)
-            assert outcome.total_tokens is None or 0 < outcome.total_tokens <= 18
+            assert 0 <= sum(filter(None, outcome[2:])) <= 18
 
         check()
 
@@ -157,12 +176,8 @@ def test_a_broken_stream_gives_its_text_and_then_fails(upstream, provider, end):
     }[end]
     upstream.script = lambda exchange: (exchange.begin(), exchange.chunk(*pieces))
     call = completion(upstream.url, provider, stream=True)
-    call.start()
-    assert call.next_text() == "Hel"
-    with pytest.raises(UpstreamError) as caught:
-        call.next_text()
-    call.cancel()
-    assert (caught.value.status, call.did_no_work) == (502, False)
+    assert failure_of(call).status == 502
+    assert call.output[-1] == Text("Hel")
 
 
 @pytest.mark.parametrize("key", ["", "sk-a\nb", "sk-a b", "sk-é"])

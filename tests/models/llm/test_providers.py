@@ -1,16 +1,13 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from doorkeep.models.llm.exchange import Message, Outcome
+from doorkeep.models.llm.exchange import Message, Text
 from tests.models.llm import samples
-from tests.models.llm.calling import API_KEY, answer
-from tests.upstream import playing
+from tests.models.llm.calling import API_KEY, answer, user
 
 every_provider = pytest.mark.parametrize("provider", samples.PROVIDERS)
-STOPPED = Outcome("m-1", "stop", 11, 7)
-TURNS = (Message("user", "a"), Message("assistant", "b"), Message("user", "c"))
-AS_SENT = [{"role": turn.role, "content": turn.content} for turn in TURNS]
+STOPPED = ("m-1", "stop", 11, 7)
+TURNS = (user("a"), Message("assistant", (Text("b"),)), user("c"))
+AS_SENT = [{"role": turn.role, "content": turn.parts[0].text} for turn in TURNS]
 SYSTEM = {"role": "system", "content": "Be brief."}
 SAMPLING = {"temperature": 0.5, "stop": ["."], "seed": 3}
 
@@ -22,7 +19,7 @@ def sent(upstream, provider, **options):
 
 
 def conversation(upstream, provider, **options):
-    return sent(upstream, provider, turns=TURNS, system="Be brief.", sampling=SAMPLING, **options)
+    return sent(upstream, provider, turns=TURNS, system="Be brief.", options=SAMPLING, **options)
 
 
 def test_ollama_is_told_to_stop_at_the_limit_and_not_to_truncate(upstream):
@@ -35,7 +32,6 @@ def test_ollama_is_told_to_stop_at_the_limit_and_not_to_truncate(upstream):
         "options": {"num_predict": 20, **SAMPLING},
         "truncate": False,
         "shift": False,
-        "think": False,
     }
 
 
@@ -94,7 +90,7 @@ def test_no_temperature_or_system_prompt_is_made_up(upstream, provider):
 
 def test_the_owners_options_are_merged_under_the_callers(upstream):
     extra = {"think": "low", "keep_alive": "1h", "options": {"num_ctx": 8192, "temperature": 1}}
-    body = sent(upstream, "ollama", route={"extra_body": extra}, sampling={"temperature": 0}).json
+    body = sent(upstream, "ollama", route={"extra_body": extra}, options={"temperature": 0}).json
     assert (body["think"], body["keep_alive"]) == ("low", "1h")
     assert body["options"] == {"num_ctx": 8192, "temperature": 0, "num_predict": 20}
 
@@ -103,20 +99,6 @@ def test_the_owners_options_are_merged_under_the_callers(upstream):
 def test_a_whole_answer_gives_its_text_without_reasoning_and_all_billed_tokens(upstream, provider):
     upstream.replies(samples.whole(provider, "Grüß 世界"))
     assert answer(upstream.url, provider) == ("Grüß 世界", STOPPED)
-
-
-@every_provider
-def test_a_stream_gives_the_same_answer_wherever_its_bytes_are_cut(provider):
-    texts = st.lists(st.text(st.sampled_from('a é世🙂\n\r\u2028\x85"\\:'), max_size=5), max_size=4)
-    with playing() as upstream:
-
-        @given(texts, st.integers(1, 200))
-        def check(texts, size):
-            data = samples.opening(provider, *texts) + samples.closing(provider)
-            upstream.streams(*(data[at : at + size] for at in range(0, len(data), size)))
-            assert answer(upstream.url, provider, stream=True) == ("".join(texts), STOPPED)
-
-        check()
 
 
 @pytest.mark.parametrize(
@@ -139,7 +121,7 @@ def test_a_stream_is_asked_for_on_a_connection_of_its_own(upstream, provider, si
 def test_comments_and_events_of_several_lines_are_understood(upstream):
     event = b': ping\n\nid: 1\ndata:{"choices":\ndata: [{"delta":{"content":"a"}}]}\n\n'
     upstream.streams(event, b"data: [DONE]")
-    assert answer(upstream.url, "openai", stream=True) == ("a", Outcome("m", "other", None, None))
+    assert answer(upstream.url, "openai", stream=True) == ("a", (None, "other", None, None))
 
 
 def choice(reason, **message):
@@ -168,15 +150,10 @@ def test_refusals_and_empty_answers_are_reported_and_missing_counts_stay_unknown
     upstream, provider, reply, text, reason
 ):
     upstream.replies(reply)
-    assert answer(upstream.url, provider) == (text, Outcome("m", reason, None, None))
+    assert answer(upstream.url, provider) == (text, (None, reason, None, None))
 
 
 def test_reasoning_that_shows_only_in_the_total_is_counted(upstream):
     usage = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 40}
     upstream.replies({**samples.whole("openai"), "usage": usage})
-    assert answer(upstream.url, "openai")[1].total_tokens == 40
-
-
-@pytest.mark.parametrize("counts", [(0, 0), (None, 7), (11, None)])
-def test_zeros_or_half_of_the_usage_are_no_total(counts):
-    assert Outcome("m", "stop", *counts).total_tokens is None
+    assert answer(upstream.url, "openai")[1][2:] == (11, 29)

@@ -1,14 +1,18 @@
 import csv
 import json
 
+import anthropic
 import openai
 
-CHAT = "/v1/chat/completions"
+CHAT, RESPONSES, ANTHROPIC = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 HI = {"prompt": "Hi", "max_tokens": 20}
 MESSAGES = [{"role": "user", "content": "Hi"}]
 CHAT_HI = {"model": "generate", "messages": MESSAGES, "max_tokens": 20}
 # For either of those: two bytes, one message, the template allowance and max_tokens.
 RESERVED = 2 + 8 + 128 + 20
+# The estimate of their input, and that with all the output that they allow.
+INPUT_ESTIMATE = 1 + 4
+UNSEEN = INPUT_ESTIMATE + 20
 # What the sample answers report.
 USED = 18
 
@@ -43,3 +47,8 @@ def events_of(reply):
 def openai_client(server, key, **options):
     direct = openai.DefaultHttpxClient(trust_env=False)
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, http_client=direct, **options)
+
+
+def anthropic_client(server, key, **options):
+    direct = anthropic.DefaultHttpxClient(trust_env=False)
+    return anthropic.Anthropic(base_url=server.url, api_key=key, http_client=direct, **options)

@@ -10,6 +10,7 @@ from tests.webapp.llm.calls import (
     CHAT_HI,
     HI,
     RESERVED,
+    UNSEEN,
     USED,
     error_of,
     reported,
@@ -38,11 +39,12 @@ def test_a_call_goes_ahead_only_if_its_worst_case_fits(llm_site):
     assert site.post("/generate", key, json=HI).status_code == 200
 
 
-def test_the_reservation_counts_bytes_and_the_routes_system_prompt(llm_site, upstream):
-    upstream.replies(with_usage(None, None))
-    site = llm_site(system="abc", template_tokens=10)
-    site.post("/generate", key := site.key(), json={"prompt": "世界", "max_tokens": 5})
-    assert spent(site, key) == (1, 10 + (8 + 3) + (8 + 6) + 5)
+def test_the_reservation_counts_bytes_and_the_routes_system_prompt(llm_site):
+    site, body = llm_site(system="XYZ", template_tokens=10), {"prompt": "世界", "max_tokens": 5}
+    needed = 10 + (8 + 3) + 1 + (8 + 6) + 5
+    for budget, status in [(needed - 1, 400), (needed, 200)]:
+        key = site.key("--tokens", str(budget))
+        assert site.post("/generate", key, json=body).status_code == status
 
 
 def test_a_routes_budget_is_shared_by_all_keys_and_binds_no_other_route(make_site, upstream):
@@ -69,13 +71,13 @@ def test_a_request_beyond_a_full_budget_is_not_told_to_wait(llm_site, upstream, 
     [
         (lambda exchange: exchange.reply({}, 401), 502, 0, "false"),
         (lambda exchange: exchange.reply({}, 429), 503, 0, None),
-        (lambda exchange: exchange.reply({}, 500), 502, RESERVED, "false"),
-        (lambda exchange: exchange.reply({}), 502, RESERVED, "false"),
-        (Exchange.drop, 502, RESERVED, "false"),
-        (Exchange.hold, 504, RESERVED, "false"),
+        (lambda exchange: exchange.reply({}, 500), 502, 0, "false"),
+        (lambda exchange: exchange.reply({}), 502, 0, "false"),
+        (Exchange.drop, 502, 0, "false"),
+        (Exchange.hold, 504, UNSEEN, "false"),
     ],
 )
-def test_only_a_call_that_certainly_did_no_work_is_refunded(
+def test_a_failure_is_free_unless_output_may_be_out_of_sight(
     llm_site, upstream, script, status, tokens, retry
 ):
     upstream.script = script
@@ -83,6 +85,7 @@ def test_only_a_call_that_certainly_did_no_work_is_refunded(
     reply = site.post("/generate", key := site.key(), json=HI)
     assert (reply.status_code, reply.headers.get("X-Should-Retry")) == (status, retry)
     assert (spent(site, key), len(upstream.received)) == ((1, tokens), 1)
+    assert reply.headers["X-Tokens-Charged"] == str(tokens)
 
 
 def test_a_provider_that_is_down_costs_neither_budget_nor_slots(make_site):
@@ -132,7 +135,7 @@ def test_any_run_of_calls_is_charged_what_a_simple_ledger_would_charge(llm_site,
     site, budget = llm_site(), 3 * RESERVED
     endings = {
         USED: (samples.whole("openai"), 200),
-        RESERVED: (with_usage(11, None), 200),
+        11 + 2: (with_usage(11, None), 200),
         0: ({}, 404),
     }
 

@@ -7,8 +7,8 @@ from tests.models.llm import samples
 from tests.webapp.llm.calls import (
     CHAT,
     CHAT_HI,
+    INPUT_ESTIMATE,
     MESSAGES,
-    RESERVED,
     USED,
     error_of,
     events_of,
@@ -18,7 +18,7 @@ from tests.webapp.llm.calls import (
 
 every_provider = pytest.mark.parametrize("provider", samples.PROVIDERS)
 STREAM = {**CHAT_HI, "stream": True}
-IMAGE = {"image_url": {"url": "data:,"}, "type": "image_url"}
+IMAGE = {"image_url": {"url": "data:image/png;base64,AAAA"}, "type": "image_url"}
 
 
 @every_provider
@@ -29,7 +29,8 @@ def test_a_plain_reply_is_what_openais_types_describe(llm_site, upstream, provid
     completion = ChatCompletion.model_validate(reply.json, strict=True)
     (choice,) = completion.choices
     assert (choice.message.content, choice.finish_reason) == ("Hello", "stop")
-    assert (completion.model, reply.json["usage"]) == ("generate", samples.OPENAI_USAGE)
+    assert (completion.model, reply.headers["X-Model-Used"]) == ("generate", "generate")
+    assert samples.OPENAI_USAGE.items() <= reply.json["usage"].items()
 
 
 @every_provider
@@ -43,7 +44,7 @@ def test_a_stream_is_what_openais_types_describe(llm_site, upstream, provider):
     assert (reply.mimetype, done) == ("text/event-stream", "data: [DONE]")
     assert "\u2028" not in reply.text
     assert pieces[0].choices[0].delta.role == "assistant"
-    assert "".join(piece.choices[0].delta.content for piece in pieces) == "世\u2028\n\n界"
+    assert "".join(piece.choices[0].delta.content or "" for piece in pieces) == "世\u2028\n\n界"
     assert finish.choices[0].finish_reason == "stop"
     assert (usage.choices, usage.usage.total_tokens) == ([], USED)
     assert spent(site, key) == (1, USED)
@@ -62,11 +63,12 @@ def test_a_stream_that_breaks_ends_in_an_error_event(llm_site, upstream, provide
     upstream.streams(samples.opening(provider, "Hel"), samples.failure(provider, "private"))
     site = llm_site(provider=provider)
     reply = site.post(CHAT, key := site.key(), json=STREAM)
-    _, text, last = events_of(reply)
+    *_, text, last = events_of(reply)
     assert text["choices"][0]["delta"] == {"content": "Hel"}
     assert last["error"]["code"] == "upstream_error"
     assert "private" not in reply.text
-    assert spent(site, key) == (1, RESERVED)
+    assert last["charged"] == {"tokens": spent(site, key)[1], "estimated": True}
+    assert INPUT_ESTIMATE < last["charged"]["tokens"] <= 11 + 20
 
 
 def test_a_stream_that_cannot_start_gets_a_status(llm_site, upstream):
@@ -136,24 +138,26 @@ def test_what_cannot_be_honoured_is_refused_by_name(llm_site, upstream):
         ({"max_tokens": 513}, "max_tokens must be a whole number from 1 to 512"),
         ({"max_tokens": -1}, "max_tokens must be a whole number"),
         ({"max_completion_tokens": 513}, "max_completion_tokens must be a whole number from 1"),
-        ({"tools": [{"type": "function"}]}, "tools must be left out"),
-        ({"tool_choice": "required"}, "tool_choice must be left out"),
+        ({"tools": [{"type": "custom"}]}, 'tools[0].type must be "function": hosted'),
+        ({"tool_choice": "required"}, "tool_choice needs at least one of tools"),
         ({"functions": [{}]}, "functions must be left out"),
         ({"logprobs": True}, "logprobs must be left out"),
-        ({"reasoning_effort": "high"}, "reasoning_effort must be left out"),
-        ({"response_format": {"type": "json_object"}}, 'response_format.type must be "text"'),
+        ({"web_search_options": {}}, "web_search_options must be left out: hosted"),
+        ({"response_format": {"type": "json_schema"}}, "response_format.json_schema.schema is"),
         ({"modalities": ["audio"]}, 'modalities[0] must be "text"'),
-        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0].type must"),
+        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "images must be left out"),
         ({"messages": [{**MESSAGES[0], "images": ["a"]}]}, "messages[0].images must be left out"),
-        ({"messages": [{"role": "tool", "content": "a"}]}, "messages[0].role must be"),
-        ({"messages": [{"role": "assistant", "tool_calls": [{}]}]}, "messages[0].tool_calls must"),
+        ({"messages": [{"role": "tool", "content": "a"}]}, "messages must hold the tool call"),
+        ({"messages": [{"role": "assistant", "tool_calls": [{}]}]}, "messages[0].tool_calls[0].id"),
         ({"messages": [{"role": "system", "content": "a"}]}, "messages must include a user"),
         ({"messages": [{"role": "user", "content": ""}]}, "messages must include a user"),
         (
             {"messages": [{"role": "system", "content": "x" * 31_999}, *MESSAGES]},
             "messages must hold",
         ),
-        ({"api_base": "x"}, "the body has an unknown field"),
+        ({"api_base": "x"}, "the body has an unknown field, api_base;"),
+        ({"dk_9f3aXy0": "x"}, "the body has an unknown field;"),
+        ({"<script>": "x"}, "the body has an unknown field;"),
     ]
     site = llm_site()
     key = site.key("--rpm", "100")

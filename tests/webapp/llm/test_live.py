@@ -16,8 +16,10 @@ from tests.webapp.llm.calls import (
     CHAT,
     CHAT_HI,
     HI,
+    INPUT_ESTIMATE,
     MESSAGES,
     RESERVED,
+    UNSEEN,
     USED,
     error_of,
     openai_client,
@@ -116,11 +118,15 @@ def test_a_caller_who_leaves_stops_the_call_and_frees_its_slot(
     body = json.dumps({**CHAT_HI, "model": "single", "stream": stream})
     connection.request("POST", CHAT, body, {**bearer(key), "Content-Type": "application/json"})
     shared_upstream.await_calls()
+    seen = stream and script is stream_and_stall
+    if seen:
+        with connection.getresponse() as reply:
+            assert any(b"Hel" in line for line in reply)
     connection.close()
     shared_upstream.await_hang_ups()
     shared_upstream.replies(samples.whole("openai"))
     assert server.post("/single", key, json=HI).status_code == 200
-    assert spent(server, key) == (2, RESERVED + USED)
+    assert spent(server, key) == (2, (INPUT_ESTIMATE + seen if stream else UNSEEN) + USED)
 
 
 def test_text_arrives_while_the_provider_is_still_writing(server, shared_upstream):
@@ -152,7 +158,7 @@ def test_the_client_does_not_repeat_paid_work(server, shared_upstream, model, sc
     with pytest.raises(openai.InternalServerError) as caught:
         client.chat.completions.create(**{**CHAT_HI, "model": model})
     assert caught.value.code == code
-    assert spent(server, key) == (1, RESERVED)
+    assert spent(server, key) == (1, UNSEEN if code == "timeout" else 0)
 
 
 def test_the_client_raises_its_own_error_classes(server, shared_upstream):

@@ -1,10 +1,15 @@
 """A real model answers OpenAI's client through each format that Ollama speaks."""
 
+import json
+from itertools import islice
+from typing import Literal
+
+import pydantic
 import pytest
 
 from tests.models.llm.real_ollama import CONTEXT_TOKENS, MODEL, serving_smollm
-from tests.support.server import Server
-from tests.webapp.llm.calls import error_of, openai_client, route, spent
+from tests.support.server import Server, eventually
+from tests.webapp.llm.calls import anthropic_client, error_of, openai_client, route, spent
 
 BASES = {"ollama": "", "openai": "/v1", "anthropic": ""}
 every_format = pytest.mark.parametrize("name", BASES)
@@ -61,6 +66,66 @@ def test_the_client_streams_text_that_is_not_ascii(server, name):
     assert "你好" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
     assert chunks[-1].choices[0].finish_reason in ("stop", "length")
     assert spent(server, key) == (1, last.usage.total_tokens)
+
+
+class Place(pydantic.BaseModel):
+    city: Literal["Oslo", "Paris"]
+
+
+class Trip(pydantic.BaseModel):
+    to: Place
+
+
+@pytest.mark.parametrize("name", ["ollama", "openai"])
+def test_a_schema_binds_the_answer(server, name):
+    responses = openai_client(server, server.key()).responses
+    reply = responses.parse(model=name, input="Go to Oslo.", text_format=Trip, temperature=0)
+    assert isinstance(reply.output_parsed, Trip)
+
+
+@every_format
+def test_a_tool_call_is_streamed(server, name):
+    """So small a model calls a tool only by copying an earlier turn."""
+    question = {"role": "user", "content": "Weather in Oslo?"}
+    call = {"type": "tool_use", "id": "c", "name": "weather", "input": {"city": "Oslo"}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": "Rain"}
+    earlier = [
+        question,
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [result]},
+        {"role": "assistant", "content": "Rain."},
+    ]
+    with anthropic_client(server, key := server.key()).messages.stream(
+        model=name,
+        messages=[*earlier, *earlier, question],
+        tools=[{"name": "weather", "input_schema": Place.model_json_schema()}],
+        max_tokens=40,
+        extra_body={"temperature": 0},
+    ) as events:
+        reply = events.get_final_message()
+    assert (reply.stop_reason, reply.content[-1].input) == ("tool_use", {"city": "Oslo"})
+    assert spent(server, key) == (1, reply.usage.input_tokens + reply.usage.output_tokens)
+
+
+def test_ollama_is_made_to_call_a_tool_that_is_required(server):
+    chat = openai_client(server, server.key()).chat.completions
+    tool = {"type": "function", "function": {"name": "go", "parameters": Trip.model_json_schema()}}
+    reply = chat.create(model="ollama", tools=[tool], tool_choice="required", **asking("Hello."))
+    (call,) = reply.choices[0].message.tool_calls
+    assert (call.function.name, list(json.loads(call.function.arguments))) == ("go", ["to"])
+    Trip.model_validate_json(call.function.arguments)
+
+
+def test_stop_costs_about_what_was_used(server):
+    question = asking(f"{'The lighthouse stands on a rock. ' * 12}Write a long story about it.")
+    counted = openai_client(server, server.key()).chat.completions.create(
+        model="ollama", max_tokens=10, **question
+    )
+    chat = openai_client(server, key := server.key()).chat.completions
+    with chat.create(model="ollama", max_tokens=300, stream=True, **question) as chunks:
+        assert len(list(islice(chunks, 10))) == 10
+    eventually(lambda: spent(server, key)[1] < 300)
+    assert 1 / 1.5 < spent(server, key)[1] / counted.usage.total_tokens < 1.5
 
 
 def test_a_prompt_beyond_the_context_is_refused_rather_than_cut(server):

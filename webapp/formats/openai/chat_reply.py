@@ -1,18 +1,20 @@
-"""An answer in OpenAI's formats: whole, or as server-sent events."""
+"""An answer as a chat completion: whole, or in chunks."""
 
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-from doorkeep.models.llm.exchange import Event, Outcome
+from doorkeep.models.llm.assembly import text_of
+from doorkeep.models.llm.exchange import Answer, Outcome, Output, Piece, Reasoning, Text, ToolCall
 from doorkeep.replies import FinishReason
-from doorkeep.webapp.request_state import RequestState
-from doorkeep.webapp.responses import error_body
+from doorkeep.webapp.formats.llm.events import Json, StreamWriter, data_event
+from doorkeep.webapp.formats.openai.call_ids import id_for_caller
+from doorkeep.webapp.formats.openai.chat_request import ChatFunctionCall, ChatToolCall
+from doorkeep.webapp.request_state import Charged, RequestState
 
-ChatFinishReason = Literal["stop", "length", "content_filter"]
+ChatFinishReason = Literal["stop", "length", "content_filter", "tool_calls"]
 
 # Clients with strict types know no other reasons.
 _FINISH_REASONS: Mapping[FinishReason, ChatFinishReason] = {
@@ -24,10 +26,12 @@ _FINISH_REASONS: Mapping[FinishReason, ChatFinishReason] = {
 }
 
 
-class ChatAnswer(Struct):
+class ChatAnswer(Struct, omit_defaults=True):
     role: Literal["assistant"]
-    content: str
+    content: str | None
     refusal: str | None
+    reasoning_content: str | None = None
+    tool_calls: list[ChatToolCall] | None = None
 
 
 class ChatChoice(Struct):
@@ -37,10 +41,12 @@ class ChatChoice(Struct):
     logprobs: None = None
 
 
-class ChatUsage(Struct):
+class ChatUsage(Struct, omit_defaults=True):
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
+    prompt_tokens_details: dict[str, int] | None = None
+    completion_tokens_details: dict[str, int] | None = None
 
 
 class ChatCompletion(Struct):
@@ -52,54 +58,92 @@ class ChatCompletion(Struct):
     object: Literal["chat.completion"]
     choices: list[ChatChoice]
     usage: ChatUsage | None
+    charged: Charged | None
 
 
-def completion(request: RequestState, text: str, outcome: Outcome) -> ChatCompletion:
-    refusal = text if text and outcome.finish_reason == "refusal" else None
-    choice = ChatChoice(
-        0, ChatAnswer("assistant", text, refusal), _FINISH_REASONS[outcome.finish_reason]
+def completion(request: RequestState, answer: Answer) -> ChatCompletion:
+    parts, text = answer.parts, answer.text
+    calls = [
+        ChatToolCall(
+            id=id_for_caller(part, parts[:at]), function=ChatFunctionCall(part.name, part.arguments)
+        )
+        for at, part in enumerate(parts)
+        if isinstance(part, ToolCall)
+    ]
+    message = ChatAnswer(
+        "assistant",
+        content=None if calls and not text else text,
+        refusal=text if text and answer.outcome.finish_reason == "refusal" else None,
+        reasoning_content="".join([x.text for x in parts if isinstance(x, Reasoning)]) or None,
+        tool_calls=calls or None,
     )
     return ChatCompletion(
-        **_heading(request), object="chat.completion", choices=[choice], usage=_usage(outcome)
+        **_heading(request),
+        object="chat.completion",
+        choices=[ChatChoice(0, message, _finish_reason(answer))],
+        usage=_usage(answer.outcome),
+        charged=request.charged,
     )
 
 
-def chunks(request: RequestState, events: Iterator[Event], *, with_usage: bool) -> Iterator[bytes]:
-    heading = {**_heading(request), "object": "chat.completion.chunk"}
+class ChunkWriter(StreamWriter):
+    _call_index = -1
 
-    def chunk(delta: dict[str, str], reason: ChatFinishReason | None = None) -> bytes:
+    def begin(self) -> bytes:
+        self._heading = {**_heading(self.request), "object": "chat.completion.chunk"}
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def begin_part(self, first: Output) -> bytes:
+        if not isinstance(first, ToolCall):
+            return b""
+        self._call_index += 1
+        id, function = id_for_caller(first, self.parts), {"name": first.name, "arguments": ""}
+        call = {"index": self._call_index, "id": id, "type": "function", "function": function}
+        return self._chunk({"tool_calls": [call]})
+
+    def continue_part(self, piece: Piece) -> bytes:
+        if not (text := text_of(piece)):
+            return b""
+        if isinstance(piece, Text | Reasoning):
+            return self._chunk(
+                {"content" if isinstance(piece, Text) else "reasoning_content": text}
+            )
+        call = {"index": self._call_index, "function": {"arguments": text}}
+        return self._chunk({"tool_calls": [call]})
+
+    def end_part(self, part: Output) -> bytes:
+        return b""
+
+    def end(self, answer: Answer) -> bytes:
+        ending = self._chunk({}, _finish_reason(answer), charged=self.request.charged)
+        if (options := self.request.body.stream_options) and options.include_usage:
+            ending += data_event({**self._heading, "choices": [], "usage": _usage(answer.outcome)})
+        return ending + b"data: [DONE]\n\n"
+
+    def fail(self, error: Json) -> bytes:
+        return data_event(error)
+
+    def _chunk(self, delta: Json, reason: ChatFinishReason | None = None, **more: object) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": reason, "logprobs": None}
-        return _event({**heading, "choices": [choice]})
-
-    yield chunk({"role": "assistant", "content": ""})
-    try:
-        for event in events:
-            if isinstance(event, Outcome):
-                outcome = event
-            else:
-                yield chunk({"content": event})
-    except Exception as error:
-        # Clients take a stream that merely stops for a finished one.
-        yield _event(error_body(request, error))
-        return
-    usage = _event({**heading, "choices": [], "usage": _usage(outcome)}) if with_usage else b""
-    yield chunk({}, _FINISH_REASONS[outcome.finish_reason]) + usage + b"data: [DONE]\n\n"
+        return data_event({**self._heading, "choices": [choice], **more})
 
 
-def _heading(request: RequestState) -> dict[str, Any]:
+def _heading(request: RequestState) -> Json:
     return {"id": f"chatcmpl-{request.id}", "created": int(time.time()), "model": request.route}
 
 
+def _finish_reason(answer: Answer) -> ChatFinishReason:
+    return "tool_calls" if answer.awaits_results else _FINISH_REASONS[answer.outcome.finish_reason]
+
+
 def _usage(outcome: Outcome) -> ChatUsage | None:
-    inputs, outputs = outcome.input_tokens, outcome.output_tokens
-    if inputs is None or outputs is None:
+    counts = outcome.counts
+    if counts.input is None or counts.output is None:
         return None
-    return ChatUsage(inputs, outputs, inputs + outputs)
-
-
-def _event(data: object) -> bytes:
-    line = msgspec.json.encode(data)
-    # Valid as they are, but readers that split decoded text into lines would cut the event there.
-    for separator in "\x85\u2028\u2029":
-        line = line.replace(separator.encode(), b"\\u%04x" % ord(separator))
-    return b"data: %b\n\n" % line
+    return ChatUsage(
+        counts.input,
+        counts.output,
+        counts.input + counts.output,
+        {"cached_tokens": counts.cache_read} if counts.cache_read else None,
+        {"reasoning_tokens": counts.reasoning} if counts.reasoning else None,
+    )

@@ -1,0 +1,1 @@
+"""What the wire formats for language models share."""
