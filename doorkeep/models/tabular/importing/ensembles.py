@@ -11,7 +11,6 @@ from doorkeep.models.tabular.importing.features import Feature, Features
 from doorkeep.models.tabular.importing.thresholds import just_below
 from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
 from doorkeep.models.tabular.runtime.encoders import Lookup
-from doorkeep.models.tabular.runtime.functions import RangeCheck
 from doorkeep.models.tabular.runtime.section import Array, Step
 from doorkeep.models.tabular.runtime.trees import Trees
 
@@ -42,13 +41,6 @@ class Tree(NamedTuple):
 def members_of(bitset: Array) -> Array:
     """The positions of the set bits in words of 32 bits."""
     return np.flatnonzero(np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little"))
-
-
-def range_check(features: Features, dtype: Any, *, allow_nan: bool) -> Step:
-    features.require_numbers()
-    if not allow_nan:
-        features.require_complete()
-    return RangeCheck(float(np.finfo(dtype).max), allow_nan)
 
 
 def ensemble_of(

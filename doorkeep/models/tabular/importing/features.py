@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from doorkeep.models.tabular.importing.inputs import Input, Inputs
+from doorkeep.models.tabular.runtime.functions import RangeCheck
 from doorkeep.models.tabular.runtime.section import Array
 
 # Near the centre, typical, and far enough out to meet a clip.
@@ -29,6 +30,8 @@ class Feature:
     # Whether it still holds the caller's cell, or for a missing one an imputer's `fill`.
     is_cell: bool = False
     fill: Any = None
+    # Whether it is an indicator of missing values, and so 0 or 1.
+    is_flag: bool = False
     # Whether every machine computes it to the same last bit, which `log` and the like do not.
     is_portable: bool = True
     gaps: frozenset[Gap] = frozenset()
@@ -99,3 +102,10 @@ class Features:
                 column.nullable = False
             else:
                 column.accepts_unseen = False
+
+    def range_check(self, dtype: Any = np.float64, *, allow_nan: bool = False) -> RangeCheck:
+        """For a step that raises for infinity or NaN, which a function before it can give."""
+        self.require_numbers()
+        if not allow_nan:
+            self.require_complete()
+        return RangeCheck(float(np.finfo(dtype).max), allow_nan)

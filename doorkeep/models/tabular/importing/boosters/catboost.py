@@ -10,7 +10,7 @@ import numpy as np
 
 from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.models.tabular.importing.boosters.wrapper import Booster, ClassifyingBooster
-from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, range_check
+from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.estimators.tasks import by_scores, from_log_odds, times
 from doorkeep.models.tabular.importing.features import Features
@@ -72,7 +72,7 @@ def _convert(fitted: Any, features: Features) -> Converted:
     )
     nodes = [_oblivious(tree) for tree in model.get("oblivious_trees", ())]
     nodes += [_unfolded(tree) for tree in model.get("trees", ())]
-    check = range_check(features, np.float32, allow_nan=True)
+    check = features.range_check(np.float32, allow_nan=True)
     steps, total = ensemble_of([_tree(*each, gaps_are_low) for each in nodes], features)
     scores = Chain((total, times(scale), Scaling("add", bias)))
     return Converted([check, *steps], scores, _task(fitted, len(bias)), "CatBoost")

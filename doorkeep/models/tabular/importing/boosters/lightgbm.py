@@ -12,7 +12,7 @@ from doorkeep.errors import needs_extra
 from doorkeep.models.tabular.importing.boosters.categories import as_codes, as_missing
 from doorkeep.models.tabular.importing.boosters.lightgbm_columns import place_categories
 from doorkeep.models.tabular.importing.boosters.wrapper import wrapped
-from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, members_of, range_check
+from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, members_of
 from doorkeep.models.tabular.importing.estimators.tasks import from_log_odds, times
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.registry import Converted, Unsupported, estimator
@@ -69,7 +69,7 @@ def _convert(booster: Any, classifies: bool, features: Features) -> Converted:
     categories = place_categories(booster.pandas_categorical or [], ranges, features)
     steps, features = as_codes(features, categories, refuses_others=False)
     _learn_codes(ranges, features)
-    steps += [range_check(features, np.float64, allow_nan=True), *_zeros(blocks, features)]
+    steps += [features.range_check(allow_nan=True), *_zeros(blocks, features)]
     more, total = ensemble_of(list(map(_tree, blocks)), features, groups, [Function("trunc")])
     if "average_output" not in header:
         return Converted(steps + more, total, task, "LightGBM")

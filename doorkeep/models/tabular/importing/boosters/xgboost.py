@@ -11,7 +11,7 @@ import numpy as np
 from doorkeep.errors import needs_extra
 from doorkeep.models.tabular.importing.boosters.categories import as_codes, as_missing
 from doorkeep.models.tabular.importing.boosters.wrapper import wrapped
-from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, range_check
+from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.estimators.tasks import from_log_odds
 from doorkeep.models.tabular.importing.features import Features
@@ -77,7 +77,7 @@ def _convert(booster: Any, classifies: bool, features: Features, owner: Any = No
     require_one_target("XGBoost model", int(learner["learner_model_param"].get("num_target", 1)))
     groups = max(int(learner["learner_model_param"]["num_class"]), 1)
     steps, features = as_codes(features, _categories(learner, model, features), refuses_others=True)
-    steps += [range_check(features, np.float32, allow_nan=True), *_gaps(features, owner)]
+    steps += [features.range_check(np.float32, allow_nan=True), *_gaps(features, owner)]
     start = _start(learner, link, groups)
     trees = [*map(Tree.constant, start), *_trees(learner, model, start, owner is not None)]
     more, scores = ensemble_of(trees, features, groups, [Function("float32"), Function("floor")])

@@ -7,7 +7,7 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, range_check
+from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.registry import Converted, estimator
@@ -31,7 +31,7 @@ def _forest(fitted: Any, features: Features) -> Converted:
     require_one_target(type(fitted).__name__, fitted.n_outputs_)
     members = getattr(fitted, "estimators_", [fitted])
     allows_nan = get_tags(members[0]).input_tags.allow_nan and not features.is_sparse
-    check = range_check(features, np.float32, allow_nan=allows_nan)
+    check = features.range_check(np.float32, allow_nan=allows_nan)
     steps, votes = ensemble_of(list(map(tree_of, members)), features)
     mean = Chain((votes, Scaling("divide", np.array([len(members)], float))))
     task = Classification(None) if is_classifier(fitted) else Regression()

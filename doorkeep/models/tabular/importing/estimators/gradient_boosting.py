@@ -7,7 +7,7 @@ from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, members_of, range_check
+from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, members_of
 from doorkeep.models.tabular.importing.estimators.forests import tree_of
 from doorkeep.models.tabular.importing.estimators.tasks import by_scores, from_log_odds
 from doorkeep.models.tabular.importing.features import Features
@@ -28,7 +28,7 @@ from doorkeep.models.tabular.runtime.tasks import Regression
 def _gradient_boosting(fitted: Any, features: Features) -> Converted:
     if fitted.init_ != "zero" and type(fitted.init_) not in (DummyClassifier, DummyRegressor):
         raise Unsupported(f"gradient boosting that starts from {type(fitted.init_).__name__}")
-    check = range_check(features, np.float32, allow_nan=False)
+    check = features.range_check(np.float32)
     # scikit-learn has no public name for the scores that boosting starts from.
     start = fitted._raw_predict_init(_any_row(fitted))[0]
     trees = [tree_of(member, fitted.learning_rate) for member in fitted.estimators_.flat]
@@ -43,7 +43,7 @@ def _gradient_boosting(fitted: Any, features: Features) -> Converted:
 def _histogram_boosting(fitted: Any, features: Features) -> Converted:
     # It shows its trees under private names only. The proof notices if their meaning changes.
     encoding, features = _own_encoding(fitted, features)
-    check = range_check(features, np.float64, allow_nan=True)
+    check = features.range_check(allow_nan=True)
     start = fitted._baseline_prediction.ravel()
     trees = [_histogram_tree(each) for predictors in fitted._predictors for each in predictors]
     steps, scores = ensemble_of([*map(Tree.constant, start), *trees], features, len(start))

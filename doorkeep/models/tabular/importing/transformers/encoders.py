@@ -50,6 +50,8 @@ def category_table(
 
     `answers` has a row for each category, and a last one for any other value.
     """
+    if feature.is_flag and list(categories) == [0, 1]:
+        return np.array([0.0, 1.0]), answers[[0, 1, -1, -1]], Feature()
     column = _column(feature)
     column.learn(categories, refuses_others=refuses_others)
     gap_rows = {c is None: row for row, c in enumerate(categories) if is_gap(c)}

@@ -21,20 +21,17 @@ _PORTABLE = ("negative", "reciprocal", "sqrt", "square")
 
 @transformer(FunctionTransformer)
 def _function_transformer(fitted: Any, features: Features) -> Transformed:
-    if fitted.validate:
-        features.require_numbers()
-        features.require_complete()
+    steps: list[Step] = [features.range_check()] if fitted.validate else []
     # Flattening one column is how it gets from an imputer to a vectorizer.
     flattens = len(features) == 1 and fitted.func in (np.ravel, np.squeeze) and not fitted.kw_args
     if fitted.func is None or flattens:
-        return Transformed([], features)
+        return Transformed(steps, features)
     function = numpy_function(fitted.func, fitted.kw_args)
     features.require_numbers()
     result = features.replaced(_after(function.name, feature) for feature in features)
     for feature in result:
         feature.probe_around(1)
-    steps: list[Step] = [function]
-    return Transformed(steps, result)
+    return Transformed([*steps, function, result.range_check(allow_nan=True)], result)
 
 
 def numpy_function(function: Any, arguments: Any) -> Function:

@@ -60,7 +60,7 @@ def _indicator(fitted: Any, features: Features, markers: Array) -> Transformed:
         if feature.column:
             feature.column.is_tested_for_gaps = True
     steps: list[Step] = [Select(positions), impute.MissingIndicator(markers[positions])]
-    return Transformed(steps, features.mixed(len(positions), is_sparse=features.is_sparse))
+    return Transformed(steps, features.replaced([Feature(is_flag=True)] * len(positions)))
 
 
 def _markers(missing: Any, features: Features) -> Array:

@@ -12,8 +12,6 @@ from doorkeep.models.tabular.runtime.polynomial import Polynomial
 
 @transformer(PolynomialFeatures)
 def _polynomial(fitted: Any, features: Features) -> Transformed:
-    features.require_numbers()
-    features.require_complete()
     powers = fitted.powers_
     factors = np.full((max(powers.sum(axis=1).max(), 1), len(powers)), -1, np.int32)
     items = []
@@ -22,4 +20,4 @@ def _polynomial(fitted: Any, features: Features) -> Transformed:
         columns = np.arange(len(features)).repeat(exponents)[::-1]
         product[: len(columns)] = columns
         items.append(features.items[columns[0]] if len(columns) == 1 else Feature())
-    return Transformed([Polynomial(factors)], features.replaced(items))
+    return Transformed([features.range_check(), Polynomial(factors)], features.replaced(items))

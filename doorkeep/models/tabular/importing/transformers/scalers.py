@@ -31,11 +31,9 @@ def _scaler(fitted: Any, features: Features) -> Transformed:
 
 @transformer(Normalizer)
 def _normalizer(fitted: Any, features: Features) -> Transformed:
-    features.require_numbers()
-    features.require_complete()
     smallest = 0.0 if features.is_sparse else 10 * float(np.finfo(float).eps)
     result = features.mixed(len(features), is_sparse=features.is_sparse)
-    return Transformed([Normalize(fitted.norm, smallest)], result)
+    return Transformed([features.range_check(), Normalize(fitted.norm, smallest)], result)
 
 
 def scaling_of(scaler: Any, *, is_sparse: bool = False) -> list[Scaling]:

@@ -24,7 +24,6 @@ from doorkeep.models.tabular.importing.transformers.compose import selection
     feature_selection.VarianceThreshold,
 )
 def selector(fitted: Any, features: Features) -> Transformed:
-    features.require_numbers()
-    if not get_tags(fitted).input_tags.allow_nan:
-        features.require_complete()
-    return selection(features, fitted.get_support(indices=True))
+    check = features.range_check(allow_nan=get_tags(fitted).input_tags.allow_nan)
+    steps, selected = selection(features, fitted.get_support(indices=True))
+    return Transformed([check, *steps], selected)
