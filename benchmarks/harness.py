@@ -17,6 +17,9 @@ from statistics import median
 
 import psutil
 import requests
+from click.testing import CliRunner
+
+from doorkeep.cli import main as doorkeep_command
 
 WORK = Path(__file__).resolve().parent / ".work"
 DOORKEEP = Path(sys.executable).with_name("doorkeep")
@@ -119,17 +122,16 @@ def peer_environment(name: str, requirements: Sequence[str]) -> Path:
 
 def issue_key(instance: Path, name: str = "benchmark") -> str:
     """A key whose limits are counted like any other's, and too high to be reached."""
-    command: Command = [
-        DOORKEEP,
-        "--instance",
-        instance,
-        "access",
-        "issue",
-        name,
-        *_RAISED_LIMITS,
-        "--json",
-    ]
-    return str(json.loads(subprocess.check_output(command))["api_key"])
+    arguments = ["--instance", str(instance), "access", "issue", name, *_RAISED_LIMITS, "--json"]
+    # In this process, since starting one for each of many keys would take longer than the run.
+    issued = CliRunner().invoke(doorkeep_command, arguments)
+    if issued.exit_code:
+        raise SystemExit(issued.output)
+    return str(json.loads(issued.stdout)["api_key"])
+
+
+def issue_keys(instance: Path, count: int) -> list[str]:
+    return [issue_key(instance, f"benchmark {number}") for number in range(count)]
 
 
 @contextmanager
@@ -176,7 +178,8 @@ def doorkeep_server(instance: Path, *flags: str, authority: Path | None = None) 
         yield server
 
 
-def run_load(request: Request, *, connections: int, seconds: int) -> Load:
+def run_load(request: Request, *, connections: int, seconds: int, keys: Sequence[str] = ()) -> Load:
+    """With `keys`, each request has the next of them in place of its own."""
     if not shutil.which("wrk"):
         raise SystemExit(
             "The load comes from wrk. Install it: apt install wrk, or brew install wrk"
@@ -185,9 +188,8 @@ def run_load(request: Request, *, connections: int, seconds: int) -> Load:
     command += [f"--header={name}: {value}" for name, value in request.headers.items()]
     command += [f"--script={Path(__file__).with_name('wrk.lua')}", request.url]
     with tempfile.NamedTemporaryFile() as body:
-        if request.body is not None:
-            Path(body.name).write_bytes(request.body)
-            command += ["--", body.name]
+        Path(body.name).write_bytes(request.body or b"")
+        command += ["--", "-" if request.body is None else body.name, *keys]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds + 30)
     return Load(**json.loads(done.stdout.splitlines()[-1]))
 

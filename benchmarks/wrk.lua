@@ -1,11 +1,24 @@
--- Sends the body in the file named after `--`, if there is one, and ends with a line of JSON.
+-- After `--` come the body's file (or `-` for a GET) and any keys, which are then used in turn.
+-- Ends with a line of JSON.
 
 function init(args)
-  if args[1] then
+  if args[1] ~= "-" then
     wrk.method = "POST"
     wrk.body = io.open(args[1], "rb"):read("*a")
     wrk.headers["Content-Type"] = "application/json"
   end
+  requests = { wrk.format() }
+  for index = 2, #args do
+    wrk.headers["Authorization"] = "Bearer " .. args[index]
+    requests[index - 1] = wrk.format()
+  end
+end
+
+local turn = 0
+
+function request()
+  turn = turn % #requests + 1
+  return requests[turn]
 end
 
 function done(summary, latency)

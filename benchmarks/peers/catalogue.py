@@ -51,11 +51,14 @@ class Peer:
     body: Callable[[np.ndarray], Any] = rows_as_inputs
     probabilities: Callable[[Any], Any] = itemgetter("probabilities")
     env: Mapping[str, str] = field(default_factory=dict)
+    # What the model needs besides scikit-learn.
+    libraries: Sequence[str] = ()
 
     def install(self) -> Path:
-        # The same scikit-learn as here, so that it can load our pickle.
-        requirements = [*REQUIREMENTS[self.package], f"scikit-learn=={version('scikit-learn')}"]
-        return peer_environment(self.package, requirements)
+        # The same releases as here, so that it can load our pickle.
+        pinned = [f"{name}=={version(name)}" for name in ("scikit-learn", *self.libraries)]
+        name = f"{self.package}-tables" if self.libraries else self.package
+        return peer_environment(name, [*REQUIREMENTS[self.package], *pinned])
 
     def request(self, url: str, rows: np.ndarray) -> Request:
         return Request(url + self.path, json.dumps(self.body(rows), separators=(",", ":")).encode())

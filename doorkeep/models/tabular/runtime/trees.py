@@ -6,9 +6,11 @@ from doorkeep.models.tabular.runtime.section import PER_VALUE, Array, Step
 
 # Walks that are taken together. Their arrays should stay in the processor's cache.
 _WALKS_AT_ONCE = 32_768
-_LEVELS_BETWEEN_CHECKS = 4
+_LEVELS_BETWEEN_CHECKS = 3
 # Up to this many nodes for each level, deciding them all is the quickest way for a single row.
 _NODES_PER_LEVEL = 1_000
+# In a large forest each node costs a cache miss, so its three fields lie together.
+_NODE = np.dtype([("threshold", "f8"), ("child", "i4"), ("feature", "i4")])
 
 
 class Trees(Step, tag="trees", kw_only=True):
@@ -32,12 +34,20 @@ class Trees(Step, tag="trees", kw_only=True):
     depth: int
 
     def __post_init__(self) -> None:
-        # numpy would convert narrower indexes on every use.
-        self._features, self._children = map(_as_indexes, (self.features, self.children))
-        self._is_split = self._children != np.arange(len(self._children))
-        self._leaf_numbers = np.cumsum(~self._is_split) - 1
+        count = len(self.children)
+        _require_below(self.features, len(self.columns))
+        is_split = self.children != np.arange(count)
+        _require_below(self.children + is_split, count)
+        nodes = np.empty(count, _NODE)
+        nodes["threshold"], nodes["child"] = self.thresholds, self.children
+        nodes["feature"] = self.features
+        # numpy copies any plain type of this size faster than a record.
+        self._nodes = nodes.view(np.complex128)
+        self._leaf_numbers = np.cumsum(~is_split, dtype=np.int32) - 1
         self._roots = np.arange(self.rounds * self.groups)
-        self._is_small = len(self._children) <= _NODES_PER_LEVEL * self.depth
+        self._is_small = count <= _NODES_PER_LEVEL * self.depth
+        if self._is_small:
+            self._features, self._children = self.features.astype(int), self.children.astype(int)
 
     @property
     def multiplications(self) -> int:
@@ -51,9 +61,12 @@ class Trees(Step, tag="trees", kw_only=True):
         parts = (inputs[start : start + size] for start in range(0, len(inputs) or 1, size))
         return np.concatenate([self._sum(self._walk(part)) for part in parts])
 
-    def _next(self, nodes: Array, cells: Array, places: Array) -> Array:
-        following = self._children.take(nodes)
-        following += cells.take(places) > self.thresholds.take(nodes)
+    def _next(self, numbers: Array, cells: Array, starts: Array | None = None) -> Array:
+        """`starts` has the place in `cells` of each walk's row. Loading has checked all bounds."""
+        nodes = self._nodes.take(numbers, mode="wrap").view(_NODE)
+        places = nodes["feature"] if starts is None else nodes["feature"] + starts
+        is_greater = cells.take(places, mode="wrap") > nodes["threshold"]
+        following: Array = np.add(nodes["child"], is_greater, dtype=np.intp)
         return following
 
     def _walk_one(self, cells: Array) -> Array:
@@ -63,9 +76,9 @@ class Trees(Step, tag="trees", kw_only=True):
             for _ in range(self.depth):
                 nodes = following.take(nodes)
             return nodes
-        for level in range(1, self.depth + 1):
-            nodes = self._next(nodes, cells, self._features.take(nodes))
-            if level % (2 * _LEVELS_BETWEEN_CHECKS) == 0 and not self._is_split.take(nodes).any():
+        for _ in range(self.depth):
+            nodes, before = self._next(nodes, cells), nodes
+            if nodes.tobytes() == before.tobytes():  # several times faster than numpy's comparison
                 break
         return nodes
 
@@ -77,9 +90,9 @@ class Trees(Step, tag="trees", kw_only=True):
         starts = np.tile(np.arange(count) * width, len(self._roots))
         walks = np.arange(len(nodes))
         for level in range(1, self.depth + 1):
-            nodes = self._next(nodes, cells, self._features.take(nodes) + starts)
+            nodes, before = self._next(nodes, cells, starts), nodes
             if level % _LEVELS_BETWEEN_CHECKS == 0 and level + 2 < self.depth:
-                going = self._is_split.take(nodes)
+                going = nodes != before
                 if 4 * np.count_nonzero(going) < 3 * len(nodes):
                     reached[walks] = nodes
                     kept = np.flatnonzero(going)
@@ -101,5 +114,6 @@ class Trees(Step, tag="trees", kw_only=True):
         return np.ascontiguousarray(total.reshape(self.groups, count).T)
 
 
-def _as_indexes(array: Array) -> Array:
-    return array.astype(np.intp)
+def _require_below(indexes: Array, end: int) -> None:
+    if indexes.min() < 0 or indexes.max() >= end:
+        raise ValueError("an index is out of bounds")
