@@ -11,7 +11,14 @@ import safetensors.numpy
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.checkpoint import describe_model, load_model, save_model
 from doorkeep.models.tabular.info import Column
+from doorkeep.models.tabular.runtime.storage import SECTIONS
 from tests.models.tabular.fitting import IRIS_CHECKPOINT
+
+FORMAT_2 = json.loads(IRIS_CHECKPOINT.with_name("format-2.json").read_text())
+
+
+def format_2(name):
+    return IRIS_CHECKPOINT.with_name(f"{name}-format-2.safetensors")
 
 
 @pytest.fixture
@@ -39,6 +46,35 @@ def test_a_committed_checkpoint_of_format_1_gives_scikit_learns_probabilities(ir
     assert iris.info.scores.held_out_rows == 30
     assert iris.multiplications_per_row == 4 * 8 + 8 * 3
     assert repr(iris) == "<Classifier e7d3a76dc6798042: 4 features, 3 classes>"
+
+
+@pytest.mark.parametrize("name", FORMAT_2["models"])
+def test_a_committed_checkpoint_of_format_2_gives_the_originals_answers(name):
+    model, expected = load_model(format_2(name)), FORMAT_2["models"][name]
+    predict = model.predict_proba if model.info.classes else model.predict
+    np.testing.assert_allclose(predict(FORMAT_2["rows"]), expected["answers"], rtol=0, atol=1e-6)
+    assert model.info.fingerprint == expected["fingerprint"]
+    assert describe_model(format_2(name)) == model.info
+
+
+def test_the_committed_checkpoints_hold_every_kind_of_section():
+    content = b"".join(format_2(name).read_bytes() for name in FORMAT_2["models"])
+    assert [tag for tag in SECTIONS if rf'section\":\"{tag}\"'.encode() not in content] == []
+
+
+def test_a_section_from_a_later_release_asks_for_an_upgrade(monkeypatch):
+    monkeypatch.delitem(SECTIONS, "trees")
+    with pytest.raises(DoorkeepError, match=r"does not know \(trees\). Upgrade"):
+        load_model(format_2("trees"))
+
+
+def test_trees_that_point_past_their_nodes_are_refused_although_the_digest_is_right(path):
+    model = load_model(format_2("trees"))
+    trees = model.estimator.steps[0].steps[1]
+    trees.children = trees.children + len(trees.children)
+    save_model(model, path)
+    with pytest.raises(DoorkeepError, match="do not match its description"):
+        load_model(path)
 
 
 def test_the_header_alone_describes_the_classifier(iris):
@@ -114,8 +150,10 @@ def test_saving_replaces_a_file_only_when_asked(iris, path):
 
 def test_loading_and_predicting_import_no_heavy_library():
     script = (
-        "import sys, numpy; from doorkeep.models.tabular.checkpoint import load_model;"
-        "load_model(sys.argv[1]).predict_proba(numpy.ones((1, 4))); print(*sys.modules)"
+        "import sys; from doorkeep.models.tabular.model import load_model;"
+        "load_model(sys.argv[1]).predict_proba([[1, 2, 3, 4]]);"
+        "[load_model(file) for file in sys.argv[2:]]; print(*sys.modules)"
     )
-    modules = subprocess.check_output([sys.executable, "-c", script, IRIS_CHECKPOINT], text=True)
-    assert {"sklearn", "scipy", "pandas", "rich", "joblib"}.isdisjoint(modules.split())
+    files = [IRIS_CHECKPOINT, *map(format_2, FORMAT_2["models"])]
+    modules = subprocess.check_output([sys.executable, "-c", script, *files], text=True)
+    assert {"sklearn", "scipy", "pandas", "rich", "joblib", "xgboost"}.isdisjoint(modules.split())

@@ -35,6 +35,7 @@ def as_native(
     classes: Sequence[Label] | None = None,
     sample: Sample | None = None,
 ) -> NativePredictor:
+    fitted = unwrapped(fitted)
     if not (hasattr(fitted, "predict_proba") or hasattr(fitted, "predict")):
         raise DoorkeepError(f"{type(fitted).__name__} has neither predict_proba nor predict.")
     inputs = _inputs(fitted, columns, sample)
@@ -114,7 +115,7 @@ def _own_classes(
             f"{type(fitted).__name__} fails on a trial row ({type(error).__name__}: {error}). "
             f"{_GIVE_A_SAMPLE}"
         ) from error
-    own = getattr(unwrapped(fitted), "classes_", None)
+    own = getattr(fitted, "classes_", None)
     if own is not None and len(own):
         return list(own)
     if hasattr(fitted, "predict_proba"):
