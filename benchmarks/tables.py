@@ -1,8 +1,9 @@
 """doorkeep against mosec, on a pipeline with a forest and on bare XGBoost and LightGBM.
 
 DIAMONDS is ggplot2's table of that name as a CSV file. Each model has 100 trees and its library's
-defaults, and tells whether the cut is ideal. doorkeep has 50 keys, used in turn, and all its
-guards. mosec runs the original model with none, and is given whichever setting suits it best.
+defaults, and tells whether the cut is ideal. The forest is fitted on 10,000 rows, and the others on
+all, which gives the large forest over a million nodes. doorkeep has 50 keys, used in turn, and all
+its guards. mosec runs the original model with none, at whichever setting suits it best.
 """
 
 import json
@@ -35,7 +36,8 @@ from benchmarks import harness
 from benchmarks.harness import Load, Request
 from benchmarks.peers.catalogue import PEERS, rows_as_inputs
 
-MODELS = ("forest", "xgboost", "lightgbm")
+MODELS = ("forest", "large-forest", "xgboost", "lightgbm")
+FOREST_ROWS = 10_000
 NUMBERS, CATEGORIES = ["carat", "depth", "table", "price", "x", "y", "z"], ["color", "clarity"]
 # The rows in a request, and the connections.
 CELLS = list(product((1, 250), (1, 16)))
@@ -104,7 +106,8 @@ def fit(name: str, table: Any) -> tuple[Any, Any]:
         steps = ColumnTransformer([("n", numbers, NUMBERS), ("c", categories, CATEGORIES)])
         model = make_pipeline(steps, RandomForestClassifier(random_state=0))
         rows = table[NUMBERS + CATEGORIES]
-    return model.fit(rows[250:], labels[250:]), rows[:250]
+    fitted_on = slice(250, 250 + FOREST_ROWS if name == "forest" else None)
+    return model.fit(rows[fitted_on], labels[fitted_on]), rows[:250]
 
 
 def as_inputs(rows: Any) -> Any:

@@ -66,7 +66,7 @@ def test_unseen_categories_are_reported_where_the_original_takes_them(send):
     reply = send("/price", *rows).json
     places = [(each["row"], each["feature"]) for each in reply["unseen"]]
     assert places == [(1, "port"), (1, "deck"), (2, "deck")]
-    frame = pd.DataFrame(rows).astype({"age": float})
+    frame = pd.DataFrame(rows).astype({"age": float}).assign(port=[PORTS[0], "Newhaven", np.nan])
     assert reply["predictions"] == pytest.approx(ORIGINALS["price"].predict(frame))
 
 

@@ -59,7 +59,7 @@ def test_a_committed_checkpoint_of_format_2_gives_the_originals_answers(name):
 
 def test_the_committed_checkpoints_hold_every_kind_of_section():
     content = b"".join(format_2(name).read_bytes() for name in FORMAT_2["models"])
-    assert [tag for tag in SECTIONS if rf'section\":\"{tag}\"'.encode() not in content] == []
+    assert [tag for tag in SECTIONS if rf"section\":\"{tag}\"".encode() not in content] == []
 
 
 def test_a_section_from_a_later_release_asks_for_an_upgrade(monkeypatch):

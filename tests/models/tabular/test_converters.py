@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import ensemble, linear_model, preprocessing
+from sklearn import calibration, ensemble, linear_model, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import TruncatedSVD
@@ -23,6 +23,7 @@ from doorkeep.models.tabular.info import Column
 from tests.models.tabular.passengers import FRAME, PORTS, fitted, passengers, prepared
 
 NEW = passengers(1)
+NEWEST_CALIBRATION = "temperature" if hasattr(calibration, "_TemperatureScaling") else "sigmoid"
 FOREST = ensemble.RandomForestClassifier(4, random_state=0)
 
 
@@ -37,8 +38,8 @@ FOREST = ensemble.RandomForestClassifier(4, random_state=0)
         (ensemble.GradientBoostingClassifier(n_estimators=3, loss="exponential"), "two"),
         (RFE(LogisticRegression(), step=4), "two"),
         (CalibratedClassifierCV(LinearSVC(), method="isotonic", cv=2), "three"),
-        (CalibratedClassifierCV(LinearSVC(), method="temperature", cv=2), "two"),
-        (CalibratedClassifierCV(FOREST, method="temperature", cv=2), "three"),
+        (CalibratedClassifierCV(LinearSVC(), method=NEWEST_CALIBRATION, cv=2), "two"),
+        (CalibratedClassifierCV(FOREST, method=NEWEST_CALIBRATION, cv=2), "three"),
         (TunedThresholdClassifierCV(FOREST, cv=2, thresholds=5), "two"),
         (FixedThresholdClassifier(FOREST, threshold=0.25, pos_label="no"), "two"),
         (FixedThresholdClassifier(LinearSVC(), threshold=0.3), "two"),

@@ -34,6 +34,9 @@ class Trees(Step, tag="trees", kw_only=True):
     depth: int
 
     def __post_init__(self) -> None:
+        # glibc hands memory back after each level, and faults it in again, until it has once
+        # seen a block of this size freed. That would double the time of a batch.
+        np.empty(_WALKS_AT_ONCE * 256, np.uint8)
         count = len(self.children)
         _require_below(self.features, len(self.columns))
         is_split = self.children != np.arange(count)
@@ -46,8 +49,8 @@ class Trees(Step, tag="trees", kw_only=True):
         self._leaf_numbers = np.cumsum(~is_split, dtype=np.int32) - 1
         self._roots = np.arange(self.rounds * self.groups)
         self._is_small = count <= _NODES_PER_LEVEL * self.depth
-        if self._is_small:
-            self._features, self._children = self.features.astype(int), self.children.astype(int)
+        # For a single row the time goes into calls, and these need no conversion.
+        self._features, self._children = self.features.astype(int), self.children.astype(int)
 
     @property
     def multiplications(self) -> int:
@@ -61,26 +64,26 @@ class Trees(Step, tag="trees", kw_only=True):
         parts = (inputs[start : start + size] for start in range(0, len(inputs) or 1, size))
         return np.concatenate([self._sum(self._walk(part)) for part in parts])
 
-    def _next(self, numbers: Array, cells: Array, starts: Array | None = None) -> Array:
-        """`starts` has the place in `cells` of each walk's row. Loading has checked all bounds."""
-        nodes = self._nodes.take(numbers, mode="wrap").view(_NODE)
-        places = nodes["feature"] if starts is None else nodes["feature"] + starts
-        is_greater = cells.take(places, mode="wrap") > nodes["threshold"]
-        following: Array = np.add(nodes["child"], is_greater, dtype=np.intp)
-        return following
-
     def _walk_one(self, cells: Array) -> Array:
-        nodes = self._roots
+        nodes, features, children = self._roots, self._features, self._children
         if self._is_small:
-            following = self._children + (cells.take(self._features) > self.thresholds)
+            following = children + (cells[features] > self.thresholds)
             for _ in range(self.depth):
-                nodes = following.take(nodes)
+                nodes = following[nodes]
             return nodes
         for _ in range(self.depth):
-            nodes, before = self._next(nodes, cells), nodes
+            before, nodes = nodes, children[nodes]
+            nodes += cells[features[before]] > self.thresholds[before]
             if nodes.tobytes() == before.tobytes():  # several times faster than numpy's comparison
                 break
         return nodes
+
+    def _next(self, numbers: Array, cells: Array, starts: Array) -> Array:
+        """`starts` has the place in `cells` of each walk's row. Loading has checked all bounds."""
+        nodes = self._nodes.take(numbers, mode="wrap").view(_NODE)
+        is_greater = cells.take(nodes["feature"] + starts, mode="wrap") > nodes["threshold"]
+        following: Array = np.add(nodes["child"], is_greater, dtype=np.intp)
+        return following
 
     def _walk(self, inputs: Array) -> Array:
         """The leaf for each tree and row. Walks that have ended are set aside now and then."""

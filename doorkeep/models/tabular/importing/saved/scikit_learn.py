@@ -1,6 +1,7 @@
 """skops files, which hold only data, and pickles, which can hold code."""
 
 import inspect
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ _PARTS = """
     lightgbm.basic.Booster lightgbm.sklearn.LGBMClassifier lightgbm.sklearn.LGBMRegressor
     sklearn.calibration._CalibratedClassifier sklearn.calibration._SigmoidCalibration
     sklearn.calibration._TemperatureScaling
+    sklearn.compose._column_transformer._RemainderColsList
+    sklearn.ensemble._hist_gradient_boosting.binning._BinMapper
     sklearn.compose._column_transformer.make_column_selector
     sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor
     sklearn.metrics._scorer._CurveScorer sklearn.metrics._scorer._MultimetricScorer
@@ -34,6 +37,8 @@ _PARTS = """
     xgboost.core.Booster xgboost.sklearn.XGBClassifier xgboost.sklearn.XGBRegressor
     xgboost.sklearn.XGBRFClassifier xgboost.sklearn.XGBRFRegressor
 """
+# Older releases of skops do not know the loss functions that boosting keeps.
+_LOSS_MODULES = ("sklearn._loss._loss", "sklearn._loss.link", "sklearn._loss.loss")
 
 
 def load_skops(path: Path) -> Any:
@@ -61,7 +66,12 @@ def _harmless_types() -> set[str]:
     splitters = [v for v in vars(sklearn.model_selection).values() if hasattr(v, "get_n_splits")]
     tests = [v for v in vars(sklearn.feature_selection).values() if inspect.isfunction(v)]
     named = {f"{value.__module__}.{value.__name__}" for value in metrics + splitters + tests}
-    return named | set(_PARTS.split())
+    losses = {
+        f"{module}.{name}"
+        for module in _LOSS_MODULES
+        for name, _ in inspect.getmembers(import_module(module), inspect.isclass)
+    }
+    return named | losses | set(_PARTS.split())
 
 
 def load_pickle(path: Path, is_trusted: bool) -> Any:
