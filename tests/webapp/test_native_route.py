@@ -22,7 +22,7 @@ def test_an_unsupported_pipeline_is_served_behind_the_same_validation(tmp_path):
         ("port", OneHotEncoder(handle_unknown="ignore"), ["port"]),
         ("deck", OneHotEncoder(), ["deck"]),
     ]
-    frame = FRAME[["age", "fare", "port", "deck"]]
+    frame = FRAME[["age", "fare", "port", "deck", "name"]]
     model = fitted(make_pipeline(ColumnTransformer(parts), KNeighborsClassifier()), frame=frame)
     with pytest.raises(doorkeep.ConfigError, match="native=True"):
         client_for(tmp_path, model)
@@ -33,8 +33,8 @@ def test_an_unsupported_pipeline_is_served_behind_the_same_validation(tmp_path):
     assert reply["labels"] == model.predict(new).tolist()
     assert reply["unseen"] == [{"row": 0, "feature": "port"}]
     for row, message in [
-        ([1, None, None, 101], "inputs[0][1] must be a finite number"),
-        ([1, 2, None, 7], "inputs[0].deck is not one of the categories"),
+        ([1, None, None, 101, ""], "inputs[0][1] must be a finite number"),
+        ([1, 2, None, 7, ""], "inputs[0].deck is not one of the categories"),
     ]:
         assert send(row)["error"]["message"].startswith(message)
 

@@ -145,6 +145,19 @@ def test_the_flag_and_the_builder_find_the_task_and_a_table_must_match_it(make_i
         assert spec["paths"]["/p"]["post"]["summary"] == "Predict numbers with p"
 
 
+def test_predict_writes_labels_alone_for_a_model_without_probabilities(make_server, files):
+    server = make_server(classifier=[files["strict"]]).start()
+    NEW.to_csv(server.folder / "rows.csv", index=False)
+    paths = [server.folder / "rows.csv", "--out", server.folder / "out.csv"]
+    done = server.run(
+        "predict", *paths, "--url", server.url, "--path", "/strict", "--key", server.key()
+    )
+    assert done.exit_code == 0, done.output
+    scored = pd.read_csv(server.folder / "out.csv")
+    assert list(scored) == [*NEW, "label"]
+    assert scored.label.tolist() == ORIGINALS["strict"].predict(NEW).tolist()
+
+
 def client_for(folder, model, **options):
     app = doorkeep.app(instance=folder).model("/m", model, **options).allow_anonymous()
     client = app.wsgi().test_client()

@@ -46,12 +46,10 @@ class RowsBody:
         return None if grid is None else (grid, ())
 
     def encode(self, body: Any) -> Rows:
-        rows = body.inputs
-        for index, row in enumerate(rows):
-            if type(row) is dict:
-                rows[index] = self._in_order(row, index)
-            elif type(row) not in (list, tuple):
-                rows[index] = astuple(row)
+        rows = [
+            row if type(row) is list else self._in_order(row, index)
+            for index, row in enumerate(body.inputs)
+        ]
         if self._encoder:
             try:
                 return self._encoder.encode(list(zip(*rows, strict=True)))
@@ -63,8 +61,13 @@ class RowsBody:
         except struct.error:  # a missing value
             return np.array(rows, np.float64), ()
 
-    def _in_order(self, row: dict[str, Cell], index: int) -> list[Cell]:
-        """Check a row whose names no Struct can have, which the decoder therefore lets by."""
+    def _in_order(self, row: Any, index: int) -> Sequence[Cell]:
+        if isinstance(row, msgspec.Struct):
+            return astuple(row)
+        return self._checked(row, index) if isinstance(row, dict) else tuple(row)
+
+    def _checked(self, row: dict[str, Cell], index: int) -> list[Cell]:
+        """For a row whose names no Struct can have, which the decoder therefore lets by."""
         cells = []
         for position, column in enumerate(self._columns):
             if column.name not in row and not column.ignored:

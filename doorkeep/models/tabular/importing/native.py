@@ -2,8 +2,9 @@
 
 import secrets
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,10 @@ from doorkeep.models.tabular.importing.registry import (
     unwrapped,
 )
 from doorkeep.models.tabular.importing.samples import Sample
+from doorkeep.models.tabular.importing.transformers.compose import branches_of
 from doorkeep.models.tabular.info import Cell, Column, ColumnType, Label, ModelInfo
 from doorkeep.models.tabular.native import NativePredictor
+from doorkeep.models.tabular.runtime.tasks import Answer
 
 _PLAIN_CELLS: dict[ColumnType, Cell] = {"number": 1.0, "boolean": True, "string": "a"}
 _GIVE_A_SAMPLE = "Give sample=, some rows that it takes, so that its columns and types are known."
@@ -38,65 +41,58 @@ def as_native(
     fitted = unwrapped(fitted)
     if not (hasattr(fitted, "predict_proba") or hasattr(fitted, "predict")):
         raise DoorkeepError(f"{type(fitted).__name__} has neither predict_proba nor predict.")
-    inputs = _inputs(fitted, columns, sample)
-    described = [_column(each) for each in inputs.columns]
+    inputs, described = _described(fitted, columns, sample)
     row = sample.first_complete_row() if sample else list(map(_plain_cell, described))
     original = Original(fitted, inputs, described, is_named=bool(sample and sample.is_frame))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         own_classes = _own_classes(fitted, original, row, classes)
-
-        def takes(changes: dict[int, Cell]) -> bool:
-            cells = [[changes.get(position, cell)] for position, cell in enumerate(row)]
-            with suppress(Exception):  # an owner's object can raise anything
-                return bool(np.isfinite(original.answer(cells, own_classes)[0]).all())
-            return False
-
-        nullable = _nullable(takes, list(range(len(row))))
-        final = [_tried(takes, at, column, at in nullable) for at, column in enumerate(described)]
+        ask = partial(original.answer, classes=own_classes)
+        tried = _tried(described, partial(_takes, ask, row))
     info = ModelInfo(
         task="classifier" if own_classes else "regressor",
-        columns=tuple(final),
+        columns=tuple(tried),
         classes=names.classes_of(own_classes, classes) if own_classes else (),
         has_probabilities=hasattr(fitted, "predict_proba"),
         # The object's code is part of the model, and no digest of its state would cover that.
         fingerprint=secrets.token_hex(8),
         origin=type(fitted).__name__,
     )
-    return NativePredictor(info, lambda cells: original.answer(cells, own_classes))
+    return NativePredictor(info, ask)
 
 
-def _inputs(fitted: Any, given: Sequence[Column | str] | None, sample: Sample | None) -> Inputs:
+def _described(
+    fitted: Any, given: Sequence[Column | str] | None, sample: Sample | None
+) -> tuple[Inputs, list[Column]]:
     inputs = names.inputs_of(fitted, given)
     if not inputs.columns:
         raise DoorkeepError(f"{type(fitted).__name__} does not tell its features. {_GIVE_A_SAMPLE}")
-    _survey(fitted, Features.of(inputs))
+    read = _survey(fitted, Features.of(inputs))
     if sample:
         for column in inputs.columns:
             sample.show_form_of(column)
-    return inputs
+    return inputs, [_column(each, is_read=each.position in read) for each in inputs.columns]
 
 
-def _survey(fitted: Any, features: Features) -> None:
-    """Convert as far as that goes, only for what the converters learn about the columns."""
-    first = list(names.first_steps(fitted))[-1]
+def _survey(fitted: Any, features: Features) -> set[int]:
+    """Convert as far as that goes, to learn about the columns. Gives those that may be read."""
     with suppress(DoorkeepError):
         convert_estimator(fitted, features)
-    if type(first) is ColumnTransformer:
-        for name, step, _ in first.transformers_:
-            positions = first._transformer_to_input_indices[name]
-            with suppress(DoorkeepError):
-                if len(positions) and step != "drop":
-                    convert_transformer(step, features.selected(positions))
+    first = list(names.first_steps(fitted))[-1]
+    if type(first) is not ColumnTransformer:
+        return set(range(len(features)))
+    read: set[int] = set()
+    for _, step, positions in branches_of(first):
+        read.update(positions)
+        with suppress(DoorkeepError):
+            convert_transformer(step, features.selected(positions))
+    return read
 
 
-def _column(source: Input) -> Column:
-    """What is not seen to be used may still be read by a step that no converter knows."""
+def _column(source: Input, *, is_read: bool) -> Column:
     found = source.column()
-    kind = (source.declared_type or "number") if found.ignored else found.type
-    return Column(
-        found.name, kind, categories=found.categories, null_is_unseen=found.null_is_unseen
-    )
+    if found.ignored and is_read:  # by a step that no converter knows
+        return Column(found.name, source.declared_type or "number")
+    return found
 
 
 def _plain_cell(column: Column) -> Cell:
@@ -128,20 +124,26 @@ def _own_classes(
     return list(given or ())
 
 
-def _nullable(takes: Callable[[dict[int, Cell]], bool], positions: list[int]) -> set[int]:
-    """Many at once, since a model mostly takes gaps in every column or in none."""
-    if takes(dict.fromkeys(positions)):
-        return set(positions)
-    return {position for position in positions if takes({position: None})}
+def _takes(
+    ask: Callable[[list[list[Cell]]], Answer], row: list[Cell], changes: dict[int, Cell]
+) -> bool:
+    with suppress(Exception):  # an owner's object can raise anything
+        outputs, _ = ask([[changes.get(position, cell)] for position, cell in enumerate(row)])
+        return bool(np.isfinite(outputs).all())
+    return False
 
 
-def _tried(
-    takes: Callable[[dict[int, Cell]], bool], position: int, column: Column, nullable: bool
-) -> Column:
-    lenient = bool(column.categories) and takes({position: unseen_value(column.categories or ())})
-    return replace(
-        column,
-        nullable=nullable,
-        accepts_unseen=lenient,
-        null_is_unseen=nullable and lenient and column.null_is_unseen,
-    )
+def _tried(columns: list[Column], takes: Callable[[dict[int, Cell]], bool]) -> Iterator[Column]:
+    """With what trial rows show about gaps and unseen categories."""
+    takes_any_gap = takes(dict.fromkeys(range(len(columns))))
+    for position, column in enumerate(columns):
+        nullable = takes_any_gap or takes({position: None})
+        lenient = column.categories is not None and takes(
+            {position: unseen_value(column.categories)}
+        )
+        yield replace(
+            column,
+            nullable=nullable,
+            accepts_unseen=lenient,
+            null_is_unseen=nullable and lenient and column.null_is_unseen,
+        )

@@ -17,10 +17,13 @@ class Classification(Section, tag="classification"):
     positive: int = 1
 
     def __call__(self, values: Array) -> Answer:
-        indexes = self._choose(values) if self.chooses_by_scores else None
-        if self.link is not None:
-            values = self.link(values)
-        return values, self._choose(values) if indexes is None else indexes
+        if self.link is None:
+            return values, self._choose(values)
+        if self.chooses_by_scores:
+            indexes = self._choose(values)  # before the link overwrites them
+            return self.link(values), indexes
+        values = self.link(values)
+        return values, self._choose(values)
 
     def _choose(self, values: Array) -> Array:
         if self.threshold is None:

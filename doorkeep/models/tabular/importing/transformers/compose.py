@@ -1,6 +1,6 @@
 """Pipeline, ColumnTransformer and FeatureUnion."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,14 +40,20 @@ def selection(features: Features, positions: Sequence[int]) -> Transformed:
 @transformer(ColumnTransformer)
 def _column_transformer(fitted: Any, features: Features) -> Transformed:
     branches = []
+    for name, step, positions in branches_of(fitted):
+        select, selected = selection(features, positions)
+        steps, result = _branch(step, selected, name, fitted.transformer_weights)
+        branches.append(Transformed(select + steps, result))
+    return _side_by_side(branches, is_sparse=bool(fitted.sparse_output_))
+
+
+def branches_of(fitted: Any) -> Iterator[tuple[str, Any, list[int]]]:
+    """The name, step and columns of each part of a ColumnTransformer that gives any output."""
     for name, step, _ in fitted.transformers_:
         # Only this private table resolves every way of naming columns, as the original does.
         positions = fitted._transformer_to_input_indices[name]
         if len(positions) and step != "drop":
-            select, selected = selection(features, positions)
-            steps, result = _branch(step, selected, name, fitted.transformer_weights)
-            branches.append(Transformed(select + steps, result))
-    return _side_by_side(branches, is_sparse=bool(fitted.sparse_output_))
+            yield name, step, positions
 
 
 @transformer(FeatureUnion)
