@@ -145,13 +145,14 @@ def test_the_flag_and_the_builder_find_the_task_and_a_table_must_match_it(make_i
         assert spec["paths"]["/p"]["post"]["summary"] == "Predict numbers with p"
 
 
-def test_predict_writes_labels_alone_for_a_model_without_probabilities(make_server, files):
+def test_predict_writes_only_labels_where_there_are_no_probabilities(
+    make_server, files, monkeypatch
+):
     server = make_server(classifier=[files["strict"]]).start()
     NEW.to_csv(server.folder / "rows.csv", index=False)
     paths = [server.folder / "rows.csv", "--out", server.folder / "out.csv"]
-    done = server.run(
-        "predict", *paths, "--url", server.url, "--path", "/strict", "--key", server.key()
-    )
+    monkeypatch.setenv("DOORKEEP_KEY", server.key())
+    done = server.run("predict", *paths, "--url", f"{server.url}/strict")
     assert done.exit_code == 0, done.output
     scored = pd.read_csv(server.folder / "out.csv")
     assert list(scored) == [*NEW, "label"]

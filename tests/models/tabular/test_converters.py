@@ -51,6 +51,22 @@ def test_an_estimator_agrees(agrees, model, kind):
     agrees(fitted(prepared(model), kind), NEW)
 
 
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        preprocessing.PowerTransformer(),
+        preprocessing.PowerTransformer("box-cox", standardize=False),
+        preprocessing.QuantileTransformer(n_quantiles=40),
+        preprocessing.QuantileTransformer(n_quantiles=40, output_distribution="normal"),
+    ],
+    ids=repr,
+)
+def test_a_change_of_distribution_agrees_on_features_and_on_the_target(agrees, scaler):
+    model = TransformedTargetRegressor(make_pipeline(scaler, Ridge()), transformer=scaler)
+    columns = ["fare", "deck"]
+    agrees(fitted(model, "number", FRAME[columns]), NEW[columns])
+
+
 def test_folds_that_saw_different_categories_agree(agrees):
     frame = FRAME.assign(port=["Once", *FRAME.port[1:]])
     model = fitted(CalibratedClassifierCV(prepared(LogisticRegression()), cv=2), frame=frame)

@@ -49,6 +49,9 @@ SCALERS = one_of(
     preprocessing.MinMaxScaler(clip=True),
     preprocessing.RobustScaler(),
     preprocessing.MaxAbsScaler(),
+    preprocessing.PowerTransformer(),
+    preprocessing.QuantileTransformer(n_quantiles=50),
+    preprocessing.QuantileTransformer(n_quantiles=50, output_distribution="normal"),
 )
 FUNCTIONS = one_of(None, *map(preprocessing.FunctionTransformer, (np.log1p, np.sqrt, np.abs)))
 ENCODERS = st.one_of(

@@ -9,6 +9,7 @@ import numpy as np
 from doorkeep.models.tabular.runtime import (
     calibration,
     compose,
+    distributions,
     encoders,
     functions,
     impute,
@@ -24,8 +25,8 @@ from doorkeep.models.tabular.runtime import (
 from doorkeep.models.tabular.runtime.section import Array, Section
 
 _MODULES = (
-    calibration, compose, encoders, functions, impute, links, network, polynomial, probes, scaling,
-    tasks, term_counts, trees,
+    calibration, compose, distributions, encoders, functions, impute, links, network, polynomial,
+    probes, scaling, tasks, term_counts, trees,
 )  # fmt: skip
 SECTIONS: dict[str, type[Section]] = {
     str(kind.__struct_config__.tag): kind

@@ -8,7 +8,7 @@ from sklearn.feature_selection import RFE, RFECV
 from sklearn.linear_model import RANSACRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer, QuantileTransformer
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.importing.estimators.tasks import then
@@ -21,6 +21,11 @@ from doorkeep.models.tabular.importing.registry import (
     is_passthrough,
 )
 from doorkeep.models.tabular.importing.transformers.compose import in_turn
+from doorkeep.models.tabular.importing.transformers.distributions import (
+    own_scaler,
+    power_of,
+    quantiles_of,
+)
 from doorkeep.models.tabular.importing.transformers.functions import numpy_function
 from doorkeep.models.tabular.importing.transformers.scalers import SCALERS, scaling_of
 from doorkeep.models.tabular.importing.transformers.selectors import selector
@@ -87,6 +92,10 @@ def _inverse(fitted: Any) -> list[Step]:
     if type(fitted) is FunctionTransformer:
         function = fitted.inverse_func
         return [] if function is None else [numpy_function(function, fitted.inv_kw_args)]
+    if type(fitted) is PowerTransformer:
+        return [*_inverse(own_scaler(fitted)), power_of(fitted, is_inverse=True)]
+    if type(fitted) is QuantileTransformer:
+        return [quantiles_of(fitted, is_inverse=True)]
     if type(fitted) in SCALERS:
         return [inverse for step in reversed(scaling_of(fitted)) if (inverse := step.inverse())]
     raise Unsupported(f"{type(fitted).__name__} as the transformer of a target")

@@ -3,6 +3,7 @@
 from doorkeep.models.tabular.importing.transformers import (  # noqa: F401
     compose,
     decomposition,
+    distributions,
     encoders,
     functions,
     imputers,
