@@ -100,6 +100,12 @@ def test_histogram_boosting_takes_pandas_categories(agrees):
     assert (port.nullable, port.accepts_unseen, port.null_is_unseen) == (True, True, False)
 
 
+def test_histogram_boosting_takes_an_encoders_codes_as_categories(agrees):
+    encoder = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    model = ensemble.HistGradientBoostingClassifier(max_iter=5, categorical_features=[3, 4])
+    agrees(fitted(prepared(model, encoder)), NEW.replace({"Rareton": "Newhaven", 303: 7}))
+
+
 def test_an_array_of_objects_is_taken_by_position(agrees):
     parts = [("port", OneHotEncoder(), [3]), ("age", SimpleImputer(), slice(0, 1))]
     columns = ColumnTransformer(parts, remainder="passthrough", transformer_weights={"age": 0.5})

@@ -30,8 +30,8 @@ class Feature:
     # Whether it still holds the caller's cell, or for a missing one an imputer's `fill`.
     is_cell: bool = False
     fill: Any = None
-    # Whether it is an indicator of missing values, and so 0 or 1.
-    is_flag: bool = False
+    # Every number that it can be, if it is a code from an encoder or an indicator of gaps.
+    codes: frozenset[float] | None = None
     # Whether every machine computes it to the same last bit, which `log` and the like do not.
     is_portable: bool = True
     gaps: frozenset[Gap] = frozenset()

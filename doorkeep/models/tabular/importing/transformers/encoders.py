@@ -50,8 +50,8 @@ def category_table(
 
     `answers` has a row for each category, and a last one for any other value.
     """
-    if feature.is_flag and list(categories) == [0, 1]:
-        return np.array([0.0, 1.0]), answers[[0, 1, -1, -1]], Feature()
+    if feature.codes is not None:
+        return _table_of_codes(feature, categories, answers, refuses_others)
     column = _column(feature)
     column.learn(categories, refuses_others=refuses_others)
     gap_rows = {c is None: row for row, c in enumerate(categories) if is_gap(c)}
@@ -68,14 +68,36 @@ def category_table(
     null_row = gap_row if feature.gaps else [*categories, feature.fill].index(feature.fill)
     if np.isnan(answers[null_row]).any():
         gaps.append(Gap(column, "null"))
-    return codes[rows], answers[[*rows, -1, gap_row]], Feature(gaps=frozenset(gaps))
+    table = answers[[*rows, -1, gap_row]]
+    # If others are refused, their row is never used.
+    used = answers[:-1] if refuses_others else answers
+    return codes[rows], table, Feature(gaps=frozenset(gaps), codes=_numbers_in(used))
+
+
+def _table_of_codes(
+    feature: Feature, categories: Sequence[Any], answers: Array, refuses_others: bool
+) -> tuple[Array, Array, Feature]:
+    """For an encoder after another, as when boosting numbers its ordinal codes again."""
+    keys = np.array(categories, float)
+    gap_row = int(np.isnan(keys).argmax()) if np.isnan(keys).any() else -1
+    has_others = not (feature.codes or set()) <= set(keys.tolist())
+    if refuses_others and (has_others or (feature.gaps and gap_row < 0)):
+        raise Unsupported("an encoder that refuses some codes which an earlier encoder can give")
+    rows = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
+    table = answers[[*rows, -1, gap_row]]
+    gaps = feature.gaps if np.isnan(table[-1]).any() else frozenset()
+    return keys[rows], table, Feature(gaps=gaps, codes=_numbers_in(table))
+
+
+def _numbers_in(table: Array) -> frozenset[float]:
+    return frozenset(table[~np.isnan(table)].tolist())
 
 
 def _column(feature: Feature) -> Input:
     if not feature.is_cell or feature.column is None:
         raise Unsupported(
             "categories that are computed by an earlier step",
-            "Only an imputer may stand between a column and its encoder.",
+            "Only an imputer or an encoder may stand between a column and its encoder.",
         )
     return feature.column
 

@@ -60,7 +60,9 @@ def _indicator(fitted: Any, features: Features, markers: Array) -> Transformed:
         if feature.column:
             feature.column.is_tested_for_gaps = True
     steps: list[Step] = [Select(positions), impute.MissingIndicator(markers[positions])]
-    return Transformed(steps, features.replaced([Feature(is_flag=True)] * len(positions)))
+    return Transformed(
+        steps, features.replaced([Feature(codes=frozenset([0, 1]))] * len(positions))
+    )
 
 
 def _markers(missing: Any, features: Features) -> Array:
@@ -95,4 +97,5 @@ def _code(feature: Feature, value: Any) -> float:
 def _filled(feature: Feature, marker: float, fill: Any) -> Feature:
     if not math.isnan(marker) or is_gap(fill) or feature.fill is not None:
         return feature
-    return replace(feature, gaps=frozenset(), fill=fill)
+    codes = feature.codes | {fill} if feature.codes and feature.gaps else feature.codes
+    return replace(feature, gaps=frozenset(), fill=fill, codes=codes)
