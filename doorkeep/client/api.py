@@ -9,7 +9,14 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec.structs import replace
 
-from doorkeep.client.errors import InvalidRequest, ModelChanged, NotFound, UnexpectedReply
+from doorkeep.client.errors import (
+    Forbidden,
+    InvalidRequest,
+    ModelChanged,
+    NotFound,
+    Unauthorized,
+    UnexpectedReply,
+)
 from doorkeep.client.predicting import predict_all
 from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores
 from doorkeep.client.rows import encode_row, frame_labels
@@ -78,9 +85,19 @@ class Client:
     def model(self, path: str) -> Model:
         models = {model.path: model for model in self.models()}
         if path not in models:
+            self._check_scope(path)
             message = f"there is no model at {path}; the routes are {', '.join(models) or 'none'}"
             raise NotFound(message, "not_found", 404)
         return models[path]
+
+    def _check_scope(self, path: str) -> None:
+        """A key is not shown the routes that it may not use, but the public is."""
+        try:
+            public = self._transport.call("/v1/models", _Models, None)[0].data
+        except Unauthorized:  # a service in token mode has no public
+            return
+        if any(model.path == path for model in public):
+            raise Forbidden("this key may not use this route", "route_not_allowed", 403)
 
     def predict(
         self, path: str, rows: Any, *, meanwhile: Callable[[], None] | None = None

@@ -63,6 +63,13 @@ def test_a_bad_row_and_a_wrong_path_have_their_own_errors(client):
         client.model("/irises")
 
 
+def test_a_route_outside_the_keys_scope_is_forbidden_rather_than_missing(service):
+    client = Client(service.url, service.key("--route", "unnamed"))
+    assert [model.path for model in client.models()] == ["/unnamed"]
+    with pytest.raises(Forbidden, match="route_not_allowed"):
+        client.predict("/iris", [ROW, ROW])
+
+
 @pytest.mark.parametrize(("limit", "error"), [("--rpm", RateLimited), ("--daily", QuotaExceeded)])
 def test_a_spent_quota_says_when_to_come_back(service, limit, error):
     client = Client(service.url, service.key(limit, 1), max_wait=0)

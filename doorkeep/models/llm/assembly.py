@@ -37,7 +37,7 @@ def joined(pieces: Sequence[Piece]) -> Piece:
         return ToolCall(first.id, first.name, text)
     if isinstance(last, Reasoning):
         return Reasoning(text, last.source, last.signature)
-    return type(last)(text)  # type: ignore[call-arg]
+    return Text(text) if isinstance(last, Text) else Arguments(text)
 
 
 def coalesced(pieces: Iterable[Piece]) -> list[Piece]:

@@ -1,5 +1,6 @@
 """What goes to a language model and what comes back, in no provider's or wire format's terms."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -118,6 +119,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
+    # They alternate, and none is empty.
     turns: tuple[Message, ...]
     # None if the caller named no limit.
     max_tokens: int | None = None
@@ -134,7 +136,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
         return images_in(self.parts)
 
 
-def images_in(parts: list[Part] | tuple[Part, ...]) -> list[Image]:
+def images_in(parts: Iterable[Part]) -> list[Image]:
     images: list[Image] = []
     for part in parts:
         if isinstance(part, Image):

@@ -55,6 +55,7 @@ _WRONG_HISTORY = {
     r"tool_result|tool_call_id|function (call|response) (turn|parts)": (
         "each tool call in the messages must be followed by its result"
     ),
+    r"non-whitespace text": "this model needs each message to hold more than blanks",
     r"signature": "reasoning and tool calls must be sent back exactly as they came",
 }
 _RETRY_DELAY = re.compile(r'"retrydelay":"([^"]*)s"')

@@ -13,13 +13,17 @@ from doorkeep.models.llm.tokens import PromptSize
 def check_limits(prompt: Prompt, route: LlmRoute) -> None:
     if (prompt.max_tokens or 0) > route.max_tokens:
         raise _invalid(f"max_tokens must be a whole number from 1 to {route.max_tokens}")
-    if PromptSize(prompt).characters > (most := route.max_prompt_characters):
+    size = PromptSize(prompt)
+    if size.characters > (most := route.max_prompt_characters):
         raise _invalid(f"messages must hold at most {most} characters in all, with any tools")
-    if not (images := prompt.images):
+    if not size.images:
         return
     if not route.max_image_bytes:
         raise _invalid("images must be left out: the owner has not turned them on for this model")
-    if sum(len(image.base64.rstrip("=")) * 3 // 4 for image in images) > route.max_image_bytes:
+    if (
+        sum(len(image.base64.rstrip("=")) * 3 // 4 for image in prompt.images)
+        > route.max_image_bytes
+    ):
         raise _invalid(f"images must be at most {route.max_image_bytes} bytes in all")
 
 
@@ -27,9 +31,12 @@ def for_route(prompt: Prompt, route: LlmRoute, provider: type[Provider]) -> Prom
     """Most providers take one system prompt, so the route's own is put in front of the caller's."""
     if route.drop:
         prompt = _without_dropped(prompt, route)
-    system = "\n\n".join(filter(None, (route.system, prompt.system)))
-    turns = alternating(_with_own_reasoning(turn, provider) for turn in prompt.turns)
-    return replace(prompt, system=system, turns=turns)
+    if route.system:
+        prompt = replace(prompt, system="\n\n".join(filter(None, (route.system, prompt.system))))
+    if Reasoning in map(type, prompt.parts):
+        turns = alternating(_with_own_reasoning(turn, provider) for turn in prompt.turns)
+        prompt = replace(prompt, turns=turns)
+    return prompt
 
 
 def _without_dropped(prompt: Prompt, route: LlmRoute) -> Prompt:

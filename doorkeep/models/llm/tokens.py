@@ -51,7 +51,7 @@ def max_text_tokens(text: str) -> int:
 
 def _max_tokens(text: str) -> int:
     data = text.encode()
-    return len(data) - len(_SHRINKING_TRIPLE.findall(data))
+    return len(data) - _SHRINKING_TRIPLE.subn(b"", data)[1]
 
 
 def estimate_text_tokens(text: str) -> int:
@@ -74,7 +74,7 @@ class PromptSize:
         self._tool_items = len(self._json)
         # These can hold the whole reasoning, encrypted.
         self._signature_bytes = 0
-        self._images = 0
+        self.images = 0
         for part in prompt.parts:
             if isinstance(part, Text):
                 self._texts.append(part.text)
@@ -87,9 +87,9 @@ class PromptSize:
             elif isinstance(part, ToolResult):
                 self._texts.append(f"{part.call_id} {part.name} {part.text}")
                 self._tool_items += 1
-                self._images += len(part.images)
+                self.images += len(part.images)
             else:
-                self._images += 1
+                self.images += 1
 
     @property
     def characters(self) -> int:
@@ -106,7 +106,7 @@ class PromptSize:
             + self._messages * _MAX_PER_MESSAGE
             + self._tool_items * _MAX_PER_TOOL_ITEM
             + self._has_instructions * _MAX_FOR_INSTRUCTIONS
-            + self._images * route.image_tokens
+            + self.images * route.image_tokens
         )
 
     def estimate_tokens(self, route: LlmRoute) -> int:
@@ -116,5 +116,5 @@ class PromptSize:
             + self._messages * _USUAL_PER_MESSAGE
             + self._tool_items * _USUAL_PER_TOOL_ITEM
             + self._has_instructions * _USUAL_FOR_INSTRUCTIONS
-            + self._images * min(route.image_tokens, _USUAL_PER_IMAGE)
+            + self.images * min(route.image_tokens, _USUAL_PER_IMAGE)
         )

@@ -123,8 +123,12 @@ def _anthropic_deltas(block, cut):
         pieces = [{"type": "thinking_delta", "thinking": x} for x in cut(block["thinking"])]
         signed = {"type": "signature_delta", "signature": SIGNATURE}
         return {"thinking": "", "signature": ""}, [*pieces, signed]
-    written = ["", *cut(json.dumps(block["input"]) if block["input"] else "")]
+    written = ["", *cut(_compact(block["input"]) if block["input"] else "")]
     return {"input": {}}, [{"type": "input_json_delta", "partial_json": x} for x in written]
+
+
+def _compact(arguments):
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 
 def _gemini(said, cut):

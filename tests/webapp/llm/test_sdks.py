@@ -5,7 +5,10 @@ import json
 import anthropic
 import pydantic
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from tests.models.llm import scripted
 from tests.models.llm.samples import PROVIDERS
 from tests.support.instance import UNLIMITED
 from tests.support.server import Server
@@ -29,15 +32,24 @@ class Report(pydantic.BaseModel):
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("sdks") / "instance")
+def provider():
     with playing() as upstream:
-        upstream.script = forecaster.script
-        server.configure({"llm": forecaster.routes(upstream.url)})
-        try:
-            yield server.start(), server.key(*UNLIMITED, "--tokens", "10000000")
-        finally:
-            server.kill()
+        yield upstream
+
+
+@pytest.fixture(autouse=True)
+def _forecasting(provider):
+    provider.script = forecaster.script
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, provider):
+    server = Server(tmp_path_factory.mktemp("sdks") / "instance")
+    server.configure({"llm": forecaster.routes(provider.url)})
+    try:
+        yield server.start(), server.key(*UNLIMITED, "--tokens", "10000000")
+    finally:
+        server.kill()
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +140,66 @@ def test_a_tool_loop_in_messages(claude, model, stream):
     usage = last.usage
     cached = usage.cache_read_input_tokens + usage.cache_creation_input_tokens
     assert (usage.input_tokens + cached, usage.output_tokens) == (11, 7)
+
+
+def chat_completion(gpt, model, stream):
+    request = {"model": model, "messages": [QUESTION]}
+    if not stream:
+        (choice,) = gpt.chat.completions.create(**request).choices
+    else:
+        with gpt.chat.completions.stream(**request) as events:
+            (choice,) = events.get_final_completion().choices
+    message, calls = choice.message, [call.function for call in choice.message.tool_calls or ()]
+    return (
+        choice.finish_reason,
+        message.content or "",
+        getattr(message, "reasoning_content", ""),
+        [(call.name, json.loads(call.arguments)) for call in calls],
+    )
+
+
+def response_items(gpt, model, stream):
+    """Of a stream, from its deltas, since its last event repeats the whole response."""
+    reply = gpt.responses.create(model=model, input="Hi", stream=stream)
+    if not stream:
+        return [
+            (x.type, x.arguments if x.type == "function_call" else x.content[0].text)
+            for x in reply.output
+        ]
+    items = []
+    for event in reply:
+        if event.type == "response.output_item.added":
+            items.append([event.item.type, ""])
+        elif event.type.endswith(".delta"):
+            items[event.output_index][1] += event.delta
+    return list(map(tuple, items))
+
+
+def message_blocks(claude, model, stream):
+    request = {"model": model, "messages": [QUESTION], "max_tokens": 100}
+    if not stream:
+        reply = claude.messages.create(**request)
+    else:
+        with claude.messages.stream(**request) as events:
+            reply = events.get_final_message()
+    blocks = [block.model_dump(exclude={"id"}, exclude_none=True) for block in reply.content]
+    return reply.stop_reason, reply.usage, blocks
+
+
+@pytest.mark.parametrize("ask", [chat_completion, response_items, message_blocks])
+def test_however_a_stream_is_split_a_client_assembles_the_whole_reply(gpt, claude, provider, ask):
+    client = claude if ask is message_blocks else gpt
+
+    @settings(max_examples=25)
+    @given(st.sampled_from(PROVIDERS), scripted.answers, st.integers(1, 9), st.integers(20, 400))
+    def check(model, said, characters, size):
+        provider.replies(scripted.whole(model, said))
+        whole = ask(client, model, stream=False)
+        data = scripted.stream(model, said, characters)
+        provider.streams(*(data[at : at + size] for at in range(0, len(data), size)))
+        assert ask(client, model, stream=True) == whole
+
+    check()
 
 
 @every_provider

@@ -210,6 +210,13 @@ def test_signed_reasoning_goes_to_no_other_provider(send, upstream, provider):
     assert upstream.received[0].body.count(b"PRIVATE") == (3 if provider == "anthropic" else 0)
 
 
+def test_a_reference_to_reasoning_needs_nothing_stored(send, upstream):
+    post = send("ollama")
+    reference = {"type": "item_reference", "id": post({}, RESPONSES).json["output"][0]["id"]}
+    assert post({"input": [*MESSAGES, reference]}, RESPONSES).status_code == 200
+    assert upstream.received[1].json["messages"] == MESSAGES
+
+
 def test_what_a_provider_cannot_honour_is_refused_by_name_unless_dropped(send, upstream):
     post = send("anthropic")
     broken = {**CALL, "function": {"name": "f", "arguments": "{"}}
@@ -263,7 +270,8 @@ def test_state_hosted_tools_and_addresses_are_refused_by_name(send, upstream):
         (CHAT, {"tools": TOOLS * 2}, "tools must each have a name of their own"),
         (RESPONSES, {"previous_response_id": "r"}, "previous_response_id must be left out"),
         (RESPONSES, {"tools": [{"type": "web_search"}]}, 'tools[0].type must be "function"'),
-        (RESPONSES, {"input": [{"type": "item_reference"}]}, "input[0].type must be"),
+        (RESPONSES, {"input": [{"type": "item_reference", "id": "msg_1"}]}, "input must hold no"),
+        (RESPONSES, {"input": [{"type": "web_search_call"}]}, "input[0].type must be"),
         (RESPONSES, {"background": True}, "background must be left out"),
         (RESPONSES, {"max_output_tokens": 513}, "max_output_tokens must be a whole number"),
         (RESPONSES, {"reasoning": {"depth": 1}}, "reasoning has an unknown field, depth"),

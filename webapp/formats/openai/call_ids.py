@@ -14,6 +14,9 @@ import msgspec
 from doorkeep.models.llm.exchange import Output, Reasoning, ToolCall
 from doorkeep.webapp.formats.llm.history import invalid
 
+# How the ID of a reasoning item in a response begins.
+REASONING_ID = "rs_"
+
 _MARK = "__reasoning__"
 _decode = msgspec.json.Decoder(list[tuple[str, str, str]]).decode
 

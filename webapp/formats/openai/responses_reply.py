@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from doorkeep.models.llm.assembly import text_of
 from doorkeep.models.llm.exchange import Answer, Outcome, Output, Piece, Reasoning, Text, ToolCall
 from doorkeep.webapp.formats.llm.events import Json, StreamWriter, named_event
-from doorkeep.webapp.formats.openai.call_ids import id_for_caller
+from doorkeep.webapp.formats.openai.call_ids import REASONING_ID, id_for_caller
 from doorkeep.webapp.request_state import Charged, RequestState
 
 _INCOMPLETE = {
@@ -118,7 +118,7 @@ def _item(request: RequestState, part: Output, earlier: Sequence[Output]) -> Jso
     text = {field.name: [_content(field, part.text)], **done}
     if isinstance(part, Text):
         return {"type": "message", "id": f"msg_{id}", "role": "assistant", **text}
-    return {"type": "reasoning", "id": f"rs_{id}", "summary": [], **text}
+    return {"type": "reasoning", "id": REASONING_ID + id, "summary": [], **text}
 
 
 def _text_field(request: RequestState, part: Text | Reasoning) -> _TextField:

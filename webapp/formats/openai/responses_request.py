@@ -30,7 +30,7 @@ from doorkeep.webapp.formats.llm.fields import (
     Verbosity,
 )
 from doorkeep.webapp.formats.llm.history import History, image_at, invalid, tool
-from doorkeep.webapp.formats.openai.call_ids import plain_id, reasoning_in
+from doorkeep.webapp.formats.openai.call_ids import REASONING_ID, plain_id, reasoning_in
 from doorkeep.webapp.formats.openai.common import (
     FormatType,
     ImageDetail,
@@ -45,13 +45,10 @@ _PartType = Annotated[
     ],
     rule('a type of text, or "input_image": audio and files are not supported'),
 ]
-_ItemType = Annotated[
-    Literal["message", "reasoning", "function_call", "function_call_output"],
-    rule(
-        '"message", "reasoning", "function_call" or "function_call_output". Nothing is stored: '
-        "for a client that sends an item_reference, set store to false"
-    ),
+_ItemType = Literal[
+    "message", "reasoning", "function_call", "function_call_output", "item_reference"
 ]
+_NOT_STORED = "input must hold no item_reference: nothing is stored, so set store to false"
 _Summary = Literal["auto", "concise", "detailed"]
 
 
@@ -75,6 +72,7 @@ class ResponsesItem(Struct):
     """Other fields are skipped, so that a reply's output can be sent back as it came."""
 
     type: _ItemType = "message"
+    id: str | None = None
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: str | list[ResponsesPart] | None = None
     summary: list[ResponsesPart] | None = None
@@ -96,6 +94,10 @@ class ResponsesItem(Struct):
                 history.add_call(call, reasoning_in(id))
             case ResponsesItem(type="function_call_output", call_id=str(id)):
                 history.add_result(plain_id(id), _parts(self.output))
+            case ResponsesItem(type="item_reference", id=id):
+                # What a provider needs of its reasoning comes back in the ID of its call.
+                if not (id or "").startswith(REASONING_ID):
+                    raise invalid(_NOT_STORED)
             case _:
                 raise invalid("input needs a role in a message, and call_id and name in a call")
 
