@@ -14,21 +14,25 @@ from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.quotas.policies import NO_ROUTE
 from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
-from doorkeep.models.contract import AnyModel, Call
-from doorkeep.scheduling.fair_queue import Busy
-from doorkeep.scheduling.waiting import deadline_paused
+from doorkeep.models.contract import AnyModel
+from doorkeep.webapp.admitted_call import (
+    CHARGED_HEADER,
+    ESTIMATED_HEADER,
+    AdmittedCall,
+    run_with_fallback,
+)
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
 from doorkeep.webapp.guards.credentials import enforce
-from doorkeep.webapp.request_state import Charged, RequestState, current_request
+from doorkeep.webapp.request_state import RequestState, current_request
 from doorkeep.webapp.responses import json_reply, stream_reply
 
 _FINGERPRINT = "X-Model-Fingerprint"
-_MODEL_USED, _CHARGED, _ESTIMATED = "X-Model-Used", "X-Tokens-Charged", "X-Tokens-Estimated"
+_MODEL_USED = "X-Model-Used"
 _METERED_HEADERS = {
     _MODEL_USED: "The route that answered.",
-    _CHARGED: "What the call cost. A stream tells this in its last event, as `charged`.",
-    _ESTIMATED: "`true` if that cost is an estimate.",
+    CHARGED_HEADER: "What the call cost. A stream tells this in its last event, as `charged`.",
+    ESTIMATED_HEADER: "`true` if that cost is an estimate.",
 }
 
 
@@ -50,9 +54,9 @@ def _infer(adapter: Adapter) -> Response:
         _charge(request, FREE)
         return json_reply(adapter.encode(request, inputs))
     admission = request.admission or _charge(request, model.cost(inputs))
-    call = _AdmittedCall(request, admission, model)
+    call = AdmittedCall(request, admission, model)
     if model.fallback and "HTTP_X_MODEL_FINGERPRINT" not in request.environ:
-        call, output = _run_with_fallback(request, call, inputs, stream)
+        call, output = run_with_fallback(request, call, inputs, stream)
     else:
         output = call.run(inputs, stream)
     model = call.model
@@ -64,38 +68,6 @@ def _infer(adapter: Adapter) -> Response:
         return _streamed(stream, output, call)
     call.settle()
     return json_reply(adapter.encode(request, output))
-
-
-def _run_with_fallback(
-    request: RequestState, first: "_AdmittedCall", inputs: Any, stream: Stream | None
-) -> tuple["_AdmittedCall", Any]:
-    """The request moves from route to route, and so is charged to the last one that it reaches."""
-    fallbacks, call = request.service.fallbacks, first
-    failure: RequestError | None = None
-    for model in fallbacks.in_order(first.model, inputs):
-        if call.is_settled or call.model is not model:
-            call.settle(refund=True)
-            admission = _readmit(request, model, model.cost(inputs))
-            if admission.error:
-                failure = failure or (admission.error if model is first.model else None)
-                continue
-            request.route, call = model.name, _AdmittedCall(request, admission, model)
-        try:
-            return call, call.run(inputs, stream, may_fall_back=True)
-        except RequestError as error:
-            if call.is_settled:
-                raise
-            fallbacks.note_outage(model, failure := error)
-    assert failure
-    if call.is_settled:
-        _readmit(request, call.model, FREE)
-    call.fail(failure)
-    raise failure
-
-
-def _readmit(request: RequestState, model: AnyModel, cost: Cost) -> Admission:
-    budget = model.daily_tokens if cost.most else None
-    return request.service.admissions.readmit(request.caller, model.name, cost, budget)
 
 
 def _decode(request: RequestState, adapter: Adapter) -> Decoded:
@@ -137,7 +109,7 @@ def _charge(request: RequestState, cost: Cost) -> Admission:
     return enforce(request, admit(request.caller, model.name, cost, budget))
 
 
-def _streamed(stream: Stream, events: Iterator[Any], call: "_AdmittedCall") -> Response:
+def _streamed(stream: Stream, events: Iterator[Any], call: AdmittedCall) -> Response:
     def settled_at_their_end() -> Iterator[Any]:
         """So that a caller who has seen the stream end also sees what it cost."""
         try:
@@ -146,55 +118,6 @@ def _streamed(stream: Stream, events: Iterator[Any], call: "_AdmittedCall") -> R
             call.settle()
 
     return stream_reply(stream.encode(settled_at_their_end()), stream.content_type, call.settle)
-
-
-class _AdmittedCall(Call):
-    is_settled = False
-
-    def __init__(self, request: RequestState, admission: Admission, model: AnyModel) -> None:
-        service, key = request.service, request.key_id
-        queue, warn = service.queues[model.name], service.warnings.throttled
-        super().__init__(request.id, key, admission.reserved, queue, warn)
-        self._request = request
-        self._admission = admission
-        self.model = model
-
-    def run(self, inputs: Any, stream: Stream | None, *, may_fall_back: bool = False) -> Any:
-        """A failure settles the call, unless it is an outage that cost nothing and may move on."""
-        try:
-            return self.model.stream(inputs, self) if stream else self.model.run(inputs, self)
-        except BaseException as error:
-            self.close()
-            is_outage = isinstance(error, RequestError) and error.is_outage
-            if not (may_fall_back and is_outage and not self.tokens):
-                self.fail(error)
-            raise
-
-    def fail(self, error: BaseException) -> None:
-        # A key that had nothing else on the route was turned away by other keys' load alone.
-        self.settle(refund=isinstance(error, Busy) and not self.queue.has_requests_of(self.key))
-        is_passing = isinstance(error, RequestError) and error.retry_after
-        # OpenAI's clients repeat any 5xx by themselves, which must not buy the same work twice.
-        if self.reserved_tokens and (self.tokens or not is_passing):
-            self._request.headers["X-Should-Retry"] = "false"
-
-    def settle(self, *, refund: bool = False) -> None:
-        """Close the call, and charge what it really cost. Only the first time counts."""
-        self.close()
-        if self.model.is_metered:
-            self._tell_charge()
-        if self.is_settled or not (self.reserved_tokens or self.tokens or refund):
-            return
-        self.is_settled = True
-        with deadline_paused():
-            self._request.service.admissions.settle(self._admission, self.tokens, refund=refund)
-
-    def _tell_charge(self) -> None:
-        request = self._request
-        request.charged = Charged(self.tokens, self.is_estimate)
-        request.headers[_CHARGED] = str(self.tokens)
-        if self.is_estimate:
-            request.headers[_ESTIMATED] = "true"
 
 
 def _describe(adapter: Adapter) -> Operation:

@@ -47,6 +47,8 @@ _NAMES_IN_ERRORS = {
     "tools": r"tools?|functions?|function_?declarations",
     "images": r"images?|image_url|vision|multimodal",
 }
+# Ollama's. Taken for an outage, they would let one caller put a route on its fallback.
+_MISTAKES_CALLED_500 = {"response_format": "schema", "tools": "schema", "images": "image"}
 _WRONG_HISTORY = {
     r"prefill|(must|to) end with a user|final assistant|last (message|role)": (
         "this model needs the messages to end with a user's turn or a tool's result"
@@ -132,6 +134,9 @@ def from_reply(error: object) -> UpstreamError:
 def _callers_mistake(status: int, error_text: str, asked: Collection[str]) -> str | None:
     if status == 429 and _BEYOND_RATE_LIMIT.search(error_text):
         return "the prompt and max_tokens are more than the provider takes in a minute; lower them"
+    if status == 500:
+        signs = _MISTAKES_CALLED_500.items()
+        return next((_refused(x) for x, sign in signs if x in asked and sign in error_text), None)
     if status not in (400, 413, 422) or "stream_options" in error_text:
         return None
     if status == 413 or _TOO_LONG.search(error_text):
@@ -141,8 +146,12 @@ def _callers_mistake(status: int, error_text: str, asked: Collection[str]) -> st
             return mistake
     for name in asked:
         if re.search(rf"\b({_NAMES_IN_ERRORS.get(name, name)})\b", error_text):
-            return f"{name} is not accepted by this model with that value; leave it out"
+            return _refused(name)
     return None
+
+
+def _refused(name: str) -> str:
+    return f"{name} is not accepted by this model with that value; leave it out"
 
 
 def _owners_fix(status: int, error_text: str) -> str:

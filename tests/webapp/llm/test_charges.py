@@ -117,7 +117,7 @@ def test_a_quiet_stream_is_kept_alive(llm_site, upstream, monkeypatch, path):
     site = llm_site()
     pieces = iter(site.post(path, key := site.key(), json=STREAMS[path]).response)
     sign = b"event: ping" if path == ANTHROPIC else b": keep-alive\n\n"
-    assert all(any(piece.startswith(sign) for piece in pieces) for _ in range(2))
+    assert all(any(sign in piece for piece in pieces) for _ in range(2))
     upstream.let_go.set()
     assert (b'"charged"' in b"".join(pieces), spent(site, key)) == (True, (1, USED))
 

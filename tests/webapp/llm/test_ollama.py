@@ -9,7 +9,7 @@ import pytest
 
 from tests.models.llm.real_ollama import CONTEXT_TOKENS, MODEL, serving_smollm
 from tests.support.server import Server, eventually
-from tests.webapp.llm.calls import anthropic_client, error_of, openai_client, route, spent
+from tests.webapp.llm.calls import CHAT, anthropic_client, error_of, openai_client, route, spent
 
 BASES = {"ollama": "", "openai": "/v1", "anthropic": ""}
 every_format = pytest.mark.parametrize("name", BASES)
@@ -114,6 +114,13 @@ def test_ollama_is_made_to_call_a_tool_that_is_required(server):
     (call,) = reply.choices[0].message.tool_calls
     assert (call.function.name, list(json.loads(call.function.arguments))) == ("go", ["to"])
     Trip.model_validate_json(call.function.arguments)
+
+
+def test_a_schema_that_ollama_cannot_use_is_the_callers_mistake(server):
+    output = {"type": "json_schema", "json_schema": {"schema": {"type": "nothing"}}}
+    body = {"model": "ollama", "response_format": output, "max_tokens": 5, **asking("Hi")}
+    reply = server.post(CHAT, server.key(), json=body)
+    assert reply.json()["error"]["message"].startswith("response_format is not accepted")
 
 
 def test_stop_costs_about_what_was_used(server):

@@ -26,19 +26,22 @@ class StreamWriter(ABC):
         self._pieces: list[Piece] = []
 
     def write(self, events: Iterator[Event]) -> Iterator[bytes]:
-        yield self.begin()
+        # The first event is at hand, so one write carries both.
+        unsent = self.begin()
         try:
             for event in events:
                 if isinstance(event, Outcome):
                     outcome = event
                 else:
-                    yield self.keep_alive if isinstance(event, KeepAlive) else self._add(event)
+                    unsent += self.keep_alive if isinstance(event, KeepAlive) else self._add(event)
+                    yield unsent
+                    unsent = b""
         except Exception as error:
             # Clients take a stream that merely stops for a finished one.
             body: Json = msgspec.to_builtins(error_body(self.request, error))
-            yield self.fail({**body, "charged": self.request.charged})
+            yield unsent + self.fail({**body, "charged": self.request.charged})
             return
-        yield self._end_open_part() + self.end(Answer(self.parts, outcome))
+        yield unsent + self._end_open_part() + self.end(Answer(self.parts, outcome))
 
     def _add(self, piece: Piece) -> bytes:
         opening = b""
