@@ -4,11 +4,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.instance import BODY, UNLIMITED, bearer
+from tests.support.instance import BODY, ROW, UNLIMITED, bearer
 from tests.support.raw import add_tls, connect, read_to_end
 from tests.support.server import CHECKOUT, DOORKEEP, GUNICORN, eventually, new_session
 
@@ -81,6 +82,23 @@ def test_a_full_queue_refuses_at_once_and_the_rest_are_served(busy, queue):
     server.release()
     assert [call.result().status_code for call in server.calls] == [200] * (queue + 1)
     assert server.get("/v1/me", server.api_key).json()["remaining"]["daily"] == 10**8 - queue - 2
+
+
+def test_waiting_rows_are_answered_together_and_a_bad_one_fails_alone(busy):
+    server = busy(0, queue_ms=60_000, timeout_ms=60_000)
+    bodies = [[[5.1, 3.5, 1.4, 0.2], ROW], [ROW, [0, 0, 1e308, 1e308]], [ROW], [[6, 2.8, 4.2, 1.3]]]
+
+    def post(rows):
+        return server.post("/predict", server.api_key, json={"inputs": rows}).json()
+
+    with ThreadPoolExecutor(len(bodies)) as pool:
+        replies = pool.map(post, bodies)
+        eventually(lambda: samples(server)[("doorkeep_waiting_requests",)] == len(bodies))
+        server.release()
+    first, bad, *others = replies
+    assert bad["error"]["message"].startswith("inputs[1] holds numbers too large")
+    for rows, reply in zip([bodies[0], *bodies[2:]], [first, *others], strict=True):
+        np.testing.assert_allclose(reply["probabilities"], post(rows)["probabilities"], atol=1e-12)
 
 
 def test_waiting_ends_at_queue_ms_and_a_late_result_is_dropped(busy):
