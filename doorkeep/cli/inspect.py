@@ -9,7 +9,7 @@ import click
 @click.argument("file", type=Path)
 @click.option("--json", "as_json", is_flag=True, help="Print the description as JSON.")
 def command(file: Path, as_json: bool) -> None:
-    """Check a checkpoint, and show its features, classes, scores and fingerprint."""
+    """Check a checkpoint, and show its columns, classes, scores and fingerprint."""
     import json
 
     import msgspec
@@ -18,17 +18,14 @@ def command(file: Path, as_json: bool) -> None:
     from doorkeep.cli.model_summary import show_summary
     from doorkeep.models.tabular.checkpoint import load_model
 
-    classifier = load_model(file)
-    info = classifier.info
+    predictor = load_model(file)
+    info = predictor.info
     if as_json:
-        click.echo(
-            json.dumps(
-                {"width": info.width, "features": info.features, **msgspec.to_builtins(info)},
-                indent=2,
-            )
-        )
+        shown = {"width": info.width, "features": info.features, **msgspec.to_builtins(info)}
+        shown["columns"] = list(map(msgspec.structs.asdict, info.columns))
+        click.echo(json.dumps(shown, indent=2))
         return
-    show_summary(classifier)
+    show_summary(predictor)
     if (scores := info.scores or info.regression_scores) is None:
         click.echo("No scores: the model was imported, not trained by doorkeep.")
         return

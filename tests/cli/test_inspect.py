@@ -18,6 +18,7 @@ def test_it_shows_features_classes_scores_and_fingerprint(tmp_path):
 def test_json_has_the_same(tmp_path):
     shown = json.loads(Instance(tmp_path).run("inspect", IRIS_CHECKPOINT, "--json").stdout)
     assert shown["classes"] == ["setosa", "versicolor", "virginica"]
+    assert (shown["width"], shown["columns"][0]["type"]) == (4, "number")
     assert shown["scores"]["accuracy"] == 0.9
 
 

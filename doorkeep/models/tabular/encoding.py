@@ -40,25 +40,24 @@ class RowEncoder:
     def __init__(self, columns: Sequence[Column], *, keeps_cells: bool = False) -> None:
         """With `keeps_cells` the rows are only checked, and stay as they are."""
         self._columns, self._keeps_cells = columns, keeps_cells
-        self._dtype = object if any(column.is_text for column in columns) else np.float64
-        self._codes = [_codes(column) for column in columns]
+        placed = list(enumerate(columns))
+        self._codes = {at: _codes(column) for at, column in placed if column.categories}
+        self._texts = [at for at, column in placed if column.is_text]
+        self._ignored = [at for at, column in placed if column.ignored]
 
     def encode(self, by_column: Sequence[Sequence[Cell]]) -> Encoded:
         """Takes each column's cells, which are of its type, or None where it is nullable."""
-        values = np.zeros((len(self._columns), len(by_column[0])), self._dtype)
-        unseen: list[tuple[int, int]] = []
-        for position, (column, cells) in enumerate(zip(self._columns, by_column, strict=True)):
-            if codes := self._codes[position]:
-                coded = list(map(codes.get, cells, repeat(UNSEEN)))
-                if UNSEEN in coded:
-                    unseen += self._resolve_unseen(position, cells, coded)
-                values[position] = coded
-            elif column.is_text:
-                values[position] = cells
-            elif not column.ignored:
-                values[position] = np.array(cells, np.float64)
-        if self._keeps_cells:
-            values = np.array(by_column, object)
+        encoded, unseen = list(by_column), list[tuple[int, int]]()
+        for position, codes in self._codes.items():
+            encoded[position] = coded = list(map(codes.get, by_column[position], repeat(UNSEEN)))
+            if UNSEEN in coded:
+                unseen += self._resolve_unseen(position, by_column[position], coded)
+        for position in self._ignored + self._texts:
+            encoded[position] = [0.0] * len(by_column[position])
+        values = np.array(by_column, object) if self._keeps_cells else np.array(encoded, np.float64)
+        if self._texts:
+            values = values.astype(object)
+            values[self._texts] = np.array([by_column[at] for at in self._texts], object)
         return Encoded(np.ascontiguousarray(values.T), sorted(unseen))
 
     def decode(self, values: Array) -> list[list[Cell]]:
@@ -88,11 +87,9 @@ def unseen_value(categories: Sequence[Any]) -> Any:
 
 
 def _codes(column: Column) -> dict[Cell, float]:
-    if column.categories is None:
-        return {}
     codes: dict[Cell, float] = {
         category: float(index if isinstance(category, str) else category)
-        for index, category in enumerate(column.categories)
+        for index, category in enumerate(column.categories or ())
     }
     return codes if column.null_is_unseen else codes | {None: math.nan}
 
