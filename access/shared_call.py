@@ -1,12 +1,11 @@
 """Store work that any number of requests may ask for, and that is done only so often."""
 
-import math
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from doorkeep.scheduling.waiting import in_thread, wait_for
+from doorkeep.scheduling.waiting import in_thread, wait_until_done
 
 
 class SharedCall:
@@ -21,8 +20,7 @@ class SharedCall:
         oldest = time.monotonic() - self._max_age_seconds
         while True:
             began, run = self._run_since(oldest)
-            if not run.done():
-                wait_for(run, math.inf)
+            wait_until_done(run)
             if began >= oldest:
                 run.result()
                 return

@@ -105,14 +105,21 @@ def blocking(
 
     Given `threads`, it queues for one of those instead of starting another.
     """
-    greenlet = current_request_greenlet()
-    if greenlet is None:
+    if current_request_greenlet() is None:
         return work(*arguments)
     future = (threads or _threads()).submit(work, *arguments)
-    future.add_done_callback(lambda _: greenlet.wake())
-    while not future.done():
-        greenlet.suspend(math.inf)
+    wait_until_done(future)
     return future.result()
+
+
+def wait_until_done(future: Future[T]) -> None:
+    """For short work. A caller that has closed only its sending half is still owed the result."""
+    if (greenlet := current_request_greenlet()) is None:
+        futures.wait([future])
+    elif not future.done():
+        future.add_done_callback(lambda _: greenlet.wake())
+        while not future.done():
+            greenlet.suspend(math.inf)
 
 
 def pause(seconds: float) -> None:

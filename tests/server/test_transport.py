@@ -103,10 +103,16 @@ def test_a_caller_that_vanishes_before_100_continue_is_no_internal_error(make_se
 
 
 def test_a_caller_that_closes_its_sending_half_still_gets_the_reply(server):
-    with connect(server) as connection:
-        connection.sendall(head(server, server.key()) + PAYLOAD)
-        connection.shutdown(socket.SHUT_WR)
-        assert read_reply(connection).status == 200
+    time.sleep(1)  # so that /ready has to ask the store again
+    for request in (
+        head(server, start="GET /ready HTTP/1.1", length=None),
+        head(server, server.key(), start="GET /v1/models HTTP/1.1", length=None),
+        head(server, server.key()) + PAYLOAD,
+    ):
+        with connect(server) as connection:
+            connection.sendall(request)
+            connection.shutdown(socket.SHUT_WR)
+            assert read_reply(connection).status == 200
 
 
 def test_callers_that_vanish_while_they_wait_leave_nothing_behind(make_server):
