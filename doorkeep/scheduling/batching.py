@@ -78,7 +78,7 @@ class _Job:
         if not self.items:
             try:
                 self.result.set_result(self.work.finish(self.outputs))
-            except Exception as error:
+            except BaseException as error:
                 self.fail(error)
 
     def fail(self, error: BaseException) -> None:
@@ -207,7 +207,8 @@ def _forward(batch: dict[_Job, int]) -> None:
     items = [item for job, count in batch.items() for item in islice(job.items, count)]
     first, *others = batch
     try:
-        outputs = iter(first.work.forward(items))
+        # Read out here, where a failure is one request's and not the thread's.
+        outputs = iter([each for _, each in zip(items, first.work.forward(items), strict=True)])
     except BaseException as error:
         if not others:
             first.fail(error)

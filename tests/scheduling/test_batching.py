@@ -51,6 +51,8 @@ class Marks(Work):
         return self.items
 
     def finish(self, outputs):
+        if self.fails_in == "late panic":
+            raise type("poisoned", (BaseException,), {})
         if self.fails_in == "finish":
             raise RuntimeError("poisoned")
         return list(outputs)
@@ -152,12 +154,26 @@ def test_a_request_that_gave_up_or_was_turned_away_gets_no_turn(submit, route, b
 
 
 @pytest.mark.parametrize(
-    ("mark", "fails_in"), [(9, "split"), (9, "panic"), (POISON, None), (9, "finish")]
+    ("mark", "fails_in"),
+    [(9, "split"), (9, "panic"), (POISON, None), (9, "finish"), (9, "late panic")],
 )
 def test_a_bad_request_never_fails_its_batch_mates(submit, route, mark, fails_in):
     first, before, bad, after = submit(0), submit(1), submit(mark, fails_in=fails_in), submit(2)
     assert results(route, first, before, after) == [[0], [1], [2]]
     assert str(bad.exception(30)) == "poisoned"
+
+
+@pytest.mark.parametrize(
+    ("forward", "failure"),
+    [(lambda items: (1 / 0 for _ in items), ZeroDivisionError), (lambda items: [], ValueError)],
+)
+def test_a_model_that_gives_too_few_outputs_fails_one_request(batcher, route, forward, failure):
+    route.released.set()
+    bad = Marks(route, [[1]])
+    bad.forward = forward
+    with pytest.raises(failure):
+        batcher.run(bad, route.queue, "key", seconds=10)
+    assert batcher.run(Marks(route, [[2]]), route.queue, "key", seconds=10) == [2]
 
 
 def test_quick_work_stays_on_its_thread_unless_the_model_is_in_use(submit, route, batcher):
