@@ -1,5 +1,6 @@
 """What the access rules need from a database. Each back end implements this and no more."""
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,12 @@ T = TypeVar("T")
 Batch = list[tuple[Any, ...]]
 
 BATCH_ROWS = 5000
+
+
+def access_command(store_name: str) -> str:
+    """For advice, which without --db would act on whatever store the current folder has."""
+    # A server's name lacks the user and the password.
+    return f"doorkeep access --db {'URL' if '://' in store_name else shlex.quote(store_name)}"
 
 
 class StoreUnavailable(DoorkeepError):
@@ -37,10 +44,11 @@ class NoStore(StoreUnavailable):
 
 class StoreLost(StoreUnavailable):
     def __init__(self, name: str) -> None:
+        command = access_command(name)
         super().__init__(
             f"The store of keys at {name} is gone, and none was made in its place. Put it back, or "
-            "run `doorkeep access restore BACKUP --new`. To start again with no keys, run "
-            "`doorkeep access init`."
+            f"run `{command} restore BACKUP --new`. To start again with no keys, run "
+            f"`{command} init`."
         )
 
 

@@ -8,7 +8,7 @@ from itertools import product
 from benchmarks.faults.checks import await_that, check_sqlite, require
 from benchmarks.faults.scenario import Rows, Scenario
 
-_ADVICE = "access restore BACKUP --new"
+_ADVICE = "restore BACKUP --new"
 
 
 def replaced() -> Rows:

@@ -1,5 +1,7 @@
 """An instance that has had a store makes no new one unasked."""
 
+import re
+import shlex
 import shutil
 
 import pytest
@@ -82,6 +84,17 @@ def test_a_store_from_before_markers_is_remembered_from_its_first_opening(tmp_pa
     instance.configure({})
     elsewhere = Instance(tmp_path / "elsewhere")
     assert REFUSAL in elsewhere.run("access", "--db", instance.database, "issue", "App").stderr
+
+
+def test_the_advice_reaches_a_store_that_the_configuration_does_not_name(tmp_path):
+    instance, file = Instance(tmp_path / "instance"), tmp_path / "other place.sqlite3"
+    issue = ("access", "--db", file, "issue", "App")
+    instance.run(*issue)
+    file.unlink()
+    _, *advice = shlex.split(re.findall("`(.*?)`", instance.run(*issue).stderr)[-1])
+    instance.run(*advice)
+    assert "App" in instance.owner(*issue[1:])
+    assert not instance.database.exists()
 
 
 def test_a_leftover_log_tells_of_a_store_that_no_marker_does(tmp_path):

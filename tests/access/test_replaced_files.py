@@ -12,7 +12,7 @@ from tests.access.harness import Harness
 from tests.support.instance import FORM, UNLIMITED, Instance
 from tests.support.server import eventually
 
-REFUSAL = "doorkeep access restore BACKUP --new"
+REFUSAL = "restore BACKUP --new"
 
 
 def put(how, source, target):
@@ -187,6 +187,28 @@ def test_with_no_log_beside_it_any_copy_is_taken_as_it_is(sqlite_harness):
         instance.issue()
         names = run_sql(instance.database, "SELECT app_name FROM applicants ORDER BY 1")
         assert names == [("Saved",), ("Test",)]
+
+
+def test_the_empty_log_that_a_read_only_program_leaves_refuses_no_backup(sqlite_harness):
+    file, _ = saved_then_changed(sqlite_harness, by_backup)
+    sqlite_harness.close()
+    with closing(sqlite3.connect(f"file:{sqlite_harness.database}?mode=ro", uri=True)) as reader:
+        reader.execute("SELECT * FROM usage").fetchall()
+    assert (sqlite_harness.folder / "access.sqlite3-wal").read_bytes() == b""
+    put("cp", file, sqlite_harness.database)
+    assert [row["app_name"] for row in sqlite_harness.json("list")] == ["Saved"]
+
+
+def test_without_stamps_a_log_that_was_set_aside_is_applied_to_no_file(sqlite_harness):
+    file, _ = saved_then_changed(sqlite_harness, by_cp_while_stopped)
+    crashed = crashed_copy(sqlite_harness)
+    put("cp", file, crashed.database)
+    assert REFUSAL in crashed.run("access", "list").stderr
+    (crashed.folder / "access.sqlite3-stamps").unlink()
+    assert "Nothing tells whether" in crashed.run("access", "list").stderr
+    assert crashed.database.read_bytes() == file.read_bytes()
+    (crashed.folder / "access.sqlite3-wal-orphaned").unlink()
+    assert "Saved" in crashed.owner("list")
 
 
 @pytest.mark.parametrize("sql", ["VACUUM", "ANALYZE", "DELETE FROM routes"])

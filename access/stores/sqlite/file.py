@@ -59,6 +59,12 @@ class DatabaseFile:
     def is_at_its_path(self) -> bool:
         return _has_identity(self.path, self._identity)
 
+    def has_log(self, *, even_if_empty: bool) -> bool:
+        try:
+            return self.log.stat().st_size > 0 or even_if_empty
+        except FileNotFoundError:
+            return False
+
     def remember_log(self) -> None:
         self._log_identity = _identity(self.log)
 

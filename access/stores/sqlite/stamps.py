@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from doorkeep.access.stores.database import StoreUnavailable
+from doorkeep.access.stores.database import StoreUnavailable, access_command
 from doorkeep.access.stores.sqlite.file import DatabaseFile
 
 # A migration, ANALYZE or VACUUM adds 1 to the cookie for each change of the schema.
@@ -38,7 +38,16 @@ class FileReplaced(StoreUnavailable):
             f"{file.path} was deleted or replaced while it was in use, and its log of recent "
             "changes belongs to the earlier file. Put that file back. To go on from a backup "
             f"instead, stop the service, move away any {file.path.name} that is there now, and run "
-            "`doorkeep access restore BACKUP --new`."
+            f"`{access_command(str(file.path))} restore BACKUP --new`."
+        )
+
+
+class UnclaimedLog(StoreUnavailable):
+    def __init__(self, file: DatabaseFile) -> None:
+        super().__init__(
+            f"{file.orphaned_log} holds the recent changes of a database that was replaced. "
+            f"Nothing tells whether {file.path.name} is now that database. If it is, rename the "
+            f"log to {file.log.name}. If not, delete the log, which would damage it."
         )
 
 

@@ -17,7 +17,7 @@ from doorkeep.access.stores.sqlite import stamps
 from doorkeep.access.stores.sqlite.connection import MAX_LOG_PAGES, SqliteConnection
 from doorkeep.access.stores.sqlite.file import DatabaseFile
 from doorkeep.access.stores.sqlite.pool import ConnectionPool
-from doorkeep.access.stores.sqlite.stamps import FileReplaced, StampRecord, Stamps
+from doorkeep.access.stores.sqlite.stamps import FileReplaced, StampRecord, Stamps, UnclaimedLog
 from doorkeep.files import flush
 
 
@@ -35,9 +35,11 @@ class WriteAheadLog:
 
     def check_before_opening(self) -> None:
         """Refuse a file that the log beside it would damage. No connection may have read it yet."""
-        if self._file.log.exists() or self._file.orphaned_log.exists():
+        file, recorded = self._file, self._recorded()
+        # A program that opens the file read-only leaves an empty log, which belongs to any file.
+        if file.has_log(even_if_empty=bool(recorded)) or file.orphaned_log.exists():
             self._keep_log_with_its_file()
-        elif self._recorded():
+        elif recorded:
             self._forget_deleted_log()
 
     def open(self) -> None:
@@ -113,10 +115,12 @@ class WriteAheadLog:
     def _keep_log_with_its_file(self) -> None:
         try:
             with self._record(write=False) as record:
-                stamps.check(self._file, record.get())
+                stamps.check(self._file, recorded := record.get())
         except FileReplaced:
             self._file.set_log_aside()
             raise
+        if not (recorded or self._is_open) and self._file.orphaned_log.exists():
+            raise UnclaimedLog(self._file)
         self._file.bring_log_back()
 
     def _forget_deleted_log(self) -> None:
