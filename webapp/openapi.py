@@ -125,6 +125,7 @@ def _operation(
         ]
     if endpoint.path.endswith(PATH_PARAMETER):
         name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+        name |= {"example": operation.example["name"]} if operation.example else {}
         entry["parameters"] = [name, *entry.get("parameters", ())]
     if operation.request:
         errors.update(_BODY_ERRORS)

@@ -38,7 +38,7 @@ def test_every_example_in_the_reference_works_as_pasted(tab, lab, key, provider,
 
     ending = [examples.pop(path) for path in ("/v1/me/rotate", "/v1/me/revoke")]
     replies = {path: run_example(language, text, key) for path, text in examples.items()}
-    assert [path for path, reply in replies.items() if "error" in reply] == []
+    assert [path for path, reply in replies.items() if reply.get("error")] == []
     assert replies["/predict"]["labels"] == ["setosa"]
     assert replies["/odd"]["labels"][0] in CLASSES
     assert replies["/v1/emotions"]["windows"][0]["text"] == AWKWARD

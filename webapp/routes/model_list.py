@@ -60,7 +60,10 @@ def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list
         description="With an approved key, only those that it may use.",
         reply=reply_type,
     )
-    of_one = Operation(summary="Show one model", reply=entry, errors=("not_found",))
+    example = {"name": served[0][1].name} if served else None
+    of_one = Operation(
+        summary="Show one model", example=example, reply=entry, errors=("not_found",)
+    )
     return [
         Endpoint(_PATH, "GET", _PATH, list_all, lambda: of_all, format=_FORMAT),
         Endpoint(_PATH, "GET", _PATH + PATH_PARAMETER, show_one, lambda: of_one, format=_FORMAT),

@@ -97,7 +97,9 @@ function details(spec, { method, path, operation }) {
     reply(spec, status, success),
     disclosure("Error codes", () => pairs(codes)),
   );
-  return [text, examples(method, path, operation).element];
+  const parameter = operation.parameters?.find((each) => each.in === "path");
+  const target = parameter ? path.replace(`{${parameter.name}}`, parameter.example) : path;
+  return [text, examples(method, target, operation).element];
 }
 
 function entry(spec, described) {

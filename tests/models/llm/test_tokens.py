@@ -55,3 +55,31 @@ def test_a_long_run_of_combining_marks_takes_no_quadratic_time():
 def test_the_estimate_is_near_the_truth_on_prose_and_code(count, file):
     text = Path(file).read_text()
     assert 1 / 1.5 <= estimate_text_tokens(text) / count(text) <= 1.5
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        (
+            "灯塔建在海边的岩石上，守塔人每天傍晚点亮灯，直到天亮才熄灭。",  # noqa: RUF001
+            (30, 47, 33),
+        ),
+        (
+            "灯台は海辺の岩の上に立っていて、番人は毎晩あかりをともします。",
+            (27, 33, 26),
+        ),
+        (
+            "등대는 바닷가 바위 위에 서 있고, 등대지기는 저녁마다 불을 밝힙니다.",
+            (27, 37, 24),
+        ),
+        (
+            "Der Leuchtturm steht auf einem Felsen, und der Wärter "
+            "zündet jeden Abend das Licht an.",
+            (23, 26, 24),
+        ),
+    ],
+    ids=["zh", "ja", "ko", "de"],
+)
+def test_the_estimate_is_near_the_truth_in_other_languages(text, counts):
+    """SmolLM2 knows little but English. These are o200k_base's, cl100k_base's and Tekken's."""
+    assert max(counts) / 1.5 <= estimate_text_tokens(text) <= min(counts) * 1.5
