@@ -211,6 +211,15 @@ def test_without_stamps_a_log_that_was_set_aside_is_applied_to_no_file(sqlite_ha
     assert "Saved" in crashed.owner("list")
 
 
+def test_damaged_stamps_come_with_a_way_out_that_loses_nothing(sqlite_harness):
+    saved_then_changed(sqlite_harness, by_backup)
+    crashed = crashed_copy(sqlite_harness)
+    (stamps := crashed.folder / "access.sqlite3-stamps").write_bytes(bytes(1024))
+    assert "delete it" in crashed.run("access", "list").stderr
+    stamps.unlink()
+    assert "Latest" in crashed.owner("list")
+
+
 @pytest.mark.parametrize("sql", ["VACUUM", "ANALYZE", "DELETE FROM routes"])
 def test_another_programs_changes_and_checkpoints_are_no_replacement(sqlite_harness, sql):
     _, key = sqlite_harness.grant()

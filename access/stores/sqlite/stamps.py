@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from doorkeep.access.stores.database import StoreUnavailable, access_command
+from doorkeep.access.stores.sqlite.connection import is_damage
 from doorkeep.access.stores.sqlite.file import DatabaseFile
 
 # A migration, ANALYZE or VACUUM adds 1 to the cookie for each change of the schema.
@@ -94,4 +95,7 @@ def stamp_record(file: DatabaseFile, wait_seconds: float, *, write: bool) -> Ite
             yield StampRecord(connection)
             connection.commit()
     except (OSError, sqlite3.Error) as error:
-        raise StoreUnavailable(f"Cannot use {file.stamps}: {error}.") from error
+        is_lost = isinstance(error, sqlite3.Error) and is_damage(error)
+        advice = f" It holds no keys: delete it, unless you have just replaced {file.path.name}."
+        message = f"Cannot use {file.stamps}: {error}.{advice if is_lost else ''}"
+        raise StoreUnavailable(message) from error
