@@ -22,6 +22,11 @@ def checked_columns(rows: Any, info: ModelInfo) -> list[list[Cell]]:
 
 
 def _columns(rows: Any, info: ModelInfo) -> list[Sequence[Any]]:
+    if not info.features and any(isinstance(name, str) for name in getattr(rows, "columns", ())):
+        raise DoorkeepError(
+            "The model has no column names to match the DataFrame's. If its columns are in the "
+            "model's order, give frame.to_numpy()."
+        )
     if hasattr(rows, "iloc"):
         return _frame_columns(rows if rows.ndim == 2 else rows.to_frame(), info)
     if hasattr(rows, "to_dicts"):  # polars

@@ -197,6 +197,14 @@ def test_dates_as_categories_are_refused():
         from_sklearn(fitted(only(OneHotEncoder(), ["name"]), frame=frame))
 
 
+def test_a_frame_with_names_is_not_matched_to_a_model_without_by_position():
+    frame = pd.DataFrame({"b": [0.0, 1.0], "a": [1.0, 0.0]})
+    ours = from_sklearn(LogisticRegression().fit(frame.to_numpy(), [0, 1]))
+    with pytest.raises(DoorkeepError, match=r"give frame\.to_numpy"):
+        ours.predict_proba(frame[["a", "b"]])
+    assert ours.predict(pd.DataFrame(frame.to_numpy())).tolist() == [0, 1]
+
+
 def test_a_frame_is_read_by_name_and_a_bad_cell_is_named():
     original = fitted(prepared(LogisticRegression(), OneHotEncoder()))
     ours, expected = from_sklearn(original), original.predict_proba(NEW)
