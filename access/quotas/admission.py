@@ -10,7 +10,6 @@ from doorkeep.access.keys import applications
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.quotas import holds, ledger, policies
 from doorkeep.access.quotas.callers import Admission, Caller
-from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.access.quotas.rules import (
     Quota,
     affordable,
@@ -25,6 +24,7 @@ from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
+from doorkeep.scheduling.coalescing import Coalescer
 
 _PROBE_SECONDS = 1.0
 _STATUS_MESSAGES = {
@@ -90,7 +90,7 @@ class AdmissionControl:
         self.screen = Screen(database, clock)
         self._database = database
         self._config = config
-        self._groups: GroupCommit[Admission] = GroupCommit()
+        self._groups: Coalescer[_Call, Admission] = Coalescer()
         self._settlements = Settlements(database)
         self._probe = SharedCall(self._write_probe, _PROBE_SECONDS)
         limited = config.requests_per_minute is not None and config.access.token is None
@@ -144,7 +144,7 @@ class AdmissionControl:
 
     def _commit_decision(self, call: _Call) -> Admission:
         return self._groups.run(
-            call, lambda count: self._database.write(partial(self._decide, call, count))
+            call, call, lambda calls: self._database.write(partial(self._decide, call, len(calls)))
         )
 
     def _decide(self, call: _Call, count: int, transaction: Transaction) -> list[Admission]:

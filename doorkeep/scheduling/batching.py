@@ -17,11 +17,13 @@ from functools import cache
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.fair_queue import FairQueue, Ticket
 from doorkeep.scheduling.waiting import time_left, wait_for
 
 Item = TypeVar("Item", bound=Sized)
 T = TypeVar("T")
+_Outputs = list[Any] | BaseException
 
 
 class Work(ABC, Generic[Item, T]):
@@ -33,8 +35,11 @@ class Work(ABC, Generic[Item, T]):
     # Long requests that take turns all finish late. One that would have to sit through more than
     # this keeps waiting, so that overload ends in some 503s and not in a timeout for all.
     max_backlog: float = math.inf
-    # Quick work that finds the model free runs at once, on the caller's thread.
+    # Quick work that finds the model free runs on the caller's thread. Its `split` must not fail.
     is_quick = False
+    # A pass costs much more than this work's share of it, so quick work that arrives together is
+    # worth a turn of the event loop to join.
+    is_worth_joining = False
     # Of these, one turn splits only one.
     is_slow_to_split = False
 
@@ -93,6 +98,7 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=f"doorkeep-{name}")
         # Held for every forward pass, on whichever thread.
         self._model_lock = threading.Lock()
+        self._arrivals: Coalescer[Work[Any, Any], _Outputs | None] = Coalescer()
         self._jobs_lock = threading.Lock()
         self._jobs: list[_Job] = []
         self._is_working = False
@@ -102,11 +108,15 @@ class Batcher:
 
     def run(self, work: Work[Any, T], queue: FairQueue, key: str, seconds: float = math.inf) -> T:
         """Wait in `queue`, and then for the result, for `seconds` or the request's own deadline."""
-        if work.is_quick and not self._is_working and self._model_lock.acquire(blocking=False):
-            try:
-                return work.finish([*work.forward(work.split())])
-            finally:
-                self._model_lock.release()
+        if work.is_quick and not self._is_working:
+            if work.is_worth_joining:
+                outputs = self._arrivals.run(work.forward, work, self._forward_if_free)
+            else:
+                (outputs,) = self._forward_if_free([work])
+            if isinstance(outputs, BaseException):
+                raise outputs
+            if outputs is not None:
+                return work.finish(outputs)
         until = time.monotonic() + min(seconds, time_left())
         job = self._submit(work, queue, key)
         try:
@@ -116,6 +126,14 @@ class Batcher:
         finally:
             job.is_abandoned = True
             queue.leave(job.ticket)
+
+    def _forward_if_free(self, works: list[Work[Any, Any]]) -> Sequence[_Outputs | None]:
+        if not self._model_lock.acquire(blocking=False):
+            return [None] * len(works)
+        try:
+            return _forward(works[0], [work.split() for work in works])
+        finally:
+            self._model_lock.release()
 
     def _submit(self, work: Work[Any, Any], queue: FairQueue, key: str) -> _Job:
         with self._jobs_lock:
@@ -167,13 +185,13 @@ class Batcher:
             if not batch or (fits and job.work.forward == batch[0].work.forward):
                 batch.append(job)
                 size += job.size_left
-        _forward({job: len(job.items) for job in batch})
+        _take_turn({job: len(job.items) for job in batch})
 
     def _long_turn(self) -> None:
         self._start_long_jobs()
         if due := next((job for job in _live(self._long) if job.has_started), None):
             self._long.sort(key=lambda job: (job.caller == due.caller, job is due))
-            _forward({due: max(1, due.work.batch_size // max(map(len, due.items)))})
+            _take_turn({due: max(1, due.work.batch_size // max(map(len, due.items)))})
 
     def _start_long_jobs(self) -> None:
         started: Counter[tuple[FairQueue, str]] = Counter()
@@ -200,24 +218,23 @@ def _in_turn(jobs: list[_Job]) -> list[_Job]:
     return sorted(jobs, key=lambda job: places.get(job.ticket, -1))
 
 
-def _forward(batch: dict[_Job, int]) -> None:
+def _take_turn(batch: dict[_Job, int]) -> None:
     """One pass over the next so many items of each job."""
     for job in batch:
         job.start()
-    items = [item for job, count in batch.items() for item in islice(job.items, count)]
-    first, *others = batch
+    parts = [list(islice(job.items, count)) for job, count in batch.items()]
+    for job, outputs in zip(batch, _forward(next(iter(batch)).work, parts), strict=True):
+        job.fail(outputs) if isinstance(outputs, BaseException) else job.deliver(outputs)
+
+
+def _forward(work: Work[Any, Any], parts: list[list[Any]]) -> list[_Outputs]:
+    """One pass over several requests' items. If it fails, only the request at fault does."""
+    items = [item for part in parts for item in part]
     try:
-        # Read out here, where a failure is one request's and not the thread's.
-        outputs = iter([each for _, each in zip(items, first.work.forward(items), strict=True)])
+        outputs = iter([output for _, output in zip(items, work.forward(items), strict=True)])
+        return [list(islice(outputs, len(part))) for part in parts]
     except BaseException as error:
-        if not others:
-            first.fail(error)
-            return
-        for job, count in batch.items():  # Alone, only the request at fault fails.
-            _forward({job: count})
-        return
-    for job, count in batch.items():
-        job.deliver(list(islice(outputs, count)))
+        return [_forward(work, [part])[0] for part in parts] if parts[1:] else [error]
 
 
 @cache

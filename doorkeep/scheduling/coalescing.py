@@ -1,6 +1,6 @@
-"""Identical calls that arrive together share one transaction, and so one lock and one commit.
+"""Requests that arrive together share one piece of work: a transaction, or a forward pass.
 
-A group closes before its transaction begins, so no call is judged by what was true before it came.
+A group closes before its work begins, so no request is judged by what was true before it came.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from doorkeep.scheduling.waiting import RequestGreenlet, current_request_greenlet
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 # A turn of the loop costs a tenth of a small request. When calls come singly, most skip it.
@@ -19,9 +20,10 @@ _CHECK_EVERY = 16
 _STUCK_SECONDS = 0.05
 
 
-class _Group(Generic[T]):
-    def __init__(self, leader: RequestGreenlet) -> None:
+class _Group(Generic[Item, T]):
+    def __init__(self, leader: RequestGreenlet, item: Item) -> None:
         self.members = [leader]
+        self.items = [item]
         self.results: Sequence[T] = ()
         self.failure: BaseException | None = None
 
@@ -33,23 +35,24 @@ class _Group(Generic[T]):
         return self.results[place]
 
 
-class GroupCommit(Generic[T]):
+class Coalescer(Generic[Item, T]):
     """Request greenlets share one thread, so nothing here needs a lock."""
 
     def __init__(self) -> None:
-        self._forming: dict[Hashable, _Group[T]] = {}
+        self._forming: dict[Hashable, _Group[Item, T]] = {}
         self._working: set[Hashable] = set()
         self._lone_calls = 0
 
-    def run(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> T:
-        """`work` gets the size of the group, and gives a result for each member in order."""
+    def run(self, call: Hashable, item: Item, work: Callable[[list[Item]], Sequence[T]]) -> T:
+        """`work` gets the items of all with an equal `call`, and gives a result for each."""
         greenlet = current_request_greenlet()
         if greenlet is None:
-            return work(1)[0]
+            return work([item])[0]
         if group := self._forming.get(call):
             group.members.append(greenlet)
+            group.items.append(item)
             return group.result(len(group.members) - 1)
-        group = self._forming[call] = _Group(greenlet)
+        group = self._forming[call] = _Group(greenlet, item)
         if self._lone_calls < _CALLS_BEFORE_SKIPPING or self._lone_calls % _CHECK_EVERY == 0:
             # One turn of the loop, for those whose requests have already arrived.
             greenlet.suspend(0)
@@ -59,17 +62,17 @@ class GroupCommit(Generic[T]):
         return group.result(0)
 
     def _await_turn(self, call: Hashable, greenlet: RequestGreenlet) -> None:
-        """Only so that groups grow under load. It is the store that keeps them apart."""
+        """Only so that groups grow under load. Keeping them apart is up to the work."""
         until = time.monotonic() + _STUCK_SECONDS
         while call in self._working and time.monotonic() < until:
             greenlet.suspend(until)
 
-    def _lead(self, call: Hashable, work: Callable[[int], Sequence[T]]) -> None:
+    def _lead(self, call: Hashable, work: Callable[[list[Item]], Sequence[T]]) -> None:
         group = self._forming.pop(call)
         self._lone_calls = self._lone_calls + 1 if len(group.members) == 1 else 0
         self._working.add(call)
         try:
-            group.results = work(len(group.members))
+            group.results = work(group.items)
         except BaseException as failure:
             group.failure = failure
         self._working.discard(call)

@@ -56,7 +56,7 @@ def start(call):
     def run():
         try:
             greenlet.outcome = call()
-        except OSError as error:
+        except (OSError, RuntimeError) as error:
             greenlet.outcome = error
 
     greenlet = RequestGreenlet(run, wake=lambda: None)

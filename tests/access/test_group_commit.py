@@ -1,47 +1,47 @@
 """Calls that share a transaction get what they would have got one after the other."""
 
 from doorkeep.access.quotas.callers import Caller
-from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.cost import Cost
+from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import finish, start
 from tests.support.server import eventually
 
 
 def test_a_call_that_comes_after_the_transaction_began_is_in_the_next_group(monkeypatch):
-    monkeypatch.setattr("doorkeep.access.quotas.group_commit._STUCK_SECONDS", 60)
-    groups, sizes = GroupCommit(), []
+    monkeypatch.setattr("doorkeep.scheduling.coalescing._STUCK_SECONDS", 60)
+    groups, sizes = Coalescer(), []
 
-    def work(count):
-        sizes.append(count)
+    def work(items):
+        sizes.append(count := len(items))
         number = len(sizes)
         current_request_greenlet().suspend(0)
         if number == 2:
             raise OSError
         return [(number, place) for place in range(count)]
 
-    early = [start(lambda: groups.run("same", work)) for _ in range(3)]
+    early = [start(lambda: groups.run("same", None, work)) for _ in range(3)]
     early[0].switch()
-    late = [start(lambda: groups.run("same", work)) for _ in range(2)]
+    late = [start(lambda: groups.run("same", None, work)) for _ in range(2)]
     late[0].switch()
     assert sizes == [3]
     assert finish(early) == [(1, 0), (1, 1), (1, 2)]
     assert [type(outcome) for outcome in finish(late)] == [OSError, OSError]
-    assert finish([start(lambda: groups.run("same", work))]) == [(3, 0)]
+    assert finish([start(lambda: groups.run("same", None, work))]) == [(3, 0)]
 
 
 def test_a_group_does_not_sit_out_the_wait_of_a_stuck_one_before_it():
-    groups, sizes = GroupCommit(), []
+    groups, sizes = Coalescer(), []
 
-    def work(count):
-        sizes.append(count)
+    def work(items):
+        sizes.append(count := len(items))
         while len(sizes) < 2:
             current_request_greenlet().suspend(0)
         return [count] * count
 
-    stuck = start(lambda: groups.run("same", work))
+    stuck = start(lambda: groups.run("same", None, work))
     stuck.switch()
-    late = [start(lambda: groups.run("same", work)) for _ in range(2)]
+    late = [start(lambda: groups.run("same", None, work)) for _ in range(2)]
 
     def has_ended():
         late[0].switch()

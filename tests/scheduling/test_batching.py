@@ -1,11 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from doorkeep.errors import RequestError
 from doorkeep.scheduling.batching import Batcher, Work
 from doorkeep.scheduling.fair_queue import FairQueue, QueueLimits
+from tests.access.harness import finish, start
 from tests.support.server import eventually
 
 POISON = -1
@@ -183,3 +185,17 @@ def test_quick_work_stays_on_its_thread_unless_the_model_is_in_use(submit, route
     work = Marks(route, [[3]])
     work.is_quick, work.forward = True, lambda _: [threading.current_thread()]
     eventually(lambda: batcher.run(work, route.queue, "a") == [threading.current_thread()])
+
+
+def test_quick_requests_that_arrive_together_share_a_pass_and_a_bad_one_fails_alone(route, batcher):
+    def arrive(*marks):
+        works = [Marks(route, [[mark]]) for mark in marks]
+        for work in works:
+            work.is_quick = work.is_worth_joining = True
+        return finish([start(partial(batcher.run, work, route.queue, "a")) for work in works])
+
+    route.released.set()
+    assert arrive(1, 2, 3) == [[1], [2], [3]]
+    assert route.passes == [[1, 2, 3]]
+    before, bad, after = arrive(4, POISON, 5)
+    assert (before, str(bad), after) == ([4], "poisoned", [5])

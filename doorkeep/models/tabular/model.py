@@ -31,6 +31,7 @@ Output = tuple[Answer, Sequence[tuple[int, int]]]
 
 # About a millisecond of work. Up to here, handing over to a thread would cost more than it frees.
 _QUICK_MULTIPLICATIONS = 20_000_000
+_MAX_JOINED_ROWS = 8
 
 
 class TabularModel(Model[TableRoute, Rows, Output]):
@@ -63,6 +64,9 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         self._run = predictor.run
         self._quick_rows = _QUICK_MULTIPLICATIONS // predictor.multiplications_per_row
         self._batch_rows = self._max_rows if predictor.may_join_requests else 0
+        # Trees and preprocessing make many calls to numpy, however few the rows.
+        is_worth_joining = predictor.may_join_requests and not predictor.is_bare_network
+        self._joined_rows = _MAX_JOINED_ROWS if is_worth_joining else 0
         self._order.save()
         super().load()
 
@@ -76,7 +80,9 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         values, unseen = rows
         if self._order.places:
             values = values.take(self._order.places, axis=1)
-        work = _Prediction(values, self._forward, self._batch_rows, len(values) <= self._quick_rows)
+        work = _Prediction(values, self._forward, self._batch_rows)
+        work.is_quick = len(values) <= self._quick_rows
+        work.is_worth_joining = len(values) <= self._joined_rows
         try:
             return batcher("tables").run(work, call.queue, call.key), unseen
         except OutOfRange as error:
@@ -106,14 +112,10 @@ class _Prediction(Work[Array, Answer]):
     """A request's rows are one item, since even the largest request is brief."""
 
     def __init__(
-        self,
-        rows: Array,
-        forward: Callable[[list[Array]], Sequence[Answer]],
-        batch_size: int,
-        is_quick: bool,
+        self, rows: Array, forward: Callable[[list[Array]], Sequence[Answer]], batch_size: int
     ) -> None:
         self._rows = rows
-        self.forward, self.batch_size, self.is_quick = forward, batch_size, is_quick
+        self.forward, self.batch_size = forward, batch_size
 
     def split(self) -> list[Array]:
         return [self._rows]
