@@ -13,11 +13,12 @@ def from_the_guide(language, lab, name="callers"):
 
 
 def test_the_shell_examples_run_in_order_on_one_key(lab, provider):
-    apply, *calls = from_the_guide("sh", lab)
+    apply, *calls, revoke = from_the_guide("sh", lab)
     application = run_example("curl", apply)
     lab.owner("approve", application["request_id"])
     replies = [run_example("curl", call, application["api_key"]) for call in calls]
-    predicted, read, generated, me, rotated, revoked = replies
+    predicted, read, generated, me, rotated = replies
+    revoked = run_example("curl", revoke, rotated["api_key"])
     assert (predicted["labels"], read["labels"]) == (["virginica"], ["gratitude"])
     assert generated["text"] == "Hello there"
     assert [each["status"] for each in (me, rotated, revoked)] == ["approved"] * 2 + ["revoked"]

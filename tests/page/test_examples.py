@@ -36,17 +36,15 @@ def test_every_example_in_the_reference_works_as_pasted(tab, lab, key, provider,
     assert examples.keys() == paths.keys()
     assert key not in "".join(examples.values())
 
-    ending = [examples.pop(path) for path in ("/v1/me/rotate", "/v1/me/revoke")]
+    rotate, revoke = [examples.pop(path) for path in ("/v1/me/rotate", "/v1/me/revoke")]
     replies = {path: run_example(language, text, key) for path, text in examples.items()}
     assert [path for path, reply in replies.items() if reply.get("error")] == []
     assert replies["/predict"]["labels"] == ["setosa"]
     assert replies["/odd"]["labels"][0] in CLASSES
     assert replies["/v1/emotions"]["windows"][0]["text"] == AWKWARD
     assert provider.received[0].json["messages"] == [{"role": "user", "content": AWKWARD}]
-    assert [run_example(language, text, key)["status"] for text in ending] == [
-        "approved",
-        "revoked",
-    ]
+    rotated = run_example(language, rotate, key)
+    assert run_example(language, revoke, rotated["api_key"])["status"] == "revoked"
 
 
 def test_the_playgrounds_code_follows_the_form_and_holds_the_key_only_on_request(tab, key):
