@@ -8,14 +8,22 @@ class Cost(Struct, frozen=True):
     output_tokens: int = 0
     # The caller named no output limit, so a budget that covers less may lower it.
     output_is_flexible: bool = False
+    # For a long prompt, whose bound lies far above its cost: a generous estimate. A budget with no
+    # other call in flight needs room only for this, and then holds the whole bound all the same.
+    likely_input_tokens: int | None = None
 
     @property
     def most(self) -> int:
         return self.input_tokens + self.output_tokens
 
     @property
+    def least_input(self) -> int:
+        return self.likely_input_tokens or self.input_tokens
+
+    @property
     def least(self) -> int:
-        return self.input_tokens + 1 if self.output_is_flexible else self.most
+        """The smallest budget that lets the call go ahead."""
+        return self.least_input + (1 if self.output_is_flexible else self.output_tokens)
 
 
 FREE = Cost()

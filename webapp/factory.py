@@ -18,7 +18,7 @@ from doorkeep.webapp.guards.request_checks import (
     check_target,
     check_transport,
 )
-from doorkeep.webapp.inference import inference_endpoint
+from doorkeep.webapp.inference.endpoints import inference_endpoint
 from doorkeep.webapp.openapi import RouteGroup, describe_api
 from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import error_reply

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from doorkeep.access.clock import DAY, SECOND, seconds_until
 from doorkeep.cost import FREE, Cost
@@ -88,13 +89,13 @@ def affordable(states: Sequence[QuotaState], cost: Cost) -> Cost:
     """With a flexible output lowered to what the budgets cover. It may still not fit."""
     if not cost.output_is_flexible:
         return cost
-    free = free_soon = cost.most
+    free = free_soon = cost.output_tokens
     for state in states:
-        if state.quota.tokens is not None:
-            free = min(free, state.quota.tokens - state.tokens_today)
-            free_soon = min(free_soon, state.quota.tokens - state.tokens_today + state.tokens_held)
-    worth_waiting_for = min(free_soon - cost.input_tokens, _MIN_OUTPUT_TOKENS)
-    return Cost(cost.input_tokens, max(free - cost.input_tokens, worth_waiting_for, 1))
+        if (budget := state.quota.tokens) is not None:
+            free = min(free, _room_for_output(state, budget, cost))
+            free_soon = min(free_soon, _room_once_settled(state, budget, cost))
+    output = max(free, min(free_soon, _MIN_OUTPUT_TOKENS), 1)
+    return replace(cost, output_tokens=output, output_is_flexible=False)
 
 
 def quota_error(states: Sequence[QuotaState], cost: Cost = FREE) -> RequestError | None:
@@ -114,22 +115,31 @@ def beyond_any_budget(quotas: list[Quota], cost: Cost) -> RequestError | None:
             return RequestError(
                 "invalid_request",
                 f"the request could cost {cost.least} tokens, and {quota.holder} may use "
-                f"{quota.tokens} a day: {_what_would_fit(cost, quota.tokens)}",
+                f"{quota.tokens} a day: {_what_would_fit(quota.tokens - cost.least_input)}",
             )
     return None
 
 
-def _what_would_fit(cost: Cost, tokens: int) -> str:
-    output = tokens - cost.input_tokens
+def _room_for_output(state: QuotaState, budget: int, cost: Cost) -> int:
+    inputs = cost.input_tokens if state.tokens_held else cost.least_input
+    return budget - state.tokens_today - inputs
+
+
+def _room_once_settled(state: QuotaState, budget: int, cost: Cost) -> int:
+    """At best: if the calls in flight turn out to cost nothing."""
+    return budget - state.tokens_today + state.tokens_held - cost.least_input
+
+
+def _what_would_fit(output: int) -> str:
     return f"max_tokens of {output} would fit" if output > 0 else "the prompt alone is too long"
 
 
 def _budget_block(state: QuotaState, budget: int, cost: Cost) -> _Block:
-    free, held = left(budget, state.tokens_today), state.tokens_held
-    limit = f"{budget} tokens per UTC day, of which {free} are left"
-    limit += f" while calls in flight hold {held}" if held else ""
-    limit += f"; the request could cost {cost.most}, and {_what_would_fit(cost, free)}"
-    may_fit_soon = state.tokens_today - held + cost.most <= budget
+    fitting = _what_would_fit(_room_for_output(state, budget, cost))
+    limit = f"{budget} tokens per UTC day, of which {left(budget, state.tokens_today)} are left"
+    limit += f" while calls in flight hold {state.tokens_held}" if state.tokens_held else ""
+    limit += f"; the request could cost {cost.most}, and {fitting}"
+    may_fit_soon = cost.output_tokens <= _room_once_settled(state, budget, cost)
     until = state.now + _HELD_TOKENS_WAIT if may_fit_soon else state.day_ends_at
     return _Block("token_budget_exceeded", state, limit, until)
 
@@ -140,7 +150,11 @@ def _blocks(state: QuotaState, cost: Cost) -> list[_Block]:
         limit = f"{quota.per_day} {quota.unit} per UTC day"
         blocks.append(_Block("daily_quota_exceeded", state, limit, state.day_ends_at))
     budget = quota.tokens
-    if cost.most and budget is not None and state.tokens_today + cost.most > budget:
+    if (
+        budget is not None
+        and cost.most
+        and cost.output_tokens > _room_for_output(state, budget, cost)
+    ):
         blocks.append(_budget_block(state, budget, cost))
     if quota.per_window is not None and state.in_window >= quota.per_window:
         limit = f"{quota.per_window} {quota.unit} in {quota.window_seconds} seconds"

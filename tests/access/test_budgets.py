@@ -59,6 +59,24 @@ def test_a_flexible_output_gets_what_is_left_but_is_not_squeezed_by_calls_in_fli
     assert admit(1000).error.retry_after == UNTIL_MIDNIGHT
 
 
+def test_a_long_prompt_needs_room_for_its_estimate_but_then_has_the_budget_to_itself(harness):
+    _, key = harness.grant(tokens=100_000)
+    long, short = Cost(110_000, 500, likely_input_tokens=60_000), Cost(10, 10)
+
+    def admit(cost):
+        return harness.admit(key, "generate", cost)
+
+    first = admit(long)
+    assert first.reserved.most == 110_500
+    assert [admit(cost).error.retry_after for cost in (long, short)] == [2, 2]
+    harness.admissions.settle(first, 27_000)
+    other = admit(short)
+    assert admit(long).error.retry_after == 2
+    harness.admissions.settle(other, 20)
+    harness.admissions.settle(admit(long), 27_000)
+    assert admit(long).error.retry_after == UNTIL_MIDNIGHT
+
+
 def test_no_run_of_calls_overshoots_and_a_short_wait_is_always_possible(sqlite_harness):
     harness, budget = sqlite_harness, 3000
     costs = st.builds(Cost, st.integers(1, 900), st.integers(1, 2000), st.booleans())

@@ -1,4 +1,4 @@
-"""The one path of every call to a model: admit, decode, reserve, run, settle, encode.
+"""The view of every path that calls a model: admit, decode, reserve, run, settle, encode.
 
 The blueprint's guard has admitted the caller by the time `_infer` runs.
 """
@@ -15,15 +15,15 @@ from doorkeep.access.quotas.policies import NO_ROUTE
 from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
-from doorkeep.webapp.admitted_call import (
+from doorkeep.webapp.endpoint import Endpoint, Operation
+from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
+from doorkeep.webapp.guards.credentials import enforce
+from doorkeep.webapp.inference.admitted_call import (
     CHARGED_HEADER,
     ESTIMATED_HEADER,
     AdmittedCall,
     run_with_fallback,
 )
-from doorkeep.webapp.endpoint import Endpoint, Operation
-from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
-from doorkeep.webapp.guards.credentials import enforce
 from doorkeep.webapp.request_state import RequestState, current_request
 from doorkeep.webapp.responses import json_reply, stream_reply
 

@@ -26,6 +26,10 @@ _log = logging.getLogger("doorkeep")
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 SAMPLE_PROMPT = "Name three things that a doorkeeper does."
 
+# A shorter prompt's bound keeps little of a budget out of use, and then nothing can overrun.
+_LONG_PROMPT_TOKENS = 16_384
+_ESTIMATE_MARGIN = 1.5
+
 
 class LlmLimits(msgspec.Struct, kw_only=True):
     max_tokens: int
@@ -114,8 +118,11 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
         return PromptSize(self._for_provider(prompt)).estimate_tokens(self.settings)
 
     def cost(self, prompt: Prompt) -> Cost:
-        inputs = PromptSize(self._for_provider(prompt)).max_tokens(self.settings)
-        return Cost(inputs, prompt.max_tokens or self.settings.max_tokens, not prompt.max_tokens)
+        size, settings = PromptSize(self._for_provider(prompt)), self.settings
+        bound, likely = size.max_tokens(settings), None
+        if bound > _LONG_PROMPT_TOKENS:
+            likely = min(bound, round(size.estimate_tokens(settings) * _ESTIMATE_MARGIN))
+        return Cost(bound, prompt.max_tokens or settings.max_tokens, not prompt.max_tokens, likely)
 
     def run(self, prompt: Prompt, call: Call) -> Answer:
         return self._call_provider(prompt, call, stream=False).whole()

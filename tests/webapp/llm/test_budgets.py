@@ -151,3 +151,9 @@ def test_any_run_of_calls_is_charged_what_a_simple_ledger_would_charge(llm_site,
         assert spent(site, key) == (requests, tokens)
 
     check()
+
+
+def test_110_kb_of_chinese_is_usable_on_a_fresh_default_budget(llm_site, upstream):
+    site = llm_site(max_prompt_characters=200_000)
+    reply = site.post("/generate", key := site.key(), json={"prompt": "世界很大。" * 7400})
+    assert (reply.status_code, spent(site, key)) == (200, (1, USED))
