@@ -11,6 +11,7 @@ import click
 from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
+from doorkeep.layout import counted
 from doorkeep.tables import TableOptions
 from doorkeep.tables.formats import names_plain_text
 from doorkeep.terminal import printable
@@ -152,7 +153,7 @@ def _what_is_kept(scoring: "Scoring", error: DoorkeepError | None = None) -> str
 def _report(scoring: "Scoring") -> None:
     output = scoring.output
     earlier = f" ({scoring.resumed_rows:,} from before)" if scoring.resumed_rows else ""
-    click.echo(printable(f"Wrote {output.rows:,} rows{earlier} to {output.path}."))
+    click.echo(printable(f"Wrote {counted(output.rows, 'row')}{earlier} to {output.path}."))
     if output.skipped:
         click.echo(f"{output.skipped:,} of them could not be scored, and have no result.")
     if output.ends_in_totals:

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import doorkeep
 from tests.models.tabular.passengers import FRAME, fitted, passengers
+from tests.support.instance import BODY
 from tests.webapp.test_typed_route import as_json, client_for
 
 NEW = passengers(1, 10)
@@ -77,3 +81,17 @@ def test_any_object_with_predict_or_predict_proba_will_do(tmp_path):
     assert client_for(tmp_path, Coin(), **named)([1, 2])["probabilities"] == [[0.25, 0.75]]
     with pytest.raises(doorkeep.ConfigError, match="neither predict_proba nor predict"):
         client_for(tmp_path, object(), native=True)
+
+
+def test_a_slow_estimator_holds_up_no_checkpoint(tmp_path, iris_file):
+    model = Ridge().fit(np.eye(2), [0, 1])
+    app = doorkeep.app(instance=tmp_path).allow_anonymous().limits(queue_ms=50)
+    app = app.model("/slow", model, native=True).model("/predict", iris_file).wsgi()
+    entered, released = threading.Event(), threading.Event()
+    model.predict = lambda rows: (entered.set(), released.wait(30), np.zeros(len(rows)))[-1]
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(app.test_client().post, "/slow", json={"inputs": [[1, 2]]})
+        assert entered.wait(30)
+        quick = app.test_client().post("/predict", json=BODY)
+        released.set()
+    assert (quick.status_code, slow.result().status_code) == (200, 200)

@@ -45,6 +45,8 @@ class TabularModel(Model[TableRoute, Rows, Output]):
                 f"{self._checkpoint} holds a {info.task}. Put {settings.path} in a "
                 f"[[{info.task}]] table, not a [[{settings.task}]] one."
             )
+        # Nothing bounds the time of an owner's own estimator, so no checkpoint waits for one.
+        self._batcher_name = "native" if isinstance(given, NativePredictor) else "tables"
         self._max_rows = rows_that_fit(settings, info, config.limits)
         self._order = ColumnOrder(config.instance, settings.path, info.width, info.features)
         self._served = _in_callers_order(info, self._order)
@@ -84,7 +86,7 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         work.is_quick = len(values) <= self._quick_rows
         work.is_worth_joining = len(values) <= self._joined_rows
         try:
-            return batcher("tables").run(work, call.queue, call.key), unseen
+            return batcher(self._batcher_name).run(work, call.queue, call.key), unseen
         except OutOfRange as error:
             raise RequestError("invalid_input", f"inputs[{error.row}] {error.problem}") from None
 
