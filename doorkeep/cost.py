@@ -1,9 +1,11 @@
 """The most that a call can cost, as its model states it and its budgets reserve it."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 
-class Cost(Struct, frozen=True):
+class Cost(Struct, frozen=True, dict=True):
     input_tokens: int = 0
     output_tokens: int = 0
     # The caller named no output limit, so a budget that covers less may lower it.
@@ -12,7 +14,7 @@ class Cost(Struct, frozen=True):
     # other call in flight needs room only for this, and then holds the whole bound all the same.
     likely_input_tokens: int | None = None
 
-    @property
+    @cached_property
     def most(self) -> int:
         return self.input_tokens + self.output_tokens
 

@@ -1,5 +1,6 @@
 import sys
 
+import flask
 import pytest
 
 import doorkeep
@@ -150,3 +151,14 @@ def test_route_defaults_hold_in_any_order_and_a_routes_own_setting_wins(
 def test_an_unfit_path_or_model_is_a_config_error_too(method, call):
     with pytest.raises(doorkeep.ConfigError, match=rf"^{method}\(\): "):
         call()
+
+
+def test_hooks_that_a_program_adds_to_the_flask_app_run(tmp_path, iris_file):
+    app = doorkeep.app(instance=tmp_path).model("/predict", iris_file).allow_anonymous().wsgi()
+    ran = []
+    app.before_request(lambda: ran.append(flask.request.url_rule.rule))
+    app.after_request(lambda response: ran.append(response.status_code) or response)
+    app.teardown_request(lambda _: ran.append("request"))
+    app.teardown_appcontext(lambda _: ran.append("context"))
+    assert app.test_client().post("/predict", json={"inputs": [[1, 2, 3, 4]]}).json["labels"]
+    assert ran == ["/predict", 200, "request", "context"]

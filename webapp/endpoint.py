@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
-
-from flask import Response
+from wsgiref.types import WSGIApplication
 
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
@@ -56,7 +55,7 @@ class Endpoint:
     name: str
     method: Literal["GET", "POST"]
     path: str
-    view: Callable[[], Response]
+    view: Callable[[], WSGIApplication]
     # None leaves the endpoint out of the API description.
     describe: Callable[[], Operation] | None
     takes_query: bool = False

@@ -3,11 +3,19 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
-from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Blueprint, Flask, Request, Response
+from flask import (
+    Blueprint,
+    Flask,
+    Request,
+    Response,
+    appcontext_tearing_down,
+    request_finished,
+    request_tearing_down,
+)
 from flask.sessions import NullSession, SessionInterface
-from werkzeug.routing import MapAdapter
+from werkzeug.routing import MapAdapter, Rule
 
 from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint
 from doorkeep.webapp.request_log import record_request
@@ -23,6 +31,17 @@ class _NoSessions(SessionInterface):
 
     def save_session(self, app: Flask, session: object, response: Response) -> None:
         """There are no cookies."""
+
+
+class _MatchedRule(MapAdapter):
+    """The path has been looked up already. Matching it again is 7 of a request's 200 calls."""
+
+    def __init__(self, rule: Rule) -> None:
+        super().__init__(rule.map, "", "/", None, "http", rule.rule, "GET")
+        self._rule = rule
+
+    def match(self, *_: Any, return_rule: bool = False, **_options: Any) -> Any:
+        return self._rule if return_rule else self._rule.endpoint, {}
 
 
 class DoorkeepFlask(Flask):
@@ -46,8 +65,8 @@ class DoorkeepFlask(Flask):
                 self._by_prefix[path.removesuffix(PATH_PARAMETER) + "/"] = endpoint
             else:
                 self._endpoints[path] = endpoint
-            self._url_adapters[path] = self.url_map.bind("", path_info=path, default_method=method)
         self.register_blueprint(blueprint)
+        self._url_adapters = {rule.rule: _MatchedRule(rule) for rule in self.url_map.iter_rules()}
 
     def create_url_adapter(self, request: Request | None) -> MapAdapter | None:
         """Only a known path has one, so nothing is redirected and no slashes are merged.
@@ -59,6 +78,28 @@ class DoorkeepFlask(Flask):
 
     def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
         return func
+
+    def dispatch_request(self) -> WSGIApplication:
+        """`check_target` has refused any request without an endpoint."""
+        endpoint = CURRENT.get().endpoint
+        assert endpoint
+        return endpoint.view()
+
+    # Flask's work for hooks of these three kinds weighs on a small request. doorkeep has no such
+    # hooks, but an owner's program may add some to `App.wsgi()`.
+
+    def finalize_request(self, rv: Any, from_error_handler: bool = False) -> Any:
+        if callable(rv) and not (self.after_request_funcs or request_finished.receivers):
+            return rv
+        return super().finalize_request(rv, from_error_handler)
+
+    def do_teardown_request(self, *arguments: Any, **options: Any) -> None:
+        if self.teardown_request_funcs or request_tearing_down.receivers:
+            super().do_teardown_request(*arguments, **options)
+
+    def do_teardown_appcontext(self, *arguments: Any, **options: Any) -> None:
+        if self.teardown_appcontext_funcs or appcontext_tearing_down.receivers:
+            super().do_teardown_appcontext(*arguments, **options)
 
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request, body = self.respond(environ, start_response)

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from contextlib import suppress
 from functools import lru_cache
 
 from doorkeep.webapp.request_state import Charged, RequestState
@@ -32,8 +31,10 @@ def _log_request(request: RequestState, seconds: float) -> None:
         f"status={request.status} code={request.error_code or '-'} ms={seconds * 1000:.1f}"
         f"{_cost(request.charged) if request.charged else ''}\n"
     )
-    with suppress(OSError):  # a full disk or a closed pipe is no reason to fail a request
+    try:
         sys.stderr.write(line)
+    except OSError:  # a full disk or a closed pipe is no reason to fail a request
+        return
 
 
 def _cost(charged: Charged) -> str:

@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import cast
+from http import HTTPStatus
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
@@ -17,19 +17,24 @@ from doorkeep.webapp.request_state import RequestState, current_request
 
 _log = logging.getLogger("doorkeep")
 
-_JSON = "application/json"
+_STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
 
 
-class _JsonResponse(Response):
+class JsonReply:
+    """A WSGI callable, as a view may return. A `Response` costs 6% of a small request."""
+
+    def __init__(self, data: bytes, status: int) -> None:
+        self._data, self._status = data, status
+
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        """Skips werkzeug's repairs to redirects and lengths, a tenth of a small request's time."""
-        start_response(self.status, self.headers.to_wsgi_list())
-        return () if environ["REQUEST_METHOD"] == "HEAD" else cast(list[bytes], self.response)
+        headers = [("Content-Type", "application/json"), ("Content-Length", str(len(self._data)))]
+        start_response(_STATUS_LINES[self._status], headers)
+        return () if environ["REQUEST_METHOD"] == "HEAD" else (self._data,)
 
 
 def json_reply(
     body: object, status: int = 200, headers: Mapping[str, str] | None = None
-) -> Response:
+) -> JsonReply:
     request, data = current_request(), msgspec.json.encode(body)
     limit = request.service.config.limits.reply_bytes
     if len(data) > limit and status == 200 and request.environ["REQUEST_METHOD"] == "POST":
@@ -39,7 +44,7 @@ def json_reply(
     request.headers["Cache-Control"] = "no-store"
     if headers:
         request.headers.update(headers)
-    return _JsonResponse(data, status, content_type=_JSON)
+    return JsonReply(data, status)
 
 
 def stream_reply(
@@ -61,7 +66,7 @@ def error_body(request: RequestState, error: Exception) -> object:
     return request.format.encode_error(_for_the_caller(request, error))
 
 
-def error_reply(exception: Exception) -> Response:
+def error_reply(exception: Exception) -> JsonReply:
     request = current_request()
     error = _for_the_caller(request, exception)
     headers = dict(error.headers)

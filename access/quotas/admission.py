@@ -168,25 +168,24 @@ class AdmissionControl:
             applicable.append(policies.of_peer_posts(self._config, call.caller.peer))
         if call.is_readmission:
             applicable = [replace(quota, per_window=None) for quota in applicable]
-        # Like any other invalid body, an impossible one costs a request and no tokens.
-        impossible = None if call.is_readmission else beyond_any_budget(applicable, call.cost)
-        cost = FREE if impossible else call.cost
         stored = ledger.read_states(transaction, applicable)
-        if cost.most:
-            wanted = cost.most * count
+        cost, impossible = FREE, None
+        if wanted := call.cost.most * count:
+            # Like any other invalid body, an impossible one costs a request and no tokens.
+            impossible = None if call.is_readmission else beyond_any_budget(applicable, call.cost)
+            cost = FREE if impossible else call.cost
             stored = [holds.with_held_tokens(transaction, each, wanted) for each in stored]
         states, admissions = stored, []
         for _ in range(count):
-            granted, hold = affordable(states, cost), None
-            error = quota_error(states, granted)
+            granted = affordable(states, cost) if cost.output_is_flexible else cost
+            error, hold = quota_error(states, granted), None
             if error is None and call.charging:
                 tokens = granted.most
                 states = [after_charge(each, tokens) for each in states]
                 hold = holds.add(transaction, states, tokens) if tokens else None
+            error = error or impossible
             admissions.append(
-                Admission(
-                    error or impossible, own.subject, tuple(states), call.route, granted, hold
-                )
+                Admission(error, own.subject, tuple(states), call.route, granted, hold)
             )
         if states is not stored:
             for before, after in zip(stored, states, strict=True):

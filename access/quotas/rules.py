@@ -86,9 +86,7 @@ def end_of_day(day: int) -> int:
 
 
 def affordable(states: Sequence[QuotaState], cost: Cost) -> Cost:
-    """With a flexible output lowered to what the budgets cover. It may still not fit."""
-    if not cost.output_is_flexible:
-        return cost
+    """With its output lowered to what the budgets cover. It may still not fit."""
     free = free_soon = cost.output_tokens
     for state in states:
         if (budget := state.quota.tokens) is not None:
@@ -100,7 +98,9 @@ def affordable(states: Sequence[QuotaState], cost: Cost) -> Cost:
 
 def quota_error(states: Sequence[QuotaState], cost: Cost = FREE) -> RequestError | None:
     """Of all limits that block one more request, the one with the longest wait."""
-    blocks = [block for state in states for block in _blocks(state, cost)]
+    blocks = []
+    for state in states:
+        blocks += _blocks(state, cost)
     return max(blocks, key=attrgetter("until")).error() if blocks else None
 
 
@@ -134,11 +134,12 @@ def _what_would_fit(output: int) -> str:
     return f"max_tokens of {output} would fit" if output > 0 else "the prompt alone is too long"
 
 
-def _budget_block(state: QuotaState, budget: int, cost: Cost) -> _Block:
-    fitting = _what_would_fit(_room_for_output(state, budget, cost))
+def _budget_block(state: QuotaState, budget: int, cost: Cost) -> _Block | None:
+    if cost.output_tokens <= (room := _room_for_output(state, budget, cost)):
+        return None
     limit = f"{budget} tokens per UTC day, of which {left(budget, state.tokens_today)} are left"
     limit += f" while calls in flight hold {state.tokens_held}" if state.tokens_held else ""
-    limit += f"; the request could cost {cost.most}, and {fitting}"
+    limit += f"; the request could cost {cost.most}, and {_what_would_fit(room)}"
     may_fit_soon = cost.output_tokens <= _room_once_settled(state, budget, cost)
     until = state.now + _HELD_TOKENS_WAIT if may_fit_soon else state.day_ends_at
     return _Block("token_budget_exceeded", state, limit, until)
@@ -150,12 +151,9 @@ def _blocks(state: QuotaState, cost: Cost) -> list[_Block]:
         limit = f"{quota.per_day} {quota.unit} per UTC day"
         blocks.append(_Block("daily_quota_exceeded", state, limit, state.day_ends_at))
     budget = quota.tokens
-    if (
-        budget is not None
-        and cost.most
-        and cost.output_tokens > _room_for_output(state, budget, cost)
-    ):
-        blocks.append(_budget_block(state, budget, cost))
+    is_metered = cost.input_tokens or cost.output_tokens
+    if is_metered and budget is not None and (block := _budget_block(state, budget, cost)):
+        blocks.append(block)
     if quota.per_window is not None and state.in_window >= quota.per_window:
         limit = f"{quota.per_window} {quota.unit} in {quota.window_seconds} seconds"
         blocks.append(_Block("rate_limited", state, limit, state.window_frees_at))

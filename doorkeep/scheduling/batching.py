@@ -111,12 +111,18 @@ class Batcher:
         if work.is_quick and not self._is_working:
             if work.is_worth_joining:
                 outputs = self._arrivals.run(work.forward, work, self._forward_if_free)
-            else:
-                (outputs,) = self._forward_if_free([work])
-            if isinstance(outputs, BaseException):
-                raise outputs
-            if outputs is not None:
-                return work.finish(outputs)
+                if isinstance(outputs, BaseException):
+                    raise outputs
+                if outputs is not None:
+                    return work.finish(outputs)
+            elif self._model_lock.acquire(blocking=False):
+                try:
+                    return work.finish([*work.forward(work.split())])
+                finally:
+                    self._model_lock.release()
+        return self._run_in_turn(work, queue, key, seconds)
+
+    def _run_in_turn(self, work: Work[Any, T], queue: FairQueue, key: str, seconds: float) -> T:
         until = time.monotonic() + min(seconds, time_left())
         job = self._submit(work, queue, key)
         try:

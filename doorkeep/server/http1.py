@@ -43,6 +43,7 @@ class Http1Handler:
         self._connection = connection
         self._current = current
         self._limits = current().config.limits
+        self._timeout = self._limits.timeout_ms / 1000
         self._request = RequestParser(connection, self._limits)
         self._environ = {**environ, "wsgi.input": self._request}
         self._status = ""
@@ -53,13 +54,10 @@ class Http1Handler:
         try:
             while self._answer():
                 request.finish()
-                connection.await_next_request(self._timeout())
+                connection.await_next_request(self._timeout)
             connection.linger(expect_more=request.expects_input)
         except (ConnectionClosed, RequestError):
             return
-
-    def _timeout(self) -> float:
-        return self._current().config.limits.timeout_ms / 1000
 
     def _answer(self) -> bool:
         """Whether the connection can carry another request."""
@@ -67,7 +65,7 @@ class Http1Handler:
         with self._current() as loaded:
             request, body = loaded.app.respond(environ, self._start_response)
             keep_alive = self._request.can_be_followed and not self._connection.greenlet.stopping
-            # A reload may have changed the limits that this connection's parser holds.
+            # A reload may have changed the limits that this connection holds.
             keep_alive &= loaded.config.limits == self._limits
             try:
                 self._send(environ, body, keep_alive)
@@ -82,7 +80,7 @@ class Http1Handler:
 
     def _read_head(self) -> WSGIEnvironment:
         self._request.await_start()
-        self._connection.start_deadline(self._timeout())
+        self._connection.start_deadline(self._timeout)
         environ = self._environ.copy()
         try:
             self._request.read_head(environ)
@@ -95,7 +93,7 @@ class Http1Handler:
 
     def _send(self, environ: WSGIEnvironment, body: Iterable[bytes], keep_alive: bool) -> None:
         connection = self._connection
-        fields = "".join([f"{name}: {value}\r\n" for name, value in self._headers])
+        fields = "\r\n".join([*map(": ".join, self._headers), ""])
         is_stream = "Content-Length: " not in fields and _has_body(environ, self._status)
         is_chunked = is_stream and environ.get("SERVER_PROTOCOL") == "HTTP/1.1"
         fields += "Transfer-Encoding: chunked\r\n" if is_chunked else ""
@@ -105,12 +103,12 @@ class Http1Handler:
         for piece in filter(None, body):
             if is_stream:
                 # A stream has its route's time limit; this one is for a peer that stops reading.
-                connection.start_deadline(self._timeout())
+                connection.start_deadline(self._timeout)
             connection.send(b"%x\r\n%b\r\n" % (len(piece), piece) if is_chunked else piece)
             if is_stream:
                 connection.flush()
         if is_stream:
-            connection.start_deadline(self._timeout())
+            connection.start_deadline(self._timeout)
             connection.send(b"0\r\n\r\n" if is_chunked else b"")
 
 

@@ -17,6 +17,7 @@ from doorkeep.webapp.request_state import RequestState
 _UNKNOWN_KEY = ("unauthorized", "key_replaced")
 _KEY_ERRORS = (*_UNKNOWN_KEY, "key_pending", "key_denied", "key_revoked", "key_expired")
 _QUOTA_ERRORS = ("rate_limited", "daily_quota_exceeded")
+_SMALL_BODY_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,15 @@ def admit_caller(request: RequestState) -> None:
     """Where only the body can tell the model or the cost, `inference` charges after reading it."""
     require_ready(request)
     admissions, caller, model = request.service.admissions, _identify(request), request.model
-    if model is None:
-        enforce(request, admissions.precheck(caller, policies.NO_ROUTE))
-    elif model.is_metered:
-        enforce(request, admissions.precheck(caller, model.name))
-    else:
+    if model and not model.is_metered:
         request.admission = enforce(request, admissions.admit(caller, model.name))
+    elif not (_has_small_body(request) and admissions.screen.keys.has(caller.key)):
+        enforce(request, admissions.precheck(caller, model.name if model else policies.NO_ROUTE))
+
+
+def _has_small_body(request: RequestState) -> bool:
+    """Reading one costs less than asking the store twice, and the charge checks the same things."""
+    return 0 < int(request.environ.get("CONTENT_LENGTH") or 0) <= _SMALL_BODY_BYTES
 
 
 def require_token_if_set(request: RequestState) -> None:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
-
-from flask import Response
+from wsgiref.types import WSGIApplication
 
 from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.quotas.policies import NO_ROUTE
@@ -45,7 +44,7 @@ def inference_endpoint(path: str, adapter: Adapter, model: AnyModel | None = Non
     )
 
 
-def _infer(adapter: Adapter) -> Response:
+def _infer(adapter: Adapter) -> WSGIApplication:
     request = current_request()
     inputs, stream = _decode(request, adapter)
     model = request.model
@@ -109,7 +108,7 @@ def _charge(request: RequestState, cost: Cost) -> Admission:
     return enforce(request, admit(request.caller, model.name, cost, budget))
 
 
-def _streamed(stream: Stream, events: Iterator[Any], call: AdmittedCall) -> Response:
+def _streamed(stream: Stream, events: Iterator[Any], call: AdmittedCall) -> WSGIApplication:
     def settled_at_their_end() -> Iterator[Any]:
         """So that a caller who has seen the stream end also sees what it cost."""
         try:

@@ -1,9 +1,9 @@
 """Applying for a key, and looking after one's own."""
 
 from typing import Annotated, Literal
+from wsgiref.types import WSGIApplication
 
 import msgspec
-from flask import Response
 from msgspec import Meta, Struct
 
 from doorkeep.access.clock import seconds_until
@@ -69,7 +69,7 @@ class Revoked(Struct):
 def applications(service: Service) -> Endpoint:
     decoder = msgspec.json.Decoder(AccessRequest)
 
-    def view() -> Response:
+    def view() -> WSGIApplication:
         request = current_request()
         form = read_json(request, decoder, limit=_APPLICATION_BYTES)
         applicant = Applicant(form.app_name.strip(), form.contact.strip(), form.purpose or "")
@@ -94,7 +94,7 @@ def applications(service: Service) -> Endpoint:
 
 
 def me(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         request = current_request()
         own, applicant, state = service.self_service.state(request.caller)
         request.key_id = own.request_id
@@ -123,7 +123,7 @@ def me(service: Service) -> Endpoint:
 
 
 def rotate(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         request = current_request()
         key = service.self_service.rotate(request.caller.key)
         return json_reply(NewKey(request.key_id, key, "approved"))
@@ -142,7 +142,7 @@ def rotate(service: Service) -> Endpoint:
 
 
 def revoke(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         request = current_request()
         service.self_service.revoke(request.caller.key)
         return json_reply(Revoked(request.key_id, "revoked"))

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 from typing import Any, Literal
+from wsgiref.types import WSGIApplication
 
 import msgspec
-from flask import Response
 
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
@@ -46,10 +46,10 @@ def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list
     fields: list[Any] = [("object", Literal["list"]), ("data", list[entry])]
     reply_type = msgspec.defstruct("ModelList", fields)
 
-    def list_all() -> Response:
+    def list_all() -> WSGIApplication:
         return json_reply(reply_type("list", _entries(service, served)))
 
-    def show_one() -> Response:
+    def show_one() -> WSGIApplication:
         name = current_request().path_parameter
         for found in _entries(service, [each for each in served if each[1].name == name]):
             return json_reply(found)

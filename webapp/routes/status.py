@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
+from wsgiref.types import WSGIApplication
 
 import msgspec
 from flask import Response
@@ -24,12 +25,14 @@ class Ready(msgspec.Struct):
     status: Literal["ready"]
 
 
-def _get(name: str, path: str, view: Callable[[], Response], operation: Operation) -> Endpoint:
+def _get(
+    name: str, path: str, view: Callable[[], WSGIApplication], operation: Operation
+) -> Endpoint:
     return Endpoint(name, "GET", path, view, lambda: operation)
 
 
 def health(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         loaded = [model.name for model in service.models if model.is_loaded]
         status: Literal["ok", "starting"] = "ok" if service.ready else "starting"
         return json_reply(Health(status, service.config.access.mode, loaded))
@@ -38,7 +41,7 @@ def health(service: Service) -> Endpoint:
 
 
 def ready(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         require_ready(current_request())
         service.admissions.prove_writable()
         return json_reply(Ready("ready"))
@@ -52,7 +55,7 @@ def description(service: Service, describe: Callable[[], dict[str, Any]]) -> End
     def encoded(_loaded: tuple[bool, ...]) -> msgspec.Raw:
         return msgspec.Raw(msgspec.json.encode(describe()))
 
-    def view() -> Response:
+    def view() -> WSGIApplication:
         # A model can say more about itself once it is loaded.
         return json_reply(encoded(tuple(model.is_loaded for model in service.models)))
 
@@ -61,7 +64,7 @@ def description(service: Service, describe: Callable[[], dict[str, Any]]) -> End
 
 
 def metrics(service: Service) -> Endpoint:
-    def view() -> Response:
+    def view() -> WSGIApplication:
         text = service.metrics.render() if service.metrics else b""
         return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")
 

@@ -157,3 +157,14 @@ def test_110_kb_of_chinese_is_usable_on_a_fresh_default_budget(llm_site, upstrea
     site = llm_site(max_prompt_characters=200_000)
     reply = site.post("/generate", key := site.key(), json={"prompt": "世界很大。" * 7400})
     assert (reply.status_code, spent(site, key)) == (200, (1, USED))
+
+
+@pytest.mark.parametrize("body", [CHAT_HI, {**CHAT_HI, "model": "other"}, {"n": "MARKER"}])
+def test_a_key_that_was_in_use_is_refused_first_whatever_its_body(llm_site, upstream, body):
+    site = llm_site()
+    issued = site.issue("--rpm", "1")
+    assert site.post(CHAT, key := issued["api_key"], json=CHAT_HI).status_code == 200
+    assert error_of(site.post(CHAT, key, json=body)) == (429, "rate_limited")
+    site.owner("revoke", issued["request_id"])
+    assert error_of(site.post(CHAT, key, json=body)) == (403, "key_revoked")
+    assert len(upstream.received) == 1
