@@ -196,8 +196,9 @@ class Connection(asyncio.Protocol):
             transport.abort()
         else:
             transport.close()
-            # A TLS peer that never answers the goodbye must not keep the socket.
-            self._set_timer(max(self.greenlet.deadline - time.monotonic(), 0.05), transport.abort)
+            # A TLS peer that never answers the goodbye must not keep the socket, or hold up a stop.
+            seconds = 1 if self.greenlet.stopping else self.greenlet.deadline - time.monotonic()
+            self._set_timer(max(seconds, 0.05), transport.abort)
 
     def _exchange_bytes(self, transport: asyncio.Transport) -> None:
         if self._unsent and not self._backed_up:
