@@ -17,6 +17,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a server."""
+    return (os.cpu_count() or 1) + 1
+
+
 def fail_a_skip_in_ci(report):
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"

@@ -6,10 +6,12 @@ import pytest
 
 from tests.access.harness import Harness
 from tests.support import postgres
+from tests.support.selection import skip_unless_all
 
 
 @pytest.fixture(scope="session")
 def cluster():
+    skip_unless_all("PostgreSQL")
     if postgres.find_binaries() is None:
         pytest.skip(postgres.MISSING)
     with postgres.running_cluster() as running:

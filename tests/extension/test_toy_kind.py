@@ -9,7 +9,7 @@ import pytest
 from openapi_spec_validator import validate
 from playwright.sync_api import expect
 
-from tests.page.browser import CHROMIUM, Tab, chromium
+from tests.page.browser import Tab, chromium, require_chromium
 from tests.support.server import CHECKOUT, Server
 from tests.webapp.llm.calls import error_of, reported, spent
 
@@ -101,8 +101,8 @@ def test_a_format_has_its_own_header_and_errors_and_the_same_quotas(server):
     assert "/Fault" in json.dumps(operation["responses"]["401"])
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="there is no `chromium` on PATH")
 def test_it_has_a_playground(server):
+    require_chromium()
     with chromium() as browser:
         tab = Tab(browser, server.url).use_key(server.key())
         sent, _ = tab.run("Send")

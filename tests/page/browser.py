@@ -6,8 +6,10 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.selection import skip_unless_all
 from tests.support.server import eventually
 
 CHROMIUM = shutil.which("chromium")
@@ -25,6 +27,12 @@ _REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
     (event) => console.error(`Policy violation: ${event.violatedDirective}`))"""
 
 expect.set_options(timeout=30_000)
+
+
+def require_chromium():
+    skip_unless_all("a browser")
+    if CHROMIUM is None:
+        pytest.skip("there is no `chromium` on PATH")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.page.browser import CHROMIUM, Tab, chromium
+from tests.page.browser import Tab, chromium, require_chromium
 from tests.page.lab import answer, lab_settings
 from tests.support.instance import UNLIMITED
 from tests.support.server import Server
@@ -10,8 +10,7 @@ from tests.upstream import playing
 # Not for the whole session: Playwright keeps an event loop running in this thread.
 @pytest.fixture(scope="package")
 def browser():
-    if CHROMIUM is None:
-        pytest.skip("there is no `chromium` on PATH")
+    require_chromium()
     with chromium() as browser:
         yield browser
 
