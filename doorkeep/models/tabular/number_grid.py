@@ -1,7 +1,8 @@
 """The usual large body, rows of plain numbers, parsed straight into an array.
 
-Making a Python float of each number is a third of a large request's time. This is only a short
-cut: whatever it does not recognise, valid or not, goes to the route's real decoder.
+msgspec makes a Python float of each number, and takes 2.7 times as long (see
+benchmarks/json_libraries.py). This is only a short cut: whatever it does not recognise, valid or
+not, goes to the route's real decoder.
 """
 
 import threading
