@@ -5,7 +5,7 @@ A provider's error body can quote the prompt or the key. It is searched for know
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -49,11 +49,21 @@ _NAMES_IN_ERRORS = {
 }
 # Ollama's. Taken for an outage, they would let one caller put a route on its fallback.
 _MISTAKES_CALLED_500 = {"response_format": "schema", "tools": "schema", "images": "image"}
+# llama.cpp's, which it also calls 500.
+_WRONG_HISTORY_CALLED_500 = {
+    r"must alternate|first message must": "this model needs a user's turn to come first",
+    r"failed to parse tool call arguments": (
+        "this model needs each earlier tool call's arguments to be a JSON object"
+    ),
+}
+# A working server could not render one prompt, or read one answer. The error quotes that text.
+_UNPARSED = re.compile(r"jinja exception|raise_exception|error parsing tool call|failed to parse")
+_UNPARSED_PROBLEM = "the provider could not parse the prompt or the answer of this call"
 _WRONG_HISTORY = {
     r"prefill|(must|to) end with a user|final assistant|last (message|role)": (
         "this model needs the messages to end with a user's turn or a tool's result"
     ),
-    r"must alternate|first message must": "this model needs a user's turn to come first",
+    **_WRONG_HISTORY_CALLED_500,
     r"tool_result|tool_call_id|function (call|response) (turn|parts)": (
         "each tool call in the messages must be followed by its result"
     ),
@@ -111,11 +121,14 @@ def from_status(
     seen = f"HTTP {status}"
     if status in (400, 403) and _FILTERED.search(error_text):
         return None
+    # These two can quote the caller, whose words must not be taken for the signs of an outage.
+    if mistake := _callers_mistake(status, error_text, asked):
+        return UpstreamError("invalid_input", mistake, f"{seen}: {mistake}")
+    if status == 500 and _UNPARSED.search(error_text):
+        return failed(f"{seen}: {_UNPARSED_PROBLEM}")
     if status == 402 or _NO_CREDIT.search(error_text):
         problem = "the account has no credit left; see the provider's billing page"
         return failed(f"{seen}: {problem}", is_outage=True)
-    if mistake := _callers_mistake(status, error_text, asked):
-        return UpstreamError("invalid_input", mistake, f"{seen}: {mistake}")
     if status in _OVERLOADED:
         return _busy(seen, _seconds_to_wait(retry_after, error_text))
     return failed(f"{seen}: {_owners_fix(status, error_text)}", is_outage=status in _BROKEN)
@@ -124,6 +137,8 @@ def from_status(
 def from_reply(error: object) -> UpstreamError:
     """For a failure that the provider reports after its 200."""
     error_text, seen = _as_text(error), "an error after HTTP 200"
+    if _UNPARSED.search(error_text):
+        return failed(f"{seen}: {_UNPARSED_PROBLEM}")
     if _BUSY.search(error_text):
         return _busy(seen, _seconds_to_wait(None, error_text))
     if _TOO_LONG.search(error_text):
@@ -136,18 +151,22 @@ def _callers_mistake(status: int, error_text: str, asked: Collection[str]) -> st
         return "the prompt and max_tokens are more than the provider takes in a minute; lower them"
     if status == 500:
         signs = _MISTAKES_CALLED_500.items()
-        return next((_refused(x) for x, sign in signs if x in asked and sign in error_text), None)
+        refused = (_refused(x) for x, sign in signs if x in asked and sign in error_text)
+        return _first_match(_WRONG_HISTORY_CALLED_500, error_text) or next(refused, None)
     if status not in (400, 413, 422) or "stream_options" in error_text:
         return None
     if status == 413 or _TOO_LONG.search(error_text):
         return _DOES_NOT_FIT
-    for sign, mistake in _WRONG_HISTORY.items():
-        if re.search(sign, error_text):
-            return mistake
+    if mistake := _first_match(_WRONG_HISTORY, error_text):
+        return mistake
     for name in asked:
         if re.search(rf"\b({_NAMES_IN_ERRORS.get(name, name)})\b", error_text):
             return _refused(name)
     return None
+
+
+def _first_match(mistakes: Mapping[str, str], error_text: str) -> str | None:
+    return next((text for sign, text in mistakes.items() if re.search(sign, error_text)), None)
 
 
 def _refused(name: str) -> str:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from doorkeep.errors import ConfigError
 from doorkeep.models.llm.client import ProviderClient
-from doorkeep.models.llm.exchange import Text
+from doorkeep.models.llm.exchange import Text, Tool
 from doorkeep.models.llm.failures import UpstreamError
 from doorkeep.models.llm.settings import LlmRoute
 from tests.models.llm import samples
@@ -54,6 +54,11 @@ def error(message="", **fields):
         (400, error("This model does not support assistant message prefill."), 400, "end", False),
         (400, error("`tool_use` ids were found without `tool_result` blocks"), 400, "its", False),
         (400, error("Invalid `signature` in `thinking` block"), 400, "as they came", False),
+        (500, error("Jinja Exception: roles must alternate"), 400, "come first", False),
+        (500, error("Failed to parse tool call arguments as JSON"), 400, "JSON object", False),
+        (500, error("Jinja Exception: No user query found"), 502, "of this call", False),
+        (500, error("error parsing tool call: raw='credit balance'"), 502, "of this call", False),
+        (400, error("Your credit balance is too low"), 502, "no credit", True),
         (408, error(), 502, "HTTP 408", False),
         (500, error(), 502, "error of its own", True),
         (502, f"<html>{PRIVATE}".encode(), 502, "error of its own", True),
@@ -87,6 +92,19 @@ def test_an_option_that_the_model_refuses_is_named_to_the_caller_who_set_it(
     failure = failure_of(completion(upstream.url, "openai", options={name: value}))
     assert (failure.status, failure.message.split()[0]) == (400, name)
     assert failure_of(completion(upstream.url, "openai")).status == 502
+
+
+def test_a_callers_words_in_a_refusal_do_not_make_it_an_outage(upstream):
+    upstream.replies(error("Invalid schema for function 'insufficient_quota'"), 400)
+    tools = (Tool("insufficient_quota", "", {"type": "nothing"}),)
+    failure = failure_of(completion(upstream.url, "openai", tools=tools))
+    assert (failure.status, failure.is_outage) == (400, False)
+
+
+def test_a_models_words_in_a_streams_error_do_not_make_it_an_outage(upstream):
+    upstream.streams(samples.failure("ollama", "error parsing tool call: raw='overloaded'"))
+    failure = failure_of(completion(upstream.url, "ollama", stream=True))
+    assert (failure.status, failure.is_outage) == (502, False)
 
 
 @pytest.mark.parametrize(
