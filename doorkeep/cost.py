@@ -13,6 +13,8 @@ class Cost(Struct, frozen=True, dict=True):
     # For a long prompt, whose bound lies far above its cost: a generous estimate. A budget with no
     # other call in flight needs room only for this, and then holds the whole bound all the same.
     likely_input_tokens: int | None = None
+    # The longest that the call can wait and run, and so hold its tokens.
+    max_seconds: int = 300
 
     @cached_property
     def most(self) -> int:

@@ -154,7 +154,7 @@ class Service:
 
     def _queue_limits(self, model: AnyModel) -> QueueLimits:
         limits = self.config.limits
-        seconds = (limits.queue_ms or model.queue_ms) / 1000
+        seconds = model.max_wait_ms / 1000
         # Not a method of this service: a queue outlives it, and would keep its weights in memory.
         count_waiting = self.metrics.waiting.inc if self.metrics else lambda _: None
         return QueueLimits(model.slots, limits.queue, seconds, count_waiting)

@@ -182,7 +182,7 @@ class AdmissionControl:
             if error is None and call.charging:
                 tokens = granted.most
                 states = [after_charge(each, tokens) for each in states]
-                hold = holds.add(transaction, states, tokens) if tokens else None
+                hold = holds.add(transaction, states, granted) if tokens else None
             error = error or impossible
             admissions.append(
                 Admission(error, own.subject, tuple(states), call.route, granted, hold)

@@ -13,9 +13,7 @@ from msgspec.structs import replace
 from doorkeep.access.clock import SECOND
 from doorkeep.access.quotas.rules import QuotaState
 from doorkeep.access.stores.database import Transaction
-
-# Longer than a call's default wait and time limit together.
-_SECONDS = 300
+from doorkeep.cost import Cost
 
 _ADD = "INSERT INTO hits (subject, expires_at, number) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 _RELEASE = "DELETE FROM hits WHERE subject = ? AND expires_at = ? AND number = ?"
@@ -29,11 +27,11 @@ class Hold(Struct, frozen=True):
     tokens: int
 
 
-def add(transaction: Transaction, states: Sequence[QuotaState], tokens: int) -> Hold:
+def add(transaction: Transaction, states: Sequence[QuotaState], cost: Cost) -> Hold:
     # The offset tells apart equal calls of one instant.
-    hold = Hold(states[0].now + _SECONDS * SECOND + random.randrange(SECOND), tokens)
+    hold = Hold(states[0].now + cost.max_seconds * SECOND + random.randrange(SECOND), cost.most)
     for subject in _subjects(states):
-        transaction.execute(_ADD, (subject, hold.expires_at, tokens))
+        transaction.execute(_ADD, (subject, hold.expires_at, hold.tokens))
     return hold
 
 

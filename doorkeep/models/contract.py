@@ -113,6 +113,7 @@ class Model(ABC, Generic[Settings, Input, Output]):
         self.settings = settings
         self.config = config
         self.name = settings.id
+        self.max_wait_ms = config.limits.queue_ms or self.queue_ms
 
     @abstractmethod
     def describe(self) -> Signature: ...

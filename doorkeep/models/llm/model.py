@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -122,7 +123,9 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
         bound, likely = size.max_tokens(settings), None
         if bound > _LONG_PROMPT_TOKENS:
             likely = min(bound, round(size.estimate_tokens(settings) * _ESTIMATE_MARGIN))
-        return Cost(bound, prompt.max_tokens or settings.max_tokens, not prompt.max_tokens, likely)
+        seconds = math.ceil((self.max_wait_ms + settings.timeout_ms) / 1000)
+        output = prompt.max_tokens or settings.max_tokens
+        return Cost(bound, output, not prompt.max_tokens, likely, seconds)
 
     def run(self, prompt: Prompt, call: Call) -> Answer:
         return self._call_provider(prompt, call, stream=False).whole()

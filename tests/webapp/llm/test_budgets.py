@@ -168,3 +168,16 @@ def test_a_key_that_was_in_use_is_refused_first_whatever_its_body(llm_site, upst
     site.owner("revoke", issued["request_id"])
     assert error_of(site.post(CHAT, key, json=body)) == (403, "key_revoked")
     assert len(upstream.received) == 1
+
+
+def test_a_long_call_holds_its_tokens_for_as_long_as_its_route_lets_it_run(llm_site, upstream):
+    site = llm_site(timeout_ms=600_000)
+    key, waits = site.key("--tokens", str(RESERVED + USED)), []
+
+    def answer_late(exchange):
+        site.clock.advance(590)
+        waits.append(site.post("/generate", key, json=HI).headers["Retry-After"])
+        exchange.reply(samples.whole("openai"))
+
+    upstream.script = answer_late
+    assert (site.post("/generate", key, json=HI).status_code, waits) == (200, ["2"])
