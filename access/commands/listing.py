@@ -1,5 +1,6 @@
 """The table of applications."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -87,6 +88,9 @@ class _Listing:
 @with_format
 def list_applications(status: Status | None, output: Format) -> None:
     """List applications, oldest first, and flag repeated contacts."""
+    # The rows hold no cycles, and searching 100,000 of them for some is a tenth of the time.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
 
     def work(transaction: Transaction) -> _Listing:
         found = applications.find_all(transaction, status)
