@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from doorkeep.replies import ColumnType as ColumnType
 from doorkeep.replies import Label as Label
 
 Cell = Label | None  # None is a missing value
-ColumnType = Literal["number", "string", "boolean"]
 Task = Literal["classifier", "regressor"]
 
 CELL_RULES = {"number": "a finite number", "string": "a string", "boolean": "true or false"}
