@@ -22,7 +22,7 @@ import requests
 
 from benchmarks import harness
 from benchmarks.text_pipeline import Pipeline
-from doorkeep.models.text.loading import cores_per_worker
+from doorkeep.models.encoder.runtime import cores_per_worker
 
 PATH = "/v1/emotions"
 SENTENCE = "Thank you so much, that really made my day"

@@ -14,9 +14,9 @@ from doorkeep.config.loading import Settings, make_config, overlay
 from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError, DoorkeepError
+from doorkeep.models.encoder.settings import is_hub_name
 from doorkeep.models.llm.settings import ProviderName
 from doorkeep.models.tabular.settings import with_tasks
-from doorkeep.models.text.settings import is_hub_name
 from doorkeep.replies import Label
 from doorkeep.server.foreground import serve
 from doorkeep.server.launch_spec import LaunchSpec

@@ -34,7 +34,7 @@ def text_site(make_site, keywords):
 
 def hold(site):
     """Keeps the model's passes waiting until the second event is set."""
-    runtime = site.service.models[0]._classifier.loaded.runtime
+    runtime = site.service.models[0].pipeline.loaded.runtime
     entered, released, logits = threading.Event(), threading.Event(), runtime.logits
     site.passes = 0
 

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.files import read_json
-from doorkeep.models.text.settings import Labels, Pooling, Revision, TextRoute, is_hub_name
+from doorkeep.models.encoder.files import read_json
+from doorkeep.models.encoder.settings import Revision, is_hub_name
+from doorkeep.models.text.settings import Labels, Pooling, TextRoute
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"

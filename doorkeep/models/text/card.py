@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doorkeep.errors import DoorkeepError
+from doorkeep.models.encoder.architecture import Architecture, read_architecture
+from doorkeep.models.encoder.pretrained import Pretrained
+from doorkeep.models.encoder.settings import MIN_WINDOW
+from doorkeep.models.encoder.source import Source, locate
 from doorkeep.models.text.adapter_config import Adapter, is_adapter, labels_in_order, read_adapter
-from doorkeep.models.text.architecture import Architecture, read_architecture
 from doorkeep.models.text.scoring import Scorer
-from doorkeep.models.text.settings import MIN_WINDOW, Activation, TextRoute
-from doorkeep.models.text.source import Source, locate
+from doorkeep.models.text.settings import Activation, TextRoute
 from doorkeep.models.text.thresholds import Tuning, read_tuning, require_known_labels
 
 _ACTIVATIONS: dict[str | None, Activation] = {
@@ -18,11 +20,10 @@ _ACTIVATIONS: dict[str | None, Activation] = {
 
 
 @dataclass(frozen=True)
-class Card:
+class Card(Pretrained):
+    """An adapter has the architecture of its base."""
+
     route: TextRoute
-    source: Source
-    # For an adapter, that of its base.
-    architecture: Architecture
     scorer: Scorer
     max_window: int
     adapter: Adapter | None = None

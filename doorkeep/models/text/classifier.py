@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doorkeep.errors import RequestError
+from doorkeep.models.encoder.mentions import find_mentions
+from doorkeep.models.encoder.runtime import Logits, Resources, return_freed_memory
+from doorkeep.models.encoder.windows import Shape, WindowSplitter, cut_points
 from doorkeep.models.text.card import Card, read_card
-from doorkeep.models.text.loading import Loaded, Resources, load, return_freed_memory
-from doorkeep.models.text.mentions import find_mentions
-from doorkeep.models.text.runtime import Logits, choose_runtime
+from doorkeep.models.text.loading import Loaded, load
+from doorkeep.models.text.runtime import choose_runtime
 from doorkeep.models.text.settings import TextRoute
-from doorkeep.models.text.windows import Shape, WindowSplitter, cut_points
 from doorkeep.replies import Mode, TextScores
 from doorkeep.scheduling.batching import Work
 

@@ -1,33 +1,26 @@
 """Loading a model: the slow part, and the only one that imports a runtime."""
 
-import ctypes
 import logging
-import sys
 import time
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from doorkeep.errors import DoorkeepError, needs_extra
+from doorkeep.models.encoder.files import fingerprint
+from doorkeep.models.encoder.runtime import Resources, Runtime, return_freed_memory
 from doorkeep.models.text.card import Card
-from doorkeep.models.text.files import fingerprint
-from doorkeep.models.text.runtime import Choice, Runtime, choose_runtime, fetch_weights
+from doorkeep.models.text.runtime import Choice, choose_runtime, fetch_weights
 from doorkeep.models.text.settings import TextRoute
 
 if TYPE_CHECKING:
-    from doorkeep.models.text.tokenizer import Tokenizer
+    from doorkeep.models.encoder.tokenizer import Tokenizer
 
-log = logging.getLogger("doorkeep.text")
+log = logging.getLogger("doorkeep.encoder")
 
 _TEXT_LIBRARIES = ("filelock", "huggingface_hub", "ml_dtypes", "onnx", "onnxruntime", "tokenizers")
-
-
-class Resources(NamedTuple):
-    cache: Path
-    threads: int
 
 
 @dataclass(frozen=True)
@@ -39,25 +32,12 @@ class Loaded:
     fingerprint: str
 
 
-def cores_per_worker(workers: int) -> int:
-    """joblib knows a container's quota, where the runtimes would count the host's cores."""
-    from joblib import cpu_count
-
-    return max(1, int(cpu_count(only_physical_cores=True)) // workers)
-
-
-def return_freed_memory() -> None:
-    """glibc keeps what loading, or an old model, has freed: up to the size of the weights."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
-
-
 def load(card: Card, resources: Resources) -> Loaded:
     began, route = time.monotonic(), card.route
     log.info("Loading %s from %s", route.path, card.source.name)
     choice = choose_runtime(card)
     _require_libraries(choice.uses_torch, choice.reason, route.device)
-    from doorkeep.models.text.tokenizer_files import tokenizer_files
+    from doorkeep.models.encoder.tokenizer_files import tokenizer_files
 
     tokenizer = _load_tokenizer(card, choice.uses_torch)
     weights = fingerprint(choice.files)
@@ -108,7 +88,7 @@ def check_loadable(route: TextRoute, card: Card | None) -> None:
 
 
 def _load_tokenizer(card: Card, uses_torch: bool) -> "Tokenizer":
-    from doorkeep.models.text.tokenizer_files import load_tokenizer
+    from doorkeep.models.encoder.tokenizer_files import load_tokenizer
 
     model_type = card.architecture.model_type
     return load_tokenizer(card.source.folder, model_type, with_transformers=uses_torch)
@@ -117,12 +97,12 @@ def _load_tokenizer(card: Card, uses_torch: bool) -> "Tokenizer":
 def _require_libraries(uses_torch: bool, reason: str, device: str) -> None:
     if uses_torch:
         with needs_extra("adapters", reason):
-            from doorkeep.models.text.torch_runtime.loading import require_device
+            from doorkeep.models.encoder.torch_runtime.loading import require_device
     else:
         with needs_extra("text", "A text model"):
             import tokenizers  # noqa: F401
 
-            from doorkeep.models.text.onnx_runtime.session import require_device
+            from doorkeep.models.encoder.onnx_runtime.session import require_device
     require_device(device)
 
 
@@ -133,19 +113,19 @@ def _start(
     with needs_extra("adapters" if choice.uses_torch else "text", choice.reason or "A text model"):
         match choice.kind:
             case "graph":
-                from doorkeep.models.text.onnx_runtime.prepared import PreparedGraph
+                from doorkeep.models.encoder.onnx_runtime.prepared import PreparedGraph
 
                 return PreparedGraph(card, weights_id, resources.cache, threads)
             case "exported":
-                from doorkeep.models.text.onnx_runtime.exported import ExportedGraph
+                from doorkeep.models.encoder.onnx_runtime.exported import ExportedGraph
 
                 return ExportedGraph(choice.files, card.route.device, threads)
             case "transformers":
-                from doorkeep.models.text.torch_runtime.classifier import TorchClassifier
+                from doorkeep.models.encoder.torch_runtime.classifier import TorchClassifier
 
                 return TorchClassifier(card, tokenizer, threads)
             case "adapter":
-                from doorkeep.models.text.torch_runtime.adapter import AdapterClassifier
+                from doorkeep.models.text.lora.adapter import AdapterClassifier
 
                 return AdapterClassifier(card, weights_id, threads)
 

@@ -1,20 +1,15 @@
-"""What a runtime is, and which one a model's files call for."""
+"""Which runtime a text classifier's files call for."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal, NamedTuple
 
 from doorkeep.errors import DoorkeepError
+from doorkeep.models.encoder.architecture import require_stock_classifier, unsupported
+from doorkeep.models.encoder.files import WEIGHTS, weight_files
+from doorkeep.models.encoder.source import Source
 from doorkeep.models.text.adapter_config import ADAPTER_CONFIG, ADAPTER_WEIGHTS, HEAD_WEIGHTS
-from doorkeep.models.text.architecture import require_stock_classifier, unsupported
 from doorkeep.models.text.card import Card
-from doorkeep.models.text.files import WEIGHTS, weight_files
-from doorkeep.models.text.source import Source
 
-Logits = NDArray[np.float32]
 Kind = Literal["graph", "exported", "transformers", "adapter"]
 
 _EXPORTS = ("model.onnx", "onnx/model.onnx")
@@ -24,11 +19,6 @@ _PRECISIONS: dict[Kind, tuple[str, ...]] = {
     "transformers": ("fp32", "bf16"),
     "adapter": ("fp32", "bf16"),
 }
-
-
-class Runtime(Protocol):
-    def logits(self, sequences: Sequence[list[int]]) -> Logits:
-        """A row for each sequence of token IDs, whatever their lengths. One thread calls this."""
 
 
 class Choice(NamedTuple):

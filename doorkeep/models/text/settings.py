@@ -1,36 +1,31 @@
 """The `[[text]]` table."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
 from doorkeep.config.locations import from_here
-from doorkeep.config.section import Milliseconds, Route, Text
+from doorkeep.config.section import Text
 from doorkeep.errors import ConfigError
-from doorkeep.validation import Invalid, rule
+from doorkeep.models.encoder.settings import (
+    TARGET_SLOT,
+    EncoderRoute,
+    Revision,
+    WindowSize,
+    is_hub_name,
+)
+from doorkeep.validation import Invalid
 
-MIN_WINDOW = 16
-TARGET_SLOT = "{target}"
 _TEMPLATE_EXAMPLE = r"Target: {target}\nContext: "
-_HUB_NAME = re.compile(r"(?P<owner>[A-Za-z0-9][\w.-]*)/\w[\w.-]*", re.ASCII)
 
 Activation = Literal["sigmoid", "softmax"]
 Pooling = Literal["last", "mean", "first"]
 Threshold = Annotated[float, Meta(ge=0, le=1)]
-WindowSize = Annotated[int, Meta(ge=MIN_WINDOW, le=1_048_576)]
 Labels = Annotated[tuple[Text, ...], Meta(min_length=1)]
-Revision = Annotated[
-    str, Meta(pattern=r"^\w[\w./-]{0,127}\Z"), rule("a commit, tag or branch name")
-]
 
 
-class TextRoute(Route, frozen=True, kw_only=True):
-    model: Text
-    revision: Revision | None = None
-    lazy: bool = False
-
+class TextRoute(EncoderRoute, frozen=True, kw_only=True):
     # What a request gets when it does not say.
     window_size: WindowSize = 128
     overlap: Annotated[int, Meta(ge=0)] = 32
@@ -41,25 +36,19 @@ class TextRoute(Route, frozen=True, kw_only=True):
     activation: Activation | None = None
     threshold: Threshold | None = None
     thresholds: dict[str, Threshold] | None = None
-    max_length: WindowSize | None = None
     pooling: Pooling | None = None
     base: Text | None = None
     base_revision: Revision | None = None
 
-    runtime: Literal["onnx", "torch"] | None = None
     onnx_file: Text | None = None
-    device: Literal["cpu", "cuda"] = "cpu"
-    precision: Literal["fp32", "int8", "bf16"] = "fp32"
-    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    batch_tokens: Annotated[int, Meta(ge=1, le=65_536)] = 256
 
     max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000
     max_target_characters: Annotated[int, Meta(ge=1, le=1000)] = 200
     max_windows: Annotated[int, Meta(ge=1, le=4096)] = 128
     max_body_bytes: Annotated[int, Meta(ge=1024, le=16 * 1024 * 1024)] | None = None
-    timeout_ms: Milliseconds = 120_000
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.target_template is None and _task(self.path.rpartition("/")[2]).needs_target:
             raise Invalid(
                 "target_template",
@@ -70,8 +59,6 @@ class TextRoute(Route, frozen=True, kw_only=True):
             raise Invalid("target_template", f'must hold {TARGET_SLOT}: "{_TEMPLATE_EXAMPLE}"')
         if self.labels and len(set(self.labels)) < len(self.labels):
             raise Invalid("labels", "must not repeat a name")
-        if self.precision == "int8" and self.device != "cpu":
-            raise Invalid("precision", 'can be "int8" only with device = "cpu"')
         if self.onnx_file and self.runtime == "torch":
             raise Invalid("onnx_file", 'cannot be used with runtime = "torch"')
 
@@ -94,12 +81,6 @@ _TASKS = (_Task("emotions"), _Task("morals", 256, 64), _Task("sensations", needs
 
 def _task(name: str) -> _Task:
     return next((task for task in _TASKS if task.name == name.removeprefix("open-")), _Task(name))
-
-
-def is_hub_name(model: str, home: Path) -> bool:
-    """Whether `model` is owner/name. Under a local folder it is a path, even a mistyped one."""
-    name = _HUB_NAME.fullmatch(model)
-    return name is not None and not (home / name["owner"]).is_dir()
 
 
 def takes_target(task: str) -> bool:

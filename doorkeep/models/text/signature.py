@@ -7,8 +7,9 @@ from msgspec import Meta, Struct
 
 from doorkeep.config.service import Limits
 from doorkeep.models.contract import Signature
+from doorkeep.models.encoder.settings import MIN_WINDOW
 from doorkeep.models.text.classifier import TextClassifier
-from doorkeep.models.text.settings import MIN_WINDOW, Activation, TextRoute
+from doorkeep.models.text.settings import Activation, TextRoute
 from doorkeep.replies import Mode, TextScores
 
 _CAUTION = (

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.files import checked, read_json
-from doorkeep.models.text.settings import Threshold, WindowSize
+from doorkeep.models.encoder.files import checked, read_json
+from doorkeep.models.encoder.settings import WindowSize
+from doorkeep.models.text.settings import Threshold
 
 _CUT_OFF = re.compile("threshold|cut_?off", re.IGNORECASE)
 # Notes on the tuning, such as f1_at_threshold or threshold_grid, which look like cut-offs too.

@@ -1,7 +1,7 @@
 import pytest
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.source import NotDownloaded
+from doorkeep.models.encoder.source import NotDownloaded
 from tests.models.text import tiny
 
 SINGLE, MULTI = "single_label_classification", "multi_label_classification"

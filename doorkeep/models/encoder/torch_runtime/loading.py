@@ -11,8 +11,8 @@ import torch
 import transformers
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.runtime import Logits
-from doorkeep.models.text.settings import TextRoute
+from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.settings import EncoderRoute
 
 _LOCAL_DATA_ONLY = {"local_files_only": True, "trust_remote_code": False}
 # from_pretrained changes torch's defaults for the whole process while it runs.
@@ -40,7 +40,7 @@ def load_backend_tokenizer(folder: Path) -> Any:
     return tokenizer.backend_tokenizer
 
 
-def load_model(auto_class: Any, folder: Path, route: TextRoute) -> tuple[Any, set[str]]:
+def load_model(auto_class: Any, folder: Path, route: EncoderRoute) -> tuple[Any, set[str]]:
     """The model, and the names of the stored tensors that it had no use for."""
     dtype = torch.bfloat16 if route.precision == "bf16" else torch.float32
     try:

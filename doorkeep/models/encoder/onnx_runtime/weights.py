@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.architecture import is_leftover
-from doorkeep.models.text.files import reading, weight_files
+from doorkeep.models.encoder.architecture import is_leftover
+from doorkeep.models.encoder.files import reading, weight_files
 
 Floats = NDArray[np.float32]
 

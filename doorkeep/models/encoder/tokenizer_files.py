@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from doorkeep.errors import DoorkeepError, needs_extra
-from doorkeep.models.text.files import read_json
-from doorkeep.models.text.tokenizer import Tokenizer
+from doorkeep.models.encoder.files import read_json
+from doorkeep.models.encoder.tokenizer import Tokenizer
 
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 _COMPANIONS = ("tokenizer_config.json", "merges.txt", "added_tokens.json")
@@ -123,5 +123,5 @@ def _apply(options: _Options, backend: tokenizers.Tokenizer) -> None:
 
 def _ask_transformers(folder: Path) -> Any:
     with needs_extra("adapters", f"The tokenizer in {folder}, which has no tokenizer.json,"):
-        from doorkeep.models.text.torch_runtime.loading import load_backend_tokenizer
+        from doorkeep.models.encoder.torch_runtime.loading import load_backend_tokenizer
     return load_backend_tokenizer(folder)

@@ -12,7 +12,7 @@ from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from doorkeep.errors import RequestError
-from doorkeep.models.text.mentions import Span, is_mark
+from doorkeep.models.encoder.mentions import Span, is_mark
 
 # A cut moves by up to this many tokens, and a quarter of the window, to fall between words.
 _SLACK = 8

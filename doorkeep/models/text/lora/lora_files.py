@@ -9,8 +9,8 @@ import peft
 from safetensors.torch import load
 
 from doorkeep.errors import DoorkeepError
+from doorkeep.models.encoder.files import read_json, reading
 from doorkeep.models.text.adapter_config import ADAPTER_CONFIG, ADAPTER_WEIGHTS, HEAD_WEIGHTS
-from doorkeep.models.text.files import read_json, reading
 
 # The classes that the decoder was wrapped in for training, each of which added to every name.
 # The names in rank_pattern and alpha_pattern may be written as regular expressions.

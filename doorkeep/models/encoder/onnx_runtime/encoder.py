@@ -8,10 +8,10 @@ not depend on what it was batched with.
 import numpy as np
 from onnx import TensorProto, helper
 
-from doorkeep.models.text.architecture import Architecture
-from doorkeep.models.text.onnx_runtime.graph import Graph
-from doorkeep.models.text.onnx_runtime.int8 import Int8Products
-from doorkeep.models.text.onnx_runtime.weights import LAYOUTS, Floats, Weights
+from doorkeep.models.encoder.architecture import Architecture
+from doorkeep.models.encoder.onnx_runtime.graph import Graph
+from doorkeep.models.encoder.onnx_runtime.int8 import Int8Products
+from doorkeep.models.encoder.onnx_runtime.weights import LAYOUTS, Floats, Weights
 
 _FLOAT, _INT, _BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 _value = helper.make_tensor_value_info

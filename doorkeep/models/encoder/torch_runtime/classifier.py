@@ -8,18 +8,18 @@ import torch
 import transformers
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.architecture import is_leftover
-from doorkeep.models.text.card import Card
-from doorkeep.models.text.runtime import Logits
-from doorkeep.models.text.tokenizer import Tokenizer
-from doorkeep.models.text.torch_runtime.loading import load_model, run_unpadded
+from doorkeep.models.encoder.architecture import is_leftover
+from doorkeep.models.encoder.pretrained import Pretrained
+from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.tokenizer import Tokenizer
+from doorkeep.models.encoder.torch_runtime.loading import load_model, run_unpadded
 
 
 class TorchClassifier:
-    def __init__(self, card: Card, tokenizer: Tokenizer, threads: int) -> None:
-        folder, self._device = card.source.folder, card.route.device
+    def __init__(self, model: Pretrained, tokenizer: Tokenizer, threads: int) -> None:
+        folder, self._device = model.source.folder, model.route.device
         auto_class = transformers.AutoModelForSequenceClassification
-        self._model, unused = load_model(auto_class, folder, card.route)
+        self._model, unused = load_model(auto_class, folder, model.route)
         if strays := sorted(name for name in unused if not is_leftover(name)):
             raise DoorkeepError(
                 f"The weights in {folder} hold {strays[0]}, which {type(self._model).__name__} "

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.files import expand_home
-from doorkeep.models.text.settings import is_hub_name
+from doorkeep.models.encoder.settings import is_hub_name
 
-log = logging.getLogger("doorkeep.text")
+log = logging.getLogger("doorkeep.encoder")
 
 # Configuration and tokenizer. Neither code nor a pickle is ever downloaded.
 _SMALL_FILES = ("*.json", "vocab.txt", "merges.txt", "*.model")

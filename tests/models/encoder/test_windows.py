@@ -5,9 +5,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from doorkeep.errors import RequestError
-from doorkeep.models.text.mentions import find_mentions
-from doorkeep.models.text.tokenizer import Tokenizer
-from doorkeep.models.text.windows import Shape, WindowSplitter, cut_points
+from doorkeep.models.encoder.mentions import find_mentions
+from doorkeep.models.encoder.tokenizer import Tokenizer
+from doorkeep.models.encoder.windows import Shape, WindowSplitter, cut_points
 from tests.models.text import tiny
 
 TOKENIZERS = {

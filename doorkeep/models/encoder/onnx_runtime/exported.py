@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.onnx_runtime.session import open_session
-from doorkeep.models.text.runtime import Logits
+from doorkeep.models.encoder.onnx_runtime.session import open_session
+from doorkeep.models.encoder.runtime import Logits
 
 _INPUTS: dict[str, Any] = {
     "input_ids": np.asarray,

@@ -1,4 +1,4 @@
-"""Text classifiers on ONNX Runtime, with no torch."""
+"""Encoders on ONNX Runtime, with no torch."""
 
 import os
 

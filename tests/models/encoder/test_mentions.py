@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorkeep.models.text.mentions import find_mentions
+from doorkeep.models.encoder.mentions import find_mentions
 
 
 @pytest.mark.parametrize(

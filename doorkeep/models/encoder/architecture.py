@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.files import checked, read_json
+from doorkeep.models.encoder.files import checked, read_json
 
 Size = Annotated[int, Meta(ge=1)]
 

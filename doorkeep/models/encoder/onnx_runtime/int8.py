@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from doorkeep.models.text.onnx_runtime.graph import Graph
-from doorkeep.models.text.onnx_runtime.session import open_session
-from doorkeep.models.text.onnx_runtime.weights import Floats
+from doorkeep.models.encoder.onnx_runtime.graph import Graph
+from doorkeep.models.encoder.onnx_runtime.session import open_session
+from doorkeep.models.encoder.onnx_runtime.weights import Floats
 
 _CHANNELS_PER_OUTLIER = 48
 _ROTATED_TOGETHER = 64

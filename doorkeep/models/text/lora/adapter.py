@@ -12,11 +12,11 @@ import torch
 import transformers
 
 from doorkeep.errors import DoorkeepError
+from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.torch_runtime.loading import load_model, run_unpadded
 from doorkeep.models.text.card import Card
-from doorkeep.models.text.runtime import Logits
+from doorkeep.models.text.lora.lora_files import PEFT_PREFIX, read_head, read_lora
 from doorkeep.models.text.settings import TextRoute
-from doorkeep.models.text.torch_runtime.loading import load_model, run_unpadded
-from doorkeep.models.text.torch_runtime.lora_files import PEFT_PREFIX, read_head, read_lora
 
 _EMBEDDINGS = "embed_tokens"
 _EMBEDDING_COPIES = {

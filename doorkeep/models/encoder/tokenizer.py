@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import tokenizers
 from tokenizers import pre_tokenizers
 
-from doorkeep.models.text.settings import TARGET_SLOT
+from doorkeep.models.encoder.settings import TARGET_SLOT
 
 # One text at a time gains nothing from the library's thread pool.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

@@ -1,8 +1,8 @@
 import pytest
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.text.tokenizer import Tokenizer
-from doorkeep.models.text.tokenizer_files import load_tokenizer
+from doorkeep.models.encoder.tokenizer import Tokenizer
+from doorkeep.models.encoder.tokenizer_files import load_tokenizer
 from tests.models.text import tiny
 
 TEXT = "My friend, the Café was [SEP] cold </s> 手"

@@ -10,13 +10,13 @@ from filelock import FileLock
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import make_private_folder, written_atomically
-from doorkeep.models.text.card import Card
-from doorkeep.models.text.files import fingerprint
-from doorkeep.models.text.onnx_runtime.session import UnusableGraph, open_session
-from doorkeep.models.text.onnx_runtime.word_table import WordTable
-from doorkeep.models.text.runtime import Logits
+from doorkeep.models.encoder.files import fingerprint
+from doorkeep.models.encoder.onnx_runtime.session import UnusableGraph, open_session
+from doorkeep.models.encoder.onnx_runtime.word_table import WordTable
+from doorkeep.models.encoder.pretrained import Pretrained
+from doorkeep.models.encoder.runtime import Logits
 
-log = logging.getLogger("doorkeep.text")
+log = logging.getLogger("doorkeep.encoder")
 
 _LOCK = "lock"
 # A change to any of these may change the graph, so they are part of its name in the cache.
@@ -26,15 +26,15 @@ _RECIPE = [
 
 
 class PreparedGraph:
-    def __init__(self, card: Card, weights_id: str, cache: Path, threads: int) -> None:
-        route = card.route
+    def __init__(self, model: Pretrained, weights_id: str, cache: Path, threads: int) -> None:
+        route = model.route
         # One folder for each model as the owner names it, so that a new version replaces the old.
-        slot = fingerprint([], card.source.name, route.revision, route.precision)
+        slot = fingerprint([], model.source.name, route.revision, route.precision)
         folder = make_private_folder(cache / "text" / slot)
-        path = folder / f"{fingerprint(_RECIPE, weights_id, card.architecture)}.onnx"
+        path = folder / f"{fingerprint(_RECIPE, weights_id, model.architecture)}.onnx"
         try:
             with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
-                self._words, self._session = _open(path, card, threads)
+                self._words, self._session = _open(path, model, threads)
         except OSError as error:
             raise DoorkeepError(f"Cannot use the cache {folder}: {error.strerror}.") from error
 
@@ -52,34 +52,36 @@ class PreparedGraph:
         return logits
 
 
-def _open(path: Path, card: Card, threads: int) -> tuple[WordTable, onnxruntime.InferenceSession]:
+def _open(
+    path: Path, model: Pretrained, threads: int
+) -> tuple[WordTable, onnxruntime.InferenceSession]:
     unsigned = False
-    if card.route.precision == "int8":
-        from doorkeep.models.text.onnx_runtime.int8 import signed_products_saturate
+    if model.route.precision == "int8":
+        from doorkeep.models.encoder.onnx_runtime.int8 import signed_products_saturate
 
         unsigned = signed_products_saturate()
 
     def opened() -> tuple[WordTable, onnxruntime.InferenceSession]:
         words = WordTable(path.with_suffix(".words"))
-        return words, open_session(path, card.route.device, threads, unsigned_weights=unsigned)
+        return words, open_session(path, model.route.device, threads, unsigned_weights=unsigned)
 
     if path.exists():
         try:
             return opened()
         except (UnusableGraph, FileNotFoundError, ValueError):
             log.warning("The prepared graph %s is damaged", path)
-    _prepare(path, card)
+    _prepare(path, model)
     return opened()
 
 
-def _prepare(path: Path, card: Card) -> None:
-    from doorkeep.models.text.onnx_runtime.encoder import Encoder
-    from doorkeep.models.text.onnx_runtime.graph import Graph
-    from doorkeep.models.text.onnx_runtime.weights import Weights
+def _prepare(path: Path, model: Pretrained) -> None:
+    from doorkeep.models.encoder.onnx_runtime.encoder import Encoder
+    from doorkeep.models.encoder.onnx_runtime.graph import Graph
+    from doorkeep.models.encoder.onnx_runtime.weights import Weights
 
-    log.info("Preparing %s for ONNX Runtime; later starts skip this", card.source.name)
-    int8 = card.route.precision == "int8"
-    weights, tensors = Weights(card.source.folder), path.with_suffix(".tensors")
+    log.info("Preparing %s for ONNX Runtime; later starts skip this", model.source.name)
+    int8 = model.route.precision == "int8"
+    weights, tensors = Weights(model.source.folder), path.with_suffix(".tensors")
     for old in path.parent.iterdir():
         if old.name != _LOCK:
             old.unlink()
@@ -89,7 +91,7 @@ def _prepare(path: Path, card: Card) -> None:
         written_atomically(tensors, overwrite=True) as tensors_draft,
         tensors_draft.open("wb") as file,
     ):
-        encoder = Encoder(Graph(file, tensors.name), weights, card.architecture, int8=int8)
+        encoder = Encoder(Graph(file, tensors.name), weights, model.architecture, int8=int8)
         with (
             written_atomically(path.with_suffix(".words"), overwrite=True) as words_draft,
             words_draft.open("wb") as words,

@@ -1,0 +1,1 @@
+"""What text classifiers, embeddings and rerankers share: files, tokenizer and runtimes."""

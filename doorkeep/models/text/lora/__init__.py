@@ -1,0 +1,1 @@
+"""LoRA classifiers on peft: the `adapters` extra."""

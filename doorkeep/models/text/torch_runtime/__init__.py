@@ -1,5 +1,0 @@
-"""Text classifiers on transformers and peft: the `adapters` extra."""
-
-import os
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
