@@ -15,10 +15,10 @@ from doorkeep.builder import App
 from doorkeep.config.loading import make_config
 from doorkeep.config.section import Route
 from doorkeep.config.service import Access, Limits, Server
-from doorkeep.errors import STATUS_BY_CODE
 from doorkeep.models.llm.settings import LlmRoute
 from doorkeep.models.tabular.settings import ClassifierRoute
 from doorkeep.models.text.settings import TextRoute
+from tests.support import error_table
 from tests.support.command_reference import reference
 from tests.support.instance import FORM
 from tests.support.manual import examples, page
@@ -54,10 +54,9 @@ def test_documented_defaults_are_the_real_ones():
                 assert written == (list(default) if isinstance(default, tuple) else default)
 
 
-def test_every_error_code_is_documented_with_its_status():
-    lines = page("docs/callers.md").splitlines()
-    for code, status in STATUS_BY_CODE.items():
-        assert any(f"`{code}`" in line and str(status) in line for line in lines), code
+def test_the_error_table_is_that_of_the_code():
+    text = page(error_table.PAGE)
+    assert text == error_table.refreshed(text), "Run: python -m tests.support.error_table"
 
 
 def test_every_builder_method_is_documented():

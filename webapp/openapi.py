@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from doorkeep.config.service import Config
-from doorkeep.errors import STATUS_BY_CODE
+from doorkeep.errors import ERROR_CODES
 from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint, Operation
 from doorkeep.webapp.guards.credentials import Guard
 
@@ -169,8 +169,10 @@ def _success(operation: Operation, schemas: dict[Any, Json], more_headers: dict[
 
 def _failures(codes: set[str], schema: Json) -> Json:
     responses: Json = {}
-    for status in sorted({STATUS_BY_CODE[code] for code in codes}):
-        named = [code for code, its in STATUS_BY_CODE.items() if its == status and code in codes]
+    for status in sorted({ERROR_CODES[code].status for code in codes}):
+        named = [
+            code for code in ERROR_CODES if code in codes and ERROR_CODES[code].status == status
+        ]
         response = {
             "description": ", ".join(named),
             "content": {"application/json": {"schema": schema}},
