@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from doorkeep.cli.own_input import refuse_own_input
-from doorkeep.cli.table_options import table_options
 from doorkeep.files import check_destination
 from doorkeep.replies import Label
 from doorkeep.tables import TableOptions
+from doorkeep.tables.options import table_options
 
 
 def _names(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from doorkeep.cli.own_input import refuse_own_input
-from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
 from doorkeep.layout import counted
 from doorkeep.tables import TableOptions
 from doorkeep.tables.formats import names_plain_text
+from doorkeep.tables.options import table_options
 from doorkeep.terminal import printable
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import click
 from click.core import ParameterSource
 
 from doorkeep.cli.own_input import refuse_own_input
-from doorkeep.cli.table_options import table_options
 from doorkeep.errors import DoorkeepError
 from doorkeep.files import check_destination
 from doorkeep.tables import TableOptions
+from doorkeep.tables.options import table_options
 
 if TYPE_CHECKING:
     from doorkeep.models.tabular.training.datasets import Dataset
