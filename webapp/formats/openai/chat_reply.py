@@ -35,9 +35,12 @@ class ChatAnswer(Struct, omit_defaults=True):
 
 
 class ChatChoice(Struct):
+    """`native_finish_reason` is doorkeep's own, which tells a model's refusal from a filter."""
+
     index: int
     message: ChatAnswer
     finish_reason: ChatFinishReason
+    native_finish_reason: FinishReason
     logprobs: None = None
 
 
@@ -80,7 +83,7 @@ def completion(request: RequestState, answer: Answer) -> ChatCompletion:
     return ChatCompletion(
         **_heading(request),
         object="chat.completion",
-        choices=[ChatChoice(0, message, _finish_reason(answer))],
+        choices=[ChatChoice(0, message, _finish_reason(answer), answer.outcome.finish_reason)],
         usage=_usage(answer.outcome),
         charged=request.charged,
     )
@@ -115,7 +118,9 @@ class ChunkWriter(StreamWriter):
         return b""
 
     def end(self, answer: Answer) -> bytes:
-        ending = self._chunk({}, _finish_reason(answer), charged=self.request.charged)
+        native = answer.outcome.finish_reason
+        reasons = {"finish_reason": _finish_reason(answer), "native_finish_reason": native}
+        ending = self._chunk({}, reasons, charged=self.request.charged)
         if (options := self.request.body.stream_options) and options.include_usage:
             ending += data_event({**self._heading, "choices": [], "usage": _usage(answer.outcome)})
         return ending + b"data: [DONE]\n\n"
@@ -123,9 +128,9 @@ class ChunkWriter(StreamWriter):
     def fail(self, error: Json) -> bytes:
         return data_event(error)
 
-    def _chunk(self, delta: Json, reason: ChatFinishReason | None = None, **more: object) -> bytes:
-        choice = {"index": 0, "delta": delta, "finish_reason": reason, "logprobs": None}
-        return data_event({**self._heading, "choices": [choice], **more})
+    def _chunk(self, delta: Json, reasons: Json | None = None, **more: object) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": None, "logprobs": None}
+        return data_event({**self._heading, "choices": [choice | (reasons or {})], **more})
 
 
 def _heading(request: RequestState) -> Json:
