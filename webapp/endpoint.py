@@ -1,6 +1,6 @@
 """An endpoint and its description, side by side so that they cannot drift apart."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from wsgiref.types import WSGIApplication
@@ -47,6 +47,10 @@ class Operation:
     reply_headers: Mapping[str, str] = field(default_factory=dict)
     # Error codes besides those of the guards and of reading a body.
     errors: tuple[str, ...] = ()
+    # The models that it reaches, whose limits apply.
+    models: Sequence[AnyModel] = ()
+    # The size of the body, where no model bounds that.
+    max_body_bytes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from doorkeep.config.service import Config
-from doorkeep.errors import ERROR_CODES
-from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint, Operation
+from doorkeep.errors import ERROR_CODES, RequestError
+from doorkeep.webapp import published_limits
+from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint, Operation, WireFormat
 from doorkeep.webapp.guards.credentials import Guard
 
 Json = dict[str, Any]
@@ -65,10 +66,17 @@ def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
         types, ref_template="#/components/schemas/{name}"
     )
     schemas = dict(zip(types, references, strict=True))
-    introduction = _INTRODUCTIONS[config.access.mode]
-    spec = APISpec(config.title, version("doorkeep"), "3.1.0", info={"description": introduction})
+    is_metered = any(model.is_metered for *_, each in described for model in each.models)
+    head: Json = {
+        "info": {"description": _INTRODUCTIONS[config.access.mode]},
+        "x-limits": published_limits.of_service(config, is_metered=is_metered),
+    }
+    spec = APISpec(config.title, version("doorkeep"), "3.1.0", **head)
     for name, schema in components.items():
         spec.components.schema(name, _portable(schema))
+    for format in {endpoint.format.name: endpoint.format for _, endpoint, _ in described}.values():
+        for code in ERROR_CODES:
+            spec.components.example(f"{format.name}.{code}", _error_example(format, code))
     used_schemes: set[str] = set()
     for group, endpoint, operation in described:
         entry = _operation(config, group, endpoint, operation, schemas)
@@ -84,6 +92,11 @@ def _scheme(name: str) -> Json:
         return {"type": "http", "scheme": "bearer", "description": _SCHEMES[name]}
     description = "The same credential, where this format's clients put it."
     return {"type": "apiKey", "in": "header", "name": name, "description": description}
+
+
+def _error_example(format: WireFormat, code: str) -> Json:
+    envelope = msgspec.to_builtins(format.encode_error(RequestError(code, "…")))
+    return {"summary": code, "description": ERROR_CODES[code].meaning, "value": envelope}
 
 
 def _portable(schema: Json) -> Json:
@@ -132,12 +145,22 @@ def _operation(
         media = {"schema": schemas[operation.request]}
         media |= {"example": dict(operation.example)} if operation.example else {}
         entry["requestBody"] = {"required": True, "content": {"application/json": media}}
+    if limits := _limits(config, operation):
+        entry["x-limits"] = limits
     success = _success(operation, schemas, _QUOTA_HEADERS if is_model else {})
     entry["responses"] = {
         str(operation.status): success,
-        **_failures(errors, schemas[endpoint.format.error_type]),
+        **_failures(errors, endpoint.format, schemas),
     }
     return entry
+
+
+def _limits(config: Config, operation: Operation) -> Json:
+    """By the name of the model that they belong to, which is empty for the path's own."""
+    if operation.max_body_bytes:
+        size = min(operation.max_body_bytes, config.limits.body_bytes)
+        return {"": published_limits.titled({"body_bytes": size})}
+    return {model.name: published_limits.of_model(model) for model in operation.models}
 
 
 def _security(config: Config, guard: Guard) -> list[Json]:
@@ -167,16 +190,15 @@ def _success(operation: Operation, schemas: dict[Any, Json], more_headers: dict[
     }
 
 
-def _failures(codes: set[str], schema: Json) -> Json:
+def _failures(codes: set[str], format: WireFormat, schemas: dict[Any, Json]) -> Json:
     responses: Json = {}
     for status in sorted({ERROR_CODES[code].status for code in codes}):
         named = [
             code for code in ERROR_CODES if code in codes and ERROR_CODES[code].status == status
         ]
-        response = {
-            "description": ", ".join(named),
-            "content": {"application/json": {"schema": schema}},
-        }
+        examples = {code: {"$ref": f"#/components/examples/{format.name}.{code}"} for code in named}
+        media = {"schema": schemas[format.error_type], "examples": examples}
+        response = {"description": ", ".join(named), "content": {"application/json": media}}
         if status in (429, 503):
             response["headers"] = {"Retry-After": _header("Seconds to wait.", "integer")}
         responses[str(status)] = response

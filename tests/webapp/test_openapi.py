@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from openapi_spec_validator import validate
 
+from doorkeep.errors import ERROR_CODES
 from tests.support.instance import UNLIMITED
 
 TOKEN = "t" * 32
@@ -70,3 +71,41 @@ def test_schemathesis_finds_no_5xx_and_no_reply_outside_the_description(
         assert result.returncode == 0, result.stdout + result.stderr
     assert "route=predict status=200" in server.log
     assert "status=5" not in server.log
+
+
+def _values(limits):
+    return {limit["name"]: limit["value"] for limit in limits}
+
+
+def test_the_stated_limits_are_the_configured_ones(make_instance, iris_file):
+    chat = {"provider": "openai", "model": "m", "base_url": "http://127.0.0.1:9"}
+    instance = make_instance(
+        access={"rpm": 7, "tokens": 900, "allow_anonymous": True, "anonymous_daily": 33},
+        limits={"body_bytes": 2048, "timeout_ms": 4000},
+        classifier=[{"path": "/predict", "checkpoint": str(iris_file)}],
+        llm=[{"path": "/chat", "daily_tokens": 5000, "timeout_ms": 30_000, **chat}],
+    )
+    description = json.loads(instance.run("openapi").stdout)
+    validate(description)
+    service = {heading: _values(each) for heading, each in description["x-limits"].items()}
+    assert service["A key, by default"].items() >= {"rpm": 7, "daily": 500, "tokens": 900}.items()
+    assert service["Callers without a key, together"]["daily"] == 33
+    expected = {
+        ("/predict", "predict"): {"timeout_ms": 4000, "queue_ms": 5000, "body_bytes": 2048},
+        ("/chat", "chat"): {"daily_tokens": 5000, "timeout_ms": 30_000},
+        ("/v1/messages", "chat"): {"daily_tokens": 5000, "timeout_ms": 30_000},
+        ("/v1/access-requests", ""): {"body_bytes": 2048},
+    }
+    for (path, model), limits in expected.items():
+        stated = description["paths"][path]["post"]["x-limits"][model]
+        assert _values(stated).items() >= limits.items()
+
+
+def test_each_error_code_has_its_meaning_and_the_envelope_that_is_sent(site):
+    description = site.get("/openapi.json").json
+    refusal = description["paths"]["/predict"]["post"]["responses"]["401"]
+    name = refusal["content"]["application/json"]["examples"]["unauthorized"]["$ref"]
+    example = description["components"]["examples"][name.rpartition("/")[2]]
+    assert example["description"] == ERROR_CODES["unauthorized"].meaning
+    assert example["value"] == {"error": site.predict().json["error"] | {"message": "…"}}
+    assert "tokens" not in _values(description["x-limits"]["A key, by default"])

@@ -120,7 +120,7 @@ def _streamed(stream: Stream, events: Iterator[Any], call: AdmittedCall) -> WSGI
 
 
 def _describe(adapter: Adapter) -> Operation:
-    operation = adapter.describe()
+    operation = replace(adapter.describe(), models=adapter.models)
     if not adapter.runs_model:
         return operation
     errors = [*operation.errors, "busy", "model_changed"]

@@ -87,6 +87,7 @@ def applications(service: Service) -> Endpoint:
         example={"app_name": "Field notes", "contact": "team@example.com"},
         reply=NewKey,
         status=201,
+        max_body_bytes=_APPLICATION_BYTES,
     )
     is_open = service.config.access.takes_applications
     path = "/v1/access-requests"

@@ -49,9 +49,9 @@ def text_signature(
     return Signature(
         summary=f"Score a text with {route.id}",
         description=(
-            f"The whole text is cut into windows, of which up to {route.max_windows} are "
-            f"scored. {scored} gets a score{labels}. `start` and `end` count code points. "
-            + _CAUTION
+            f"The whole text is cut into windows, and refused if it needs more than "
+            f"{route.max_windows}. {scored} gets a score{labels}. `start` and `end` count code "
+            f"points. {_CAUTION}"
         ),
         request=_request_type(request_name, route, listing.limits.max_window_size),
         reply=TextScores,
