@@ -6,21 +6,23 @@ and counts and the log only grow. Approvals, limits and the set of applications 
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from doorkeep.access.backup.transfer import rows_of
+from doorkeep.access.backup.transfer import TABLES, rows_of
 from doorkeep.access.clock import DAY
 from doorkeep.access.keys import api_keys, applicants, applications
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.stores.database import Transaction
 
 _STOPPED = ("revoked", "denied", "expired")
-_KEEP_LARGER = """
-    INSERT INTO {table} VALUES (?, ?, ?, ?, ?) ON CONFLICT (subject, day, route) DO UPDATE
-    SET requests = max(requests, excluded.requests), tokens = max(tokens, excluded.tokens)"""
 _LOGGED = "SELECT 1 FROM changes WHERE request_id = ? AND made_at = ? AND action = ?"
+
+
+class _Stored(NamedTuple):
+    application: Application
+    digest: str
 
 
 @dataclass
@@ -51,20 +53,20 @@ def reconcile(backup: Transaction, current: Transaction) -> Reconciliation:
     return outcome
 
 
-def _by_id(transaction: Transaction) -> dict[str, tuple[Any, ...]]:
-    """A row is the ID, the key's digest, and then the rest of an `Application`."""
-    return {
-        row[0]: row for rows in transaction.stream("SELECT * FROM applications") for row in rows
-    }
+def _by_id(transaction: Transaction) -> dict[str, _Stored]:
+    query = "SELECT request_id, key_digest FROM applications"
+    digests = {id: digest for rows in transaction.stream(query) for id, digest in rows}
+    found = applications.find_all(transaction)
+    return {each.request_id: _Stored(each, digests[each.request_id]) for each in found}
 
 
 def _merge_newer(
-    backup: Transaction, current: Transaction, row: tuple[Any, ...], outcome: Reconciliation
+    backup: Transaction, current: Transaction, now: _Stored, outcome: Reconciliation
 ) -> None:
-    application = Application(row[0], *row[2:])
-    request_id = application.request_id
-    if application.status in _STOPPED:  # or a later backup could make it work again
-        _insert(backup, "applications", row)
+    request_id = now.application.request_id
+    if now.application.status in _STOPPED:  # or a later backup could make it work again
+        query = "SELECT * FROM applications WHERE request_id = ?"
+        _insert(backup, "applications", current.execute(query, (request_id,)).fetchone())
         applicants.insert(backup, request_id, applicants.find(current, request_id))
     else:
         applications.log_change(backup, request_id, "removed", "it is not in the restored backup")
@@ -74,16 +76,16 @@ def _merge_newer(
 def _merge_changed(
     backup: Transaction,
     current: Transaction,
-    then: tuple[Any, ...],
-    now: tuple[Any, ...] | None,
+    then: _Stored,
+    now: _Stored | None,
     outcome: Reconciliation,
 ) -> None:
-    restored, present = Application(then[0], *then[2:]), now and Application(now[0], *now[2:])
-    if _is_replaced(backup, then[1]):
+    restored, present = then.application, now and now.application
+    if _is_replaced(backup, then.digest):
         # If its successor is not known either, the key waits for `reissue`.
         successor = (
-            now[1]
-            if now and not _is_replaced(backup, now[1])
+            now.digest
+            if now and not _is_replaced(backup, now.digest)
             else api_keys.digest(api_keys.new_key())
         )
         applications.set_digest(backup, restored.request_id, successor)
@@ -133,13 +135,23 @@ def _keep_log(backup: Transaction, current: Transaction) -> None:
 def _keep_counts(backup: Transaction, current: Transaction) -> None:
     since = _latest(backup, "usage", "day", current.now() // DAY) - 1
     for table in ("usage", "tallies"):
+        keep_larger = _keep_larger(backup, table)
         for rows in current.stream(f"SELECT * FROM {table} WHERE day >= ?", (since,)):
             for row in rows:
-                backup.execute(_KEEP_LARGER.format(table=table), row)
+                backup.execute(keep_larger, row)
     # Hits are numbered per subject, so a subject's come from one side only.
     for (subject,) in current.execute("SELECT DISTINCT subject FROM hits").fetchall():
         backup.execute("DELETE FROM hits WHERE subject = ?", (subject,))
     _keep_all(backup, current, "hits")
+
+
+def _keep_larger(backup: Transaction, table: str) -> str:
+    """The statement that adds a row, or else keeps the larger value of each column."""
+    columns = [row[1] for row in backup.execute(f"PRAGMA table_info({table})").fetchall()]
+    counts = [name for name in columns if name not in TABLES[table].split(", ")]
+    larger = ", ".join(f"{name} = max({name}, excluded.{name})" for name in counts)
+    values = ", ".join("?" * len(columns))
+    return f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO UPDATE SET {larger}"
 
 
 def _latest(backup: Transaction, table: str, column: str, present: int) -> int:

@@ -11,7 +11,7 @@ from doorkeep.access.stores import markers
 from doorkeep.access.stores.database import Database
 from doorkeep.access.stores.opening import open_instance_store, open_store
 from doorkeep.config.instance import CONFIG_FILE
-from doorkeep.config.loading import load_access_settings
+from doorkeep.config.loading import load_access_settings, load_currency
 from doorkeep.config.locations import database_from_here, is_database_file
 from doorkeep.config.service import Access
 from doorkeep.files import expand_home
@@ -28,6 +28,10 @@ class CommandContext:
     @cached_property
     def settings(self) -> Access:
         return load_access_settings(self._home)
+
+    @cached_property
+    def currency(self) -> str:
+        return load_currency(self._home)
 
     @property
     def location(self) -> str:

@@ -8,8 +8,9 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.id_arguments import many_ids, one_id
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
 from doorkeep.access.keys import applicants, decisions
+from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.keys.decisions import LimitChanges
+from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.stores.database import Database
 from doorkeep.replies import Status
 from doorkeep.terminal import printable
@@ -73,7 +74,7 @@ def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
         raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
     context = current_context()
     settings, database = context.settings, context.open(create=True)
-    application, key = decisions.issue(database, settings, app_name.strip(), limits)
+    application, key = decisions.issue(database, settings, Applicant(app_name.strip()), limits)
     _print_key(database, application, key, as_json)
     warn_of_unknown_routes(database, limits)
 

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from doorkeep.access.clock import day_number
-from doorkeep.access.keys.decisions import LimitChanges
+from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.stores.database import Database
 from doorkeep.config.section import RouteName
 from doorkeep.config.service import MAX_QUOTA

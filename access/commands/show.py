@@ -17,7 +17,7 @@ from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_
 from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.keys.decisions import LimitChanges
+from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.quotas import ledger, policies, reports
 from doorkeep.access.quotas.rules import QuotaState, left
 from doorkeep.access.stores.database import Database, Transaction

@@ -2,53 +2,82 @@
 
 import re
 from itertools import starmap
+from operator import attrgetter
 from typing import get_args
 
 import msgspec
 
-from doorkeep.access.clock import DAY, MIDNIGHT_GRACE, day_text
+from doorkeep.access.clock import DAY, MIDNIGHT_GRACE
 from doorkeep.access.keys import api_keys
+from doorkeep.access.keys.limits import LIMIT_NAMES, KeyLimits
 from doorkeep.access.stores.database import Transaction
 from doorkeep.errors import DoorkeepError
+from doorkeep.money import Period
 from doorkeep.replies import Status
 
 STATUSES: tuple[Status, ...] = get_args(Status)
+# A last day that no date reaches.
+_NEVER = 10**9
 
 
-class Application(msgspec.Struct, frozen=True, gc=False):
+class Application(KeyLimits, frozen=True, gc=False):
+    """Its limits are those in force: a member's are its group's, but for its `own_limits`."""
+
     request_id: str
     status: Status
-    rpm: int
-    daily: int
-    tokens: int
-    routes: str | None
-    last_day: int | None
     created_at: int
-
-    @property
-    def route_names(self) -> list[str] | None:
-        return None if self.routes is None else self.routes.split(",")
-
-    @property
-    def expires(self) -> str | None:
-        return None if self.last_day is None else day_text(self.last_day)
+    group_name: str | None = None
+    # The names of the limits that the owner set for this key, joined by commas.
+    own_limits: str = ""
+    # Read from the group, in the statement that finds the key.
+    shared_tokens: int | None = None
+    shared_budget: int | None = None
+    shared_period: Period | None = None
 
     def status_at(self, now: int) -> Status:
         """An expiry that was recorded by a clock that ran ahead goes when it is put right."""
-        if self.last_day is None or self.status not in ("approved", "expired"):
+        if self.status not in ("approved", "expired"):
             return self.status
+        if self.last_day is None:  # also where its group's expiry has been lifted
+            return "approved"
         grace = MIDNIGHT_GRACE if self.status == "expired" else 0
         return "expired" if self.last_day < (now + grace) // DAY else "approved"
 
-    def describe_limits(self) -> str:
-        routes = "every route" if self.routes is None else f"only {self.routes.replace(',', ', ')}"
-        limits = f"{self.rpm:,} a minute, {self.daily:,} a day, {self.tokens:,} tokens a day"
-        return f"{limits}, {routes}" + (f", through {self.expires}" if self.expires else "")
+    def describe_limits(self, currency: str = "") -> str:
+        group = f", in the group {self.group_name}" if self.group_name else ""
+        return super().describe_limits(currency) + group
 
 
-_COLUMNS = ", ".join(Application.__struct_fields__)
-_SELECT = f"SELECT {_COLUMNS} FROM applications"
+def _column(field: str) -> str:
+    if field in LIMIT_NAMES:
+        is_own = f"g.name IS NULL OR a.own_limits LIKE '%{field}%'"
+        return f"CASE WHEN {is_own} THEN a.{field} ELSE g.{field} END"
+    return f"a.{field}" if field in _STORED else f"g.{field}"
+
+
+_STORED = [name for name in Application.__struct_fields__ if not name.startswith("shared_")]
+_stored_values = attrgetter(*_STORED)
+_COLUMNS = ", ".join(map(_column, Application.__struct_fields__))
+_WITH_GROUPS = "applications AS a LEFT JOIN key_groups AS g ON g.name = a.group_name"
+_SELECT = f"SELECT {_COLUMNS} FROM {_WITH_GROUPS}"
 _SELECT_BY_KEY = f"{_SELECT} WHERE key_digest = ?"
+_INSERT = (
+    f"INSERT INTO applications (key_digest, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
+)
+_UPDATE = f"UPDATE applications SET {' = ?, '.join(_STORED)} = ? WHERE request_id = ?"
+# Keys with a last day of their own, then those with their group's: both follow an index.
+_OUTDATED = " UNION ALL ".join(
+    f"SELECT request_id FROM {source} AND status = '{status}' AND {last_day} {comparison} ?"
+    for source, last_day in (
+        ("applications WHERE (group_name IS NULL OR own_limits LIKE '%last_day%')", "last_day"),
+        (
+            "key_groups AS g CROSS JOIN applications "
+            "WHERE group_name = g.name AND own_limits NOT LIKE '%last_day%'",
+            f"coalesce(g.last_day, {_NEVER})",
+        ),
+    )
+    for status, comparison in (("approved", "<"), ("expired", ">="))
+)
 _ID_PREFIX = re.compile(r"[0-9a-f]+")
 
 
@@ -78,19 +107,31 @@ def find_by_id(transaction: Transaction, prefix: str) -> Application:
     ).fetchall()
     if not rows:
         raise DoorkeepError(f"No application's ID starts with {prefix}. See the `list` command.")
-    if len(rows) > 1:
-        raise DoorkeepError(f"{prefix} fits both {rows[0][0]} and {rows[1][0]}. Give more of it.")
-    return Application(*rows[0])
+    first, *others = starmap(Application, rows)
+    if others:
+        raise DoorkeepError(
+            f"{prefix} fits both {first.request_id} and {others[0].request_id}. Give more of it."
+        )
+    return first
 
 
-def find_all(transaction: Transaction, status: Status | None = None) -> list[Application]:
+def find_all(
+    transaction: Transaction, status: Status | None = None, group_name: str | None = None
+) -> list[Application]:
     """Oldest first."""
     now = transaction.now()
-    # The stored status may lag behind the clock.
-    other = {"approved": "expired", "expired": "approved"}
-    stored = (status, other.get(status, status)) if status else ()
-    where = "WHERE status IN (?, ?)" if status else ""
-    rows = transaction.execute(f"{_SELECT} {where} ORDER BY created_at, request_id", stored)
+    conditions: list[str] = []
+    values: list[str] = []
+    if status:
+        # The stored status may lag behind the clock.
+        other = {"approved": "expired", "expired": "approved"}
+        conditions.append("status IN (?, ?)")
+        values += status, other.get(status, status)
+    if group_name:
+        conditions.append("group_name = ?")
+        values.append(group_name)
+    where = f"WHERE {' AND '.join(conditions)}" if conditions else ""
+    rows = transaction.execute(f"{_SELECT} {where} ORDER BY a.created_at, request_id", values)
     found = starmap(Application, rows.fetchall())
     return [each for each in found if status is None or status == each.status_at(now)]
 
@@ -104,11 +145,8 @@ def lock(transaction: Transaction, prefix: str) -> Application:
 
 def insert(transaction: Transaction, application: Application, action: str) -> str:
     """Store a new application and return its key."""
-    key, values = api_keys.new_key(), msgspec.structs.astuple(application)
-    transaction.execute(
-        f"INSERT INTO applications (key_digest, {_COLUMNS}) VALUES (?{', ?' * len(values)})",
-        (api_keys.digest(key), *values),
-    )
+    key = api_keys.new_key()
+    transaction.execute(_INSERT, (api_keys.digest(key), *_stored_values(application)))
     detail = application.describe_limits() if application.status == "approved" else ""
     log_change(transaction, application.request_id, action, detail)
     return key
@@ -117,12 +155,8 @@ def insert(transaction: Transaction, application: Application, action: str) -> s
 def update(
     transaction: Transaction, application: Application, action: str, detail: str = ""
 ) -> None:
-    request_id, *values = msgspec.structs.astuple(application)
-    assignments = ", ".join(f"{name} = ?" for name in Application.__struct_fields__[1:])
-    transaction.execute(
-        f"UPDATE applications SET {assignments} WHERE request_id = ?", (*values, request_id)
-    )
-    log_change(transaction, request_id, action, detail)
+    transaction.execute(_UPDATE, (*_stored_values(application), application.request_id))
+    log_change(transaction, application.request_id, action, detail)
 
 
 def replace_key(transaction: Transaction, request_id: str, action: str) -> str:
@@ -156,9 +190,9 @@ def log_change(
 
 def find_outdated(transaction: Transaction) -> list[str]:
     """The IDs of those whose stored status is not `status_at` this time."""
-    now, select = transaction.now(), "SELECT request_id FROM applications WHERE status ="
-    query = f"{select} 'approved' AND last_day < ? UNION ALL {select} 'expired' AND last_day >= ?"
-    rows = transaction.execute(query, (now // DAY, (now + MIDNIGHT_GRACE) // DAY)).fetchall()
+    now = transaction.now()
+    bounds = now // DAY, (now + MIDNIGHT_GRACE) // DAY
+    rows = transaction.execute(_OUTDATED, bounds * 2).fetchall()
     return [request_id for (request_id,) in rows]
 
 

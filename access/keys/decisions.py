@@ -1,49 +1,49 @@
 """What the owner decides about applications. Every decision survives a power cut."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from doorkeep.access.clock import DAY
-from doorkeep.access.keys import api_keys, applicants, applications
+from doorkeep.access.keys import api_keys, applicants, applications, groups
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
+from doorkeep.access.keys.groups import Group
 from doorkeep.access.keys.known_keys import wait_until_known
+from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
 from doorkeep.replies import Status
 
 T = TypeVar("T")
-# New values for an application's rpm, daily, tokens, routes and last_day. Others stay as they are.
-LimitChanges = Mapping[str, Any]
 
 
 def draft(settings: Access, now: int) -> Application:
     """A pending application with the default limits."""
-    return Application(
-        request_id=api_keys.new_request_id(),
-        status="pending",
-        rpm=settings.rpm,
-        daily=settings.daily,
-        tokens=settings.tokens,
-        routes=None,
-        last_day=None,
-        created_at=now,
-    )
+    limits = attrgetter(*LIMIT_NAMES)(groups.draft("", settings, now))
+    return Application(*limits, api_keys.new_request_id(), "pending", now)
+
+
+def new_approved(
+    settings: Access, now: int, limits: LimitChanges, group: Group | None = None
+) -> Application:
+    """Not stored yet. The caller holds the lock of `group`."""
+    return _approved(draft(settings, now), limits, group, now)
 
 
 def issue(
-    database: Database, settings: Access, app_name: str, limits: LimitChanges
+    database: Database, settings: Access, applicant: Applicant, limits: LimitChanges
 ) -> tuple[Application, str]:
     def work(transaction: Transaction) -> tuple[Application, str]:
-        now = transaction.now()
-        application = _approved(draft(settings, now), limits, now)
-        applicants.insert(transaction, application.request_id, Applicant(app_name))
+        group = _group_after(transaction, None, limits)
+        application = new_approved(settings, transaction.now(), limits, group)
+        applicants.insert(transaction, application.request_id, applicant)
         return application, applications.insert(transaction, application, "issued")
 
-    return _grant(database, work)
+    return grant(database, work)
 
 
 def approve(
@@ -60,7 +60,8 @@ def approve(
                 f"{application.request_id} is denied, so nothing was changed. Leave it out, or "
                 "reinstate it with an `approve` that names no other."
             )
-        approved = _approved(application, limits, transaction.now())
+        group = _group_after(transaction, application.group_name, limits)
+        approved = _approved(application, limits, group, transaction.now())
         if approved != application:
             action = "changed" if application.status == "approved" else "approved"
             applications.update(transaction, approved, action, approved.describe_limits())
@@ -69,7 +70,7 @@ def approve(
     def work(transaction: Transaction) -> list[tuple[Application, Application]]:
         return [(each, approve_one(transaction, each)) for each in _locked(transaction, ids)]
 
-    return _grant(database, work)
+    return grant(database, work)
 
 
 def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[Application]:
@@ -89,7 +90,7 @@ def reissue(database: Database, id: str) -> tuple[Application, str]:
         key = applications.replace_key(transaction, application.request_id, "reissued")
         return replace(application, status=application.status_at(transaction.now())), key
 
-    return _grant(database, work)
+    return grant(database, work)
 
 
 def forget(database: Database, id: str) -> list[str]:
@@ -119,7 +120,7 @@ def set_status(
     return changed
 
 
-def _grant(database: Database, work: Callable[[Transaction], T]) -> T:
+def grant(database: Database, work: Callable[[Transaction], T]) -> T:
     """For whatever makes a key work."""
     result = database.write(work, durable=True)
     wait_until_known()
@@ -140,9 +141,27 @@ def _check_not_revoked(application: Application) -> None:
         )
 
 
-def _approved(application: Application, limits: LimitChanges, now: int) -> Application:
+def _group_after(transaction: Transaction, name: str | None, limits: LimitChanges) -> Group | None:
+    name = limits.get("group_name", name)
+    return None if name is None else groups.lock(transaction, name)
+
+
+def _limited(application: Application, limits: LimitChanges, group: Group | None) -> Application:
+    """The limits that are given become its own. `group` gives it the others."""
+    changed = replace(application, **limits)
+    own = {*filter(None, changed.own_limits.split(",")), *(limits.keys() & LIMIT_NAMES)}
+    if "budget" in own:  # an amount means nothing without its period
+        own.add("period")
+    inherited = {name: getattr(group, name) for name in LIMIT_NAMES if group and name not in own}
+    group_name = group.name if group else None
+    return replace(changed, **inherited, group_name=group_name, own_limits=",".join(sorted(own)))
+
+
+def _approved(
+    application: Application, limits: LimitChanges, group: Group | None, now: int
+) -> Application:
     _check_not_revoked(application)
-    approved = replace(application, status="approved", **limits)
+    approved = replace(_limited(application, limits, group), status="approved")
     if approved.last_day is not None and approved.last_day < now // DAY:
         raise DoorkeepError(
             f"The key's last day, {approved.expires}, has passed. "

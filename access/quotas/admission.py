@@ -210,7 +210,8 @@ def _check_key(
     transaction: Transaction, application: Application, route: str
 ) -> RequestError | None:
     status = application.status
-    if application.last_day is not None and status != application.status_at(transaction.now()):
+    may_be_outdated = application.last_day is not None or status == "expired"
+    if may_be_outdated and status != application.status_at(transaction.now()):
         status = applications.record_status(transaction, application.request_id)
     if status != "approved":
         return not_approved(status)

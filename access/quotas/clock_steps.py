@@ -11,7 +11,9 @@ from doorkeep.access.quotas import ledger, policies
 from doorkeep.access.stores.database import Batch, Database, Transaction
 
 _ROWS_AT_ONCE = 200
-_BOTH_TABLES = "(SELECT * FROM usage UNION ALL SELECT * FROM tallies) AS totals"
+_BOTH_TABLES = """(
+    SELECT subject, day, route, requests, tokens FROM usage UNION ALL SELECT * FROM tallies
+) AS totals"""
 _SUBJECTS_AHEAD = f"""
     SELECT subject, day FROM {_BOTH_TABLES} WHERE day > ? GROUP BY day, subject, route
     HAVING sum(requests) <> 0 OR sum(tokens) <> 0 ORDER BY day LIMIT {_ROWS_AT_ONCE}"""

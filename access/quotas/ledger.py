@@ -24,11 +24,17 @@ _DAYS = _for_both_tables(
 )
 # Tallies hold the corrections of clock_steps.py, also for those whose usage is reported.
 _USAGE_AND_TALLIES = f"{_DAYS[True]} UNION ALL {_DAYS[False]}"
-_ADD_TOTALS = _for_both_tables("""
-    INSERT INTO {table} (subject, day, route, requests, tokens) VALUES (?, ?, ?, ?, ?)
-    ON CONFLICT (subject, day, route) DO UPDATE
-    SET requests = {table}.requests + excluded.requests,
-        tokens = {table}.tokens + excluded.tokens""")
+_ADD_TOTALS = {
+    True: """
+        INSERT INTO usage VALUES (?, ?, ?, '', ?, ?, 0, 0, 0, 0, 0)
+        ON CONFLICT (subject, day, route, group_name) DO UPDATE
+        SET requests = usage.requests + excluded.requests,
+            tokens = usage.tokens + excluded.tokens""",
+    False: """
+        INSERT INTO tallies VALUES (?, ?, ?, ?, ?) ON CONFLICT (subject, day, route) DO UPDATE
+        SET requests = tallies.requests + excluded.requests,
+            tokens = tallies.tokens + excluded.tokens""",
+}
 _ADJUST_TOTALS = _for_both_tables("""
     UPDATE {table} SET requests = requests + ?, tokens = tokens + ?
     WHERE subject = ? AND day = ? AND route = ?""")

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from doorkeep.access.keys import decisions
+from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.instance import find_instance
 from doorkeep.config.loading import make_config
@@ -52,7 +53,7 @@ def _banner(config: Config, url: str) -> str:
     """The key is issued only now, so that a start that fails leaves none behind."""
     store = open_store(config.access.database, Path(config.instance), create=False, wait_seconds=5)
     with closing(store):
-        _, key = decisions.issue(store, config.access, "Demo", {"rpm": 60})
+        _, key = decisions.issue(store, config.access, Applicant("Demo"), {"rpm": 60})
     return (
         f"{describe_service(config, url)}\n\nTry it from another terminal:\n\n"
         f"curl {url}/predict -H 'Authorization: Bearer {key}' "

@@ -75,6 +75,14 @@ def _with_flag_routes(settings: Settings, flags: Settings, kind: str) -> list[Se
 
 
 def load_access_settings(instance: Path) -> Access:
-    """Only `[access]`, so that a mistake elsewhere never keeps the owner from revoking a key."""
-    settings = {"access": read_settings(instance).get("access", {})}
-    return make_config(settings, instance, str(instance / CONFIG_FILE)).access
+    return _load_only("access", instance).access
+
+
+def load_currency(instance: Path) -> str:
+    return _load_only("currency", instance).currency
+
+
+def _load_only(name: str, instance: Path) -> Config:
+    """So that a mistake elsewhere never keeps the owner from revoking a key."""
+    settings = {key: value for key, value in read_settings(instance).items() if key == name}
+    return make_config(settings, instance, str(instance / CONFIG_FILE))

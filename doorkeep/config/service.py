@@ -136,6 +136,8 @@ class Config(Section, frozen=True, kw_only=True):
     # Given by the loader, not by the file.
     instance: str
     title: str = "doorkeep"
+    # A label for prices and budgets. Nothing is converted.
+    currency: Annotated[str, one_line(16)] = "USD"
     server: Server = Server()
     access: Access = Access()
     limits: Limits = Limits()

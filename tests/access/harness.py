@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from doorkeep.access.backup import transfer
-from doorkeep.access.keys import decisions
+from doorkeep.access.keys import decisions, group_decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
@@ -129,8 +129,11 @@ class Harness(Instance):
         self.self_service = SelfService(self.store, self.config, self.admissions.screen)
 
     def grant(self, name="Test", **limits):
-        application, key = decisions.issue(self.store, self.config.access, name, limits)
+        application, key = decisions.issue(self.store, self.config.access, Applicant(name), limits)
         return application.request_id, key
+
+    def set_group(self, name, **limits):
+        return group_decisions.set_group(self.store, self.config.access, name, limits)
 
     def apply(self, app_name="Field notes", contact="team@example.com", purpose=""):
         applicant = Applicant(app_name, contact, purpose)
