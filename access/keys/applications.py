@@ -1,6 +1,7 @@
 """Applications as they are stored. An application owns a key, its limits and its usage."""
 
 import re
+from collections.abc import Iterable
 from itertools import starmap
 from operator import attrgetter
 from typing import get_args
@@ -11,6 +12,7 @@ from doorkeep.access.clock import DAY, MIDNIGHT_GRACE
 from doorkeep.access.keys import api_keys
 from doorkeep.access.keys.limits import LIMIT_NAMES, KeyLimits
 from doorkeep.access.stores.database import Transaction
+from doorkeep.access.stores.row_lists import for_rows
 from doorkeep.errors import DoorkeepError
 from doorkeep.money import Period
 from doorkeep.replies import Status
@@ -60,7 +62,9 @@ _stored_values = attrgetter(*_STORED)
 _COLUMNS = ", ".join(map(_column, Application.__struct_fields__))
 _WITH_GROUPS = "applications AS a LEFT JOIN key_groups AS g ON g.name = a.group_name"
 _SELECT = f"SELECT {_COLUMNS} FROM {_WITH_GROUPS}"
-_SELECT_BY_KEY = f"{_SELECT} WHERE key_digest = ?"
+_SELECT_BY_KEYS = (
+    f"SELECT key_digest, {_COLUMNS} FROM {_WITH_GROUPS} WHERE key_digest IN ({{list}})"
+)
 _INSERT = (
     f"INSERT INTO applications (key_digest, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
 )
@@ -82,8 +86,16 @@ _ID_PREFIX = re.compile(r"[0-9a-f]+")
 
 
 def find_by_key(transaction: Transaction, key: str) -> Application | None:
-    row = transaction.execute(_SELECT_BY_KEY, (api_keys.digest(key),)).fetchone()
-    return Application(*row) if row else None
+    return find_by_keys(transaction, [key]).get(key)
+
+
+def find_by_keys(transaction: Transaction, keys: Iterable[str]) -> dict[str, Application]:
+    """A key that is no application's is left out."""
+    by_digest = {api_keys.digest(key): key for key in keys}
+    if not by_digest:
+        return {}
+    rows = transaction.execute(for_rows(_SELECT_BY_KEYS, len(by_digest)), [*by_digest])
+    return {by_digest[row[0]]: Application(*row[1:]) for row in rows.fetchall()}
 
 
 def find_id_by_replaced_key(transaction: Transaction, key: str) -> str | None:

@@ -1,5 +1,10 @@
-"""Deciding whether a call to a model goes ahead, and charging it in the same transaction."""
+"""Deciding whether a call to a model goes ahead, and charging it in the same transaction.
 
+Calls that arrive together share the transaction, whoever makes them. Each gets what it would have
+got had they come one after the other.
+"""
+
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -8,25 +13,29 @@ from msgspec.structs import replace
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.keys import applications
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.quotas import holds, ledger, policies
+from doorkeep.access.quotas import holds, policies
 from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.ledger import Ledger
 from doorkeep.access.quotas.rules import (
     Quota,
     affordable,
-    after_charge,
     beyond_any_budget,
     quota_error,
 )
 from doorkeep.access.quotas.screening import Screen
 from doorkeep.access.quotas.settlement import Correction, Settlements
 from doorkeep.access.shared_call import SharedCall
-from doorkeep.access.stores.database import Database, Transaction
+from doorkeep.access.stores.database import Database, LockTimeout, Transaction
 from doorkeep.config.service import Config
 from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 from doorkeep.scheduling.coalescing import Coalescer
 
 _PROBE_SECONDS = 1.0
+# Bounds how long the store is held, and how many locks and statements it has to keep.
+_MAX_CALLS_TOGETHER = 64
+# How long calls wait together for a lock that may concern only one of them.
+_SHARED_WAIT_SECONDS = 0.1
 _STATUS_MESSAGES = {
     "pending": "this key is waiting for the owner's approval",
     "denied": "the owner denied this key",
@@ -42,6 +51,15 @@ class _Call(Struct, frozen=True):
     route_budget: int | None = None
     charging: bool = True
     is_readmission: bool = False
+
+
+class _Claim(Struct):
+    """What a call is charged to: the caller's own quota first, or if it is refused, its peer's."""
+
+    call: _Call
+    quotas: list[Quota]
+    subject: str | None
+    refusal: RequestError | None = None
 
 
 def unauthorized() -> RequestError:
@@ -65,12 +83,11 @@ def charge_all(
     transaction: Transaction, charged: list[Quota], also_checked: list[Quota] | None = None
 ) -> Admission:
     """Charge one request to every quota in `charged`, or to none."""
-    states = ledger.read_states(transaction, charged + (also_checked or []))
-    if error := quota_error(states):
-        return Admission(error, spent=tuple(states))
-    for state in states[: len(charged)]:
-        ledger.charge(transaction, state, after_charge(state, 0), "")
-    return Admission()
+    checked = charged + (also_checked or [])
+    ledger = Ledger(transaction, checked)
+    admission = _charge_all(ledger, charged, checked)
+    ledger.store()
+    return admission
 
 
 def reject_caller(
@@ -81,8 +98,7 @@ def reject_caller(
     subject: str | None = None,
 ) -> Admission:
     """Failed credentials are charged to the peer, and get 429 once that quota is spent."""
-    charge = charge_all(transaction, [policies.of_peer_posts(config, peer)])
-    return Admission(charge.error or why, subject, rejection=why.code, spent=charge.spent)
+    return _rejection(charge_all(transaction, [policies.of_peer_posts(config, peer)]), why, subject)
 
 
 class AdmissionControl:
@@ -90,7 +106,7 @@ class AdmissionControl:
         self.screen = Screen(database, clock)
         self._database = database
         self._config = config
-        self._groups: Coalescer[_Call, Admission] = Coalescer()
+        self._groups: Coalescer[_Call, Admission | None] = Coalescer(_MAX_CALLS_TOGETHER)
         self._settlements = Settlements(database)
         self._probe = SharedCall(self._write_probe, _PROBE_SECONDS)
         limited = config.requests_per_minute is not None and config.access.token is None
@@ -143,79 +159,118 @@ class AdmissionControl:
         return self.screen.admit(call.caller, partial(self._commit_decision, call))
 
     def _commit_decision(self, call: _Call) -> Admission:
-        return self._groups.run(
-            call, call, lambda calls: self._database.write(partial(self._decide, call, len(calls)))
-        )
+        # A ledger knows a subject by one quota, and a readmission's have no window.
+        shared = None if call.is_readmission else self._groups.run(None, call, self._commit)
+        admission = shared or self._groups.run(call, call, self._commit)
+        assert admission
+        return admission
 
-    def _decide(self, call: _Call, count: int, transaction: Transaction) -> list[Admission]:
-        """The admissions that `count` such calls would get, one after the other."""
-        config, caller = self._config, call.caller
-        own = self._identify(transaction, caller, call.route)
-        if isinstance(own, Quota):
-            return self._apply_quotas(transaction, call, count, own)
-        why, subject = own
-        if why.code == "route_not_allowed":  # the key is good, so its peer is not charged
-            return [Admission(why, subject)] * count
-        return [reject_caller(transaction, config, caller.peer, why, subject) for _ in range(count)]
+    def _commit(self, calls: list[_Call]) -> Sequence[Admission | None]:
+        """None for all if several callers met a lock, so that only its own key goes on waiting."""
+        is_mixed = len(calls) > 1 and len({call.caller for call in calls}) > 1
+        try:
+            return self._database.write(partial(self._decide, calls, is_mixed))
+        except LockTimeout:
+            if is_mixed:
+                return [None] * len(calls)
+            raise
 
-    def _apply_quotas(
-        self, transaction: Transaction, call: _Call, count: int, own: Quota
+    def _decide(
+        self, calls: list[_Call], is_mixed: bool, transaction: Transaction
     ) -> list[Admission]:
-        applicable = [own, *self._shared]
-        if call.route_budget is not None:
-            applicable.append(policies.of_route(call.route, call.route_budget))
-        if call.caller.kind == "anonymous" or self._config.limits.peer_counts_approved:
-            applicable.append(policies.of_peer_posts(self._config, call.caller.peer))
-        if call.is_readmission:
-            applicable = [replace(quota, per_window=None) for quota in applicable]
-        stored = ledger.read_states(transaction, applicable)
-        cost, impossible = FREE, None
-        if wanted := call.cost.most * count:
-            # Like any other invalid body, an impossible one costs a request and no tokens.
-            impossible = None if call.is_readmission else beyond_any_budget(applicable, call.cost)
-            cost = FREE if impossible else call.cost
-            stored = [holds.with_held_tokens(transaction, each, wanted) for each in stored]
-        states, admissions = stored, []
-        for _ in range(count):
-            granted = affordable(states, cost) if cost.output_is_flexible else cost
-            error, hold = quota_error(states, granted), None
-            if error is None and call.charging:
-                tokens = granted.most
-                states = [after_charge(each, tokens) for each in states]
-                hold = holds.add(transaction, states, granted) if tokens else None
-            error = error or impossible
-            admissions.append(
-                Admission(error, own.subject, tuple(states), call.route, granted, hold)
-            )
-        if states is not stored:
-            for before, after in zip(stored, states, strict=True):
-                ledger.charge(transaction, before, after, call.route)
+        if is_mixed:
+            transaction.limit_lock_wait(_SHARED_WAIT_SECONDS)
+        keys = [call.caller.key for call in calls if call.caller.kind == "key"]
+        found = applications.find_by_keys(transaction, keys)
+        outdated = _take_current_statuses(transaction, found)
+        claims = [self._claim(transaction, call, found.get(call.caller.key)) for call in calls]
+        quotas = [quota for claim in claims for quota in claim.quotas]
+        if outdated:
+            transaction.lock(*outdated, *[quota.subject for quota in quotas])
+            for request_id in outdated:
+                applications.record_status(transaction, request_id)
+        if not quotas:
+            return [Admission(claim.refusal, claim.subject) for claim in claims]
+        ledger = Ledger(transaction, quotas)
+        admissions = [_judge(ledger, claim) for claim in claims]
+        ledger.store()
         return admissions
 
-    def _identify(
-        self, transaction: Transaction, caller: Caller, route: str
-    ) -> Quota | tuple[RequestError, str | None]:
-        """The caller's own quota; or why it has none, and its application's ID."""
-        if caller.kind == "key" and (found := applications.find_by_key(transaction, caller.key)):
-            error = _check_key(transaction, found, route)
-            return (error, found.request_id) if error else policies.of_key(found)
-        if caller.kind == "token":
-            return policies.of_token(self._config)
-        if caller.kind == "anonymous":
-            return policies.of_anonymous_callers(self._config)
-        return unknown_key(transaction, caller.key)
+    def _claim(
+        self, transaction: Transaction, call: _Call, application: Application | None
+    ) -> _Claim:
+        config, caller = self._config, call.caller
+        if application and application.status == "approved":
+            names = application.route_names
+            if call.route and names is not None and call.route not in names:
+                # The key is good, so its peer is not charged.
+                error = RequestError("route_not_allowed", "this key may not use this route")
+                return _Claim(call, [], application.request_id, error)
+            own = policies.of_key(application)
+        elif caller.kind == "token":
+            own = policies.of_token(config)
+        elif caller.kind == "anonymous":
+            own = policies.of_anonymous_callers(config)
+        else:
+            why, subject = (
+                (not_approved(application.status), application.request_id)
+                if application
+                else unknown_key(transaction, caller.key)
+            )
+            return _Claim(call, [policies.of_peer_posts(config, caller.peer)], subject, why)
+        return _Claim(call, self._applicable(call, own), own.subject)
+
+    def _applicable(self, call: _Call, own: Quota) -> list[Quota]:
+        quotas = [own, *self._shared]
+        if call.route_budget is not None:
+            quotas.append(policies.of_route(call.route, call.route_budget))
+        if call.caller.kind == "anonymous" or self._config.limits.peer_counts_approved:
+            quotas.append(policies.of_peer_posts(self._config, call.caller.peer))
+        if call.is_readmission:
+            return [replace(quota, per_window=None) for quota in quotas]
+        return quotas
 
 
-def _check_key(
-    transaction: Transaction, application: Application, route: str
-) -> RequestError | None:
-    status = application.status
-    may_be_outdated = application.last_day is not None or status == "expired"
-    if may_be_outdated and status != application.status_at(transaction.now()):
-        status = applications.record_status(transaction, application.request_id)
-    if status != "approved":
-        return not_approved(status)
-    names = application.route_names
-    if route and names is not None and route not in names:
-        return RequestError("route_not_allowed", "this key may not use this route")
-    return None
+def _take_current_statuses(transaction: Transaction, found: dict[str, Application]) -> list[str]:
+    """Returns the IDs of those whose stored status is behind the clock."""
+    outdated = []
+    for key, application in found.items():
+        if application.last_day is not None or application.status == "expired":
+            status = application.status_at(transaction.now())
+            if status != application.status:
+                found[key] = replace(application, status=status)
+                outdated.append(application.request_id)
+    return outdated
+
+
+def _judge(ledger: Ledger, claim: _Claim) -> Admission:
+    call, quotas = claim.call, claim.quotas
+    if claim.refusal and not quotas:
+        return Admission(claim.refusal, claim.subject)
+    if claim.refusal:
+        return _rejection(_charge_all(ledger, quotas, quotas), claim.refusal, claim.subject)
+    states, cost, impossible = ledger.states(quotas), FREE, None
+    if wanted := call.cost.most:
+        # Like any other invalid body, an impossible one costs a request and no tokens.
+        impossible = None if call.is_readmission else beyond_any_budget(quotas, call.cost)
+        cost = FREE if impossible else call.cost
+        states = [holds.with_held_tokens(ledger.transaction, each, wanted) for each in states]
+    granted = affordable(states, cost) if cost.output_is_flexible else cost
+    error, hold = quota_error(states, granted), None
+    if error is None and call.charging:
+        tokens = granted.most
+        states = ledger.charge(states, call.route, tokens)
+        hold = holds.add(ledger.transaction, states, granted) if tokens else None
+    return Admission(error or impossible, claim.subject, tuple(states), call.route, granted, hold)
+
+
+def _charge_all(ledger: Ledger, charged: list[Quota], checked: list[Quota]) -> Admission:
+    states = ledger.states(checked)
+    if error := quota_error(states):
+        return Admission(error, spent=tuple(states))
+    ledger.charge(ledger.states(charged), policies.NO_ROUTE)
+    return Admission()
+
+
+def _rejection(charge: Admission, why: RequestError, subject: str | None) -> Admission:
+    return Admission(charge.error or why, subject, rejection=why.code, spent=charge.spent)

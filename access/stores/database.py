@@ -28,6 +28,10 @@ class CommitUnknown(StoreUnavailable):
     """The commit was cut off, and may have been stored. After any other failure, it was not."""
 
 
+class LockTimeout(StoreUnavailable):
+    """Another transaction kept one of the subjects locked. Others may well be free."""
+
+
 class StoreDamaged(StoreUnavailable):
     """The store's content is at fault, rather than a lock, a permission or the disk."""
 
@@ -83,6 +87,9 @@ class Transaction(Protocol):
 
         Name them in one call where possible: the back end takes them in a fixed order.
         """
+
+    def limit_lock_wait(self, seconds: float) -> None:
+        """Have `lock` raise `LockTimeout` after this time."""
 
     def now(self) -> int:
         """The store's time. Ask after `lock`, so that it never runs backwards for a subject."""

@@ -5,6 +5,7 @@ A group closes before its work begins, so no request is judged by what was true 
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
@@ -38,8 +39,10 @@ class _Group(Generic[Item, T]):
 class Coalescer(Generic[Item, T]):
     """Request greenlets share one thread, so nothing here needs a lock."""
 
-    def __init__(self) -> None:
-        self._forming: dict[Hashable, _Group[Item, T]] = {}
+    def __init__(self, max_size: float = math.inf) -> None:
+        self._max_size = max_size
+        # Those whose work has not begun, oldest first.
+        self._waiting: dict[Hashable, deque[_Group[Item, T]]] = {}
         self._working: set[Hashable] = set()
         self._lone_calls = 0
 
@@ -48,17 +51,21 @@ class Coalescer(Generic[Item, T]):
         greenlet = current_request_greenlet()
         if greenlet is None:
             return work([item])[0]
-        if group := self._forming.get(call):
+        waiting = self._waiting.setdefault(call, deque())
+        if waiting and len((group := waiting[-1]).items) < self._max_size:
             group.members.append(greenlet)
             group.items.append(item)
             return group.result(len(group.members) - 1)
-        group = self._forming[call] = _Group(greenlet, item)
+        waiting.append(group := _Group(greenlet, item))
         if self._lone_calls < _CALLS_BEFORE_SKIPPING or self._lone_calls % _CHECK_EVERY == 0:
             # One turn of the loop, for those whose requests have already arrived.
             greenlet.suspend(0)
         if call in self._working:
             self._await_turn(call, greenlet)
-        self._lead(call, work)
+        waiting.remove(group)
+        if not waiting:
+            del self._waiting[call]
+        self._lead(call, group, work)
         return group.result(0)
 
     def _await_turn(self, call: Hashable, greenlet: RequestGreenlet) -> None:
@@ -67,8 +74,9 @@ class Coalescer(Generic[Item, T]):
         while call in self._working and time.monotonic() < until:
             greenlet.suspend(until)
 
-    def _lead(self, call: Hashable, work: Callable[[list[Item]], Sequence[T]]) -> None:
-        group = self._forming.pop(call)
+    def _lead(
+        self, call: Hashable, group: _Group[Item, T], work: Callable[[list[Item]], Sequence[T]]
+    ) -> None:
         self._lone_calls = self._lone_calls + 1 if len(group.members) == 1 else 0
         self._working.add(call)
         try:
@@ -76,6 +84,6 @@ class Coalescer(Generic[Item, T]):
         except BaseException as failure:
             group.failure = failure
         self._working.discard(call)
-        next_leader = self._forming[call].members[:1] if call in self._forming else []
+        next_leader = self._waiting[call][0].members[:1] if call in self._waiting else []
         for member in (*next_leader, *group.members[1:]):
             member.wake()

@@ -221,5 +221,6 @@ def test_a_real_flood_reaches_the_store_only_as_far_as_its_quota(make_server, lo
     approved, *flood = at_once(25, call)
     assert approved == [200] * 8
     assert Counter(status for each in flood for status in each) == {401: 15, 429: 177}
-    # Each peer's five, the one that finds its quota spent, and the approved calls.
-    assert log.read_bytes().count(b"w") == 3 * (5 + 1) + 8
+    # Each peer's five, the one that finds its quota spent, and the approved calls. Those of
+    # different callers may share a transaction.
+    assert 8 <= log.read_bytes().count(b"w") <= 3 * (5 + 1) + 8

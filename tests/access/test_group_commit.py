@@ -1,10 +1,15 @@
 """Calls that share a transaction get what they would have got one after the other."""
 
+from functools import partial
+
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.cost import Cost
 from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.waiting import current_request_greenlet
-from tests.access.harness import finish, start
+from tests.access.harness import PEER, code, finish, start
 from tests.support.server import eventually
 
 
@@ -49,6 +54,60 @@ def test_a_group_does_not_sit_out_the_wait_of_a_stuck_one_before_it():
 
     eventually(has_ended, seconds=5)
     assert finish([*late, stuck]) == [2, 2, 1]
+
+
+def test_a_full_group_is_followed_by_another():
+    groups = Coalescer(max_size=3)
+    calls = [start(partial(groups.run, "same", n, lambda items: [items] * 3)) for n in range(7)]
+    assert finish(calls) == [[0, 1, 2]] * 3 + [[3, 4, 5]] * 3 + [[6]]
+
+
+CALLS = st.tuples(
+    st.integers(0, 3),
+    st.sampled_from(["predict", "generate"]),
+    st.sampled_from([Cost(0, 0), Cost(5, 20), Cost(5, 60, output_is_flexible=True), Cost(0, 500)]),
+    st.booleans(),
+)
+
+
+@given(calls=st.lists(CALLS, min_size=8, max_size=24))
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+def test_calls_of_several_keys_get_together_what_they_get_in_turn(harness, monkeypatch, calls):
+    monkeypatch.setattr("doorkeep.access.keys.known_keys.MAX_AGE_SECONDS", 0)
+    harness.use(limits={"requests_per_minute": 12}, access={"allow_anonymous": True})
+    limits = [{"rpm": 3}, {"daily": 4, "tokens": 100}, {"routes": "generate"}]
+    callers = [Caller(PEER, "key", harness.grant(**each)[1]) for each in limits]
+    assert all(harness.admissions.screen.keys.look_up(caller.key) for caller in callers)
+    callers.append(Caller(PEER, "anonymous"))
+
+    def call(number, route, cost, charges):
+        if charges:
+            admission = harness.admissions.admit(callers[number], route, cost, 150)
+        else:
+            admission = harness.admissions.precheck(callers[number], route)
+        used = [(own.in_window, own.requests_today, own.tokens_today) for own in admission.states]
+        wait = admission.error and admission.error.retry_after
+        return code(admission), wait, admission.reserved, used[:1]
+
+    def on_a_new_day(make_calls):
+        harness.clock.advance(3 * 86_400)
+        outcomes = make_calls([partial(call, *each) for each in calls])
+        stored = "SELECT subject, route, requests, tokens FROM usage WHERE day = ? ORDER BY 1, 2"
+        after = [call(number, "generate", None, charges=False) for number in range(4)]
+        return outcomes, after, harness.rows(stored, harness.clock() // 86_400_000_000)
+
+    together = on_a_new_day(lambda pending: finish([start(each) for each in pending]))
+    assert together == on_a_new_day(lambda pending: [each() for each in pending])
+
+
+def test_calls_of_different_keys_share_one_transaction(sqlite_harness, monkeypatch):
+    harness, writes = sqlite_harness, []
+    keys = [harness.grant()[1] for _ in range(3)]
+    assert all(map(harness.admissions.screen.keys.look_up, keys))
+    write = harness.store.write
+    monkeypatch.setattr(harness.store, "write", lambda work: writes.append(work) or write(work))
+    assert finish([start(partial(harness.call, key)) for key in keys]) == ["ok"] * 3
+    assert len(writes) == 1
 
 
 def admit_together(site, key, count, tokens=0):

@@ -11,7 +11,7 @@ from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.keys import decisions
 from doorkeep.access.stores.database import StoreUnavailable
 from doorkeep.access.stores.postgres.connection import PostgresConnection
-from tests.access.harness import Harness, at_once, locked
+from tests.access.harness import Harness, at_once, finish, locked, start
 from tests.support.instance import Instance
 from tests.support.postgres import PASSWORD
 from tests.support.server import eventually
@@ -40,6 +40,23 @@ def test_a_key_does_not_wait_for_another_keys_rows_and_gives_up_on_its_own(harne
         with pytest.raises(StoreUnavailable):
             harness.call(held)
     assert recovers(harness, held)
+
+
+def test_a_key_does_not_wait_for_a_locked_key_that_it_arrived_with(harness):
+    (id, held), (_, free) = harness.grant(), harness.grant()
+    assert [harness.call(held), harness.call(free)] == ["ok", "ok"]
+    with locked(harness, id):
+        waiting, other = start(lambda: harness.call(held)), start(lambda: harness.call(free))
+
+        def other_has_ended():
+            waiting.switch()
+            other.switch()
+            return other.dead
+
+        eventually(other_has_ended)
+        assert (other.outcome, waiting.dead) == ("ok", False)
+    assert finish([waiting]) == ["ok"]
+    assert harness.rows("SELECT requests FROM usage") == [(2,), (2,)]
 
 
 def test_time_comes_from_the_server_whatever_the_hosts_clock_says(harness, monkeypatch):

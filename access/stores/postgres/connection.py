@@ -10,6 +10,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
 
+from doorkeep.access.stores.row_lists import MAX_PREPARED_STATEMENTS
 from doorkeep.errors import ConfigError
 
 T = TypeVar("T")
@@ -77,6 +78,7 @@ def describe(parameters: dict[str, Any]) -> str:
 def configure(connection: PostgresConnection, wait_seconds: float) -> None:
     connection.deadline = time.monotonic() + wait_seconds
     connection.autocommit = True
+    connection.prepared_max = MAX_PREPARED_STATEMENTS
     connection.cursor_factory = psycopg.RawCursor
     connection.server_cursor_factory = psycopg.RawServerCursor
     # One type for every number, or each statement would be prepared once for each size.

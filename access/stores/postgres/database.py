@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.errors import DeadlockDetected
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -19,6 +19,7 @@ from doorkeep.access.clock import Clock
 from doorkeep.access.stores.database import (
     CommitUnknown,
     Database,
+    LockTimeout,
     StoreInUse,
     StoreUnavailable,
     Transaction,
@@ -187,6 +188,8 @@ class PostgresDatabase(Database):
         except PoolTimeout as error:
             reason = "no connection within the time allowed. Is the server up, and keeping up?"
             raise StoreUnavailable(f"Cannot use {self.name}: {reason}") from error
+        except LockNotAvailable as error:
+            raise LockTimeout(self._explain(error)) from error
         except psycopg.Error as error:
             raise StoreUnavailable(self._explain(error)) from error
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from doorkeep.access.clock import Clock
 from doorkeep.access.stores.database import BATCH_ROWS, Batch, Rows
 from doorkeep.access.stores.postgres.connection import PostgresConnection
+from doorkeep.access.stores.row_lists import MAX_PREPARED_STATEMENTS
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ def lock_id(subject: str) -> int:
     return int.from_bytes(hashlib.sha256(f"doorkeep {subject}".encode()).digest()[:8], signed=True)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=MAX_PREPARED_STATEMENTS)
 def _numbered(sql: str) -> bytes:
     numbers = itertools.count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
@@ -61,6 +62,9 @@ class PostgresTransaction:
         # By name, since an ID sorts before whatever a transaction that holds it locks next.
         ids = ",".join(str(lock_id(subject)) for subject in sorted(subjects))
         self._now = self.execute(_LOCK, (f"{{{ids}}}",)).fetchone()[0]
+
+    def limit_lock_wait(self, seconds: float) -> None:
+        self.execute(f"SET LOCAL lock_timeout = {math.ceil(seconds * 1000):d}")
 
     def now(self) -> int:
         if self._clock:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from doorkeep.access.clock import Clock
 from doorkeep.access.stores.database import BATCH_ROWS, Batch
+from doorkeep.access.stores.row_lists import MAX_PREPARED_STATEMENTS
 
 T = TypeVar("T")
 
@@ -21,6 +22,9 @@ class SqliteConnection(sqlite3.Connection):
 
     def lock(self, *subjects: str) -> None:
         """A write transaction already holds the whole file."""
+
+    def limit_lock_wait(self, seconds: float) -> None:
+        """`lock` never waits."""
 
     def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
         return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
@@ -48,6 +52,7 @@ def connect(path: Path, clock: Clock, *, read_only: bool) -> SqliteConnection:
         timeout=0,
         isolation_level=None,
         check_same_thread=False,
+        cached_statements=MAX_PREPARED_STATEMENTS,
         factory=SqliteConnection,
     )
     connection.now = clock
