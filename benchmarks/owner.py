@@ -75,6 +75,7 @@ def fill(folder: Path, count: int, active: int) -> list[str]:
                 "approved" if n < approved else "pending",
                 *limits,
                 made[n],
+                *(None, "month", None, ""),
             )
             for n, id in enumerate(ids)
         ],
@@ -87,7 +88,7 @@ def fill(folder: Path, count: int, active: int) -> list[str]:
             *((id, 2, made[n] + 1, "approved", TERMS) for n, id in enumerate(ids[:approved])),
         ],
         "usage": sorted(
-            (id, now // DAY - age, "predict", chance.randrange(1, 500), chance.randrange(10**5))
+            (id, now // DAY - age, "predict", "", *_totals(chance))
             for age in range(DAYS)
             for id in chance.sample(ids, active)
         ),
@@ -100,6 +101,11 @@ def fill(folder: Path, count: int, active: int) -> list[str]:
     with opened(folder) as store:
         store.write(write)
     return ids[approved:]
+
+
+def _totals(chance: random.Random) -> tuple[int, ...]:
+    requests, read, written = (chance.randrange(1, most) for most in (500, 80_000, 20_000))
+    return requests, read + written, read, written, 0, 0, 400 * read + 1600 * written
 
 
 def time_commands(folder: Path, id: str) -> Iterator[tuple[str, tuple[float, float]]]:

@@ -1,7 +1,6 @@
 """What the owner decides about applications. Every decision survives a power cut."""
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.groups import Group
 from doorkeep.access.keys.known_keys import wait_until_known
-from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges
+from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges, defaults
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
@@ -23,8 +22,8 @@ T = TypeVar("T")
 
 def draft(settings: Access, now: int) -> Application:
     """A pending application with the default limits."""
-    limits = attrgetter(*LIMIT_NAMES)(groups.draft("", settings, now))
-    return Application(*limits, api_keys.new_request_id(), "pending", now)
+    limits, request_id = defaults(settings), api_keys.new_request_id()
+    return Application(**limits, request_id=request_id, status="pending", created_at=now)
 
 
 def new_approved(

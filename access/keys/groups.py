@@ -4,7 +4,7 @@ from itertools import starmap
 
 from msgspec.structs import astuple
 
-from doorkeep.access.keys.limits import KeyLimits, describe_budget
+from doorkeep.access.keys.limits import KeyLimits, defaults, describe_budget
 from doorkeep.access.stores.database import Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
@@ -40,10 +40,7 @@ def subject(name: str) -> str:
 
 
 def draft(name: str, settings: Access, now: int) -> Group:
-    """With the default limits."""
-    return Group(
-        settings.rpm, settings.daily, settings.tokens, None, None, None, "month", name, now
-    )
+    return Group(**defaults(settings), name=name, created_at=now)
 
 
 def find(transaction: Transaction, name: str) -> Group | None:

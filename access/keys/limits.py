@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from doorkeep import money
 from doorkeep.access.clock import day_text
+from doorkeep.config.service import Access
 from doorkeep.money import Period
 
 # New values by field, of an `Application` or a `Group`. The other fields stay as they are.
@@ -43,6 +45,11 @@ class KeyLimits(Struct, frozen=True, gc=False):
 
 
 LIMIT_NAMES = KeyLimits.__struct_fields__
+
+
+def defaults(settings: Access) -> LimitChanges:
+    numbers = settings.rpm, settings.daily, settings.tokens
+    return asdict(KeyLimits(*numbers, routes=None, last_day=None, budget=None, period="month"))
 
 
 def describe_budget(budget: int, period: Period, currency: str) -> str:

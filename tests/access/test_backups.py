@@ -22,7 +22,7 @@ def fill(harness):
     harness.store.write(lambda each: each.execute("INSERT INTO routes VALUES ('generate')"))
     harness.apply(), harness.grant()
     key = harness.self_service.rotate(key)
-    assert all(contents(harness.store).values())
+    assert all(contents(harness.store)[table] for table in ("usage", "tallies", "hits", "routes"))
     return key
 
 
@@ -64,7 +64,7 @@ def test_a_backup_is_consistent_while_calls_are_being_counted(harness, file):
             done.set()
         calls.result()
     saved = contents_at(file.parent / "other", file)
-    assert len(saved["hits"]) == saved["usage"][0][3]
+    assert len(saved["hits"]) == saved["usage"][0][4]
 
 
 def test_a_damaged_store_does_not_replace_a_good_backup(sqlite_harness, file):
