@@ -18,8 +18,10 @@ def _steady_clock() -> int:
 
 
 class GetLimiter:
-    def __init__(self, per_minute: int, clock: Clock = _steady_clock) -> None:
-        self._quota = Quota("", "your address", per_minute, unit="GET requests")
+    def __init__(
+        self, per_minute: int, clock: Clock = _steady_clock, holder: str = "your address"
+    ) -> None:
+        self._quota = Quota("", holder, per_minute, unit="GET requests")
         self._clock = clock
         self._expiries: OrderedDict[str, deque[int]] = OrderedDict()
         self._lock = threading.Lock()

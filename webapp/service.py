@@ -10,6 +10,7 @@ from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.housekeeping import Housekeeper, record_routes
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
+from doorkeep.access.quotas.policies import UNAPPROVED_KEY
 from doorkeep.access.stores.database import Database, StoreUnavailable
 from doorkeep.access.stores.opening import open_service_store
 from doorkeep.config.secrets import read_token
@@ -81,6 +82,7 @@ class Service:
         self.warnings = WarningLog()
         self.peers = Peers(config.server.proxy_networks(), self.warnings)
         self.get_limiter = GetLimiter(config.limits.peer_gets_per_minute)
+        self.key_get_limiter = GetLimiter(config.limits.peer_gets_per_minute, holder=UNAPPROVED_KEY)
         self.page_file_limiter = GetLimiter(config.limits.peer_gets_per_minute * _FILES_PER_PAGE)
         self._store: _Store | None = None
         self._store_failure = "The store of keys has not been opened."

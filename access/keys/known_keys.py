@@ -38,6 +38,10 @@ class KnownKeys:
         found = self._is_approved.get(api_keys.digest(key))
         return bool(found) if approved else found is not None
 
+    def is_unapproved(self, key: str) -> bool:
+        """Pending, denied or expired, by what is in memory already."""
+        return self._is_approved.get(api_keys.digest(key)) is False
+
     def look_up(self, key: str, *, approved: bool = True) -> bool:
         """Like `has`, but never False for a key that the store would take."""
         if key and not self.has(key, approved=approved):

@@ -54,7 +54,7 @@ class _Call(Struct, frozen=True):
 
 
 class _Claim(Struct):
-    """What a call is charged to: the caller's own quota first, or if it is refused, its peer's."""
+    """What a call is charged to: the caller's own quota first, or else that of rejections."""
 
     call: _Call
     quotas: list[Quota]
@@ -97,8 +97,9 @@ def reject_caller(
     why: RequestError,
     subject: str | None = None,
 ) -> Admission:
-    """Failed credentials are charged to the peer, and get 429 once that quota is spent."""
-    return _rejection(charge_all(transaction, [policies.of_peer_posts(config, peer)]), why, subject)
+    """Failed credentials are charged too, and get 429 once that quota is spent."""
+    quota = policies.of_rejections(config, peer, why.code, subject)
+    return _rejection(charge_all(transaction, [quota]), why, subject)
 
 
 class AdmissionControl:
@@ -217,7 +218,8 @@ class AdmissionControl:
                 if application
                 else unknown_key(transaction, caller.key)
             )
-            return _Claim(call, [policies.of_peer_posts(config, caller.peer)], subject, why)
+            quota = policies.of_rejections(config, caller.peer, why.code, subject)
+            return _Claim(call, [quota], subject, why)
         return _Claim(call, self._applicable(call, own), own.subject)
 
     def _applicable(self, call: _Call, own: Quota) -> list[Quota]:

@@ -1,5 +1,7 @@
 """Which quotas exist, and how large the configuration makes them."""
 
+from msgspec.structs import replace
+
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.quotas.rules import Quota
 from doorkeep.config.service import MAX_QUOTA, Config
@@ -9,6 +11,9 @@ TOKEN = "token"
 # In place of a route name, for calls to the service itself.
 NO_ROUTE = ""
 LONGEST_WINDOW_SECONDS = 3600
+UNAPPROVED_KEY = "a key that is not approved"
+# The errors of keys that the owner can still make work.
+STATUS_BY_REJECTION = {f"key_{status}": status for status in ("pending", "denied", "expired")}
 _APPLICANT = "applicant:"
 # Never reached: charging it is a real write, to one row a day.
 READINESS = Quota("readiness", "the probe", per_day=MAX_QUOTA)
@@ -41,6 +46,14 @@ def of_route(name: str, daily_tokens: int) -> Quota:
 def of_peer_posts(config: Config, peer: str) -> Quota:
     limits = config.limits.peer_posts_per_minute, config.limits.peer_posts_per_day
     return Quota(f"peer:{peer}", "your address", *limits)
+
+
+def of_rejections(config: Config, peer: str, code: str, request_id: str | None) -> Quota:
+    """A key that may yet be approved answers for its own calls, and so locks no neighbour out."""
+    posts = of_peer_posts(config, peer)
+    if code not in STATUS_BY_REJECTION:
+        return posts
+    return replace(posts, subject=f"unapproved:{request_id}", holder=UNAPPROVED_KEY)
 
 
 def of_peer_applications(config: Config, peer: str) -> Quota:

@@ -1,7 +1,8 @@
 """Keeping a flood of bad credentials away from the store, while approved keys go straight to it.
 
-Other calls reach the store one at a time for each peer. Once it has found the peer's quota spent,
-they are refused from memory until that quota has room again.
+Other calls reach the store one at a time for each sender, which is a key that may yet be approved,
+or else the peer. Once the store has found the sender's quota spent, they are refused from memory
+until that quota has room again.
 """
 
 from collections import OrderedDict
@@ -12,9 +13,11 @@ from typing import Literal, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from doorkeep.access.clock import SECOND, Clock
+from doorkeep.access.keys import api_keys
 from doorkeep.access.keys.known_keys import KnownKeys
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.pacing import Pacer
+from doorkeep.access.quotas.policies import STATUS_BY_REJECTION
 from doorkeep.access.quotas.rules import QuotaState, blocked_until, quota_error
 from doorkeep.access.quotas.turns import Turns
 from doorkeep.access.stores.database import Database
@@ -28,7 +31,6 @@ _Name = tuple[Purpose, str]
 _MAX_REFUSALS = 20_000
 # The store is asked again after this long, since its clock may not be ours.
 _MAX_REFUSAL_AGE = 60 * SECOND
-_STATUS_BY_REJECTION = {f"key_{status}": status for status in ("pending", "denied", "expired")}
 
 
 class _Refusal(NamedTuple):
@@ -81,8 +83,8 @@ class Screen:
     def in_turn(
         self, caller: Caller, work: Callable[[], T], purpose: Purpose, *, approved: bool = True
     ) -> T:
-        """Run `work` when the store has no other doubtful call of this peer, or raise its 429."""
-        name = purpose, caller.peer
+        """Run `work` when the store has no other doubtful call of this sender, or raise a 429."""
+        name = purpose, self.sender(caller)
         is_known = partial(self.keys.look_up, caller.key, approved=approved)
         if not (error := self._refusal(name)):
             if self._turns.is_taken(name) and is_known():
@@ -92,8 +94,14 @@ class Screen:
                     return work()
         if is_known():
             return work()
+        if name != (purpose, self.sender(caller)):  # the look-up has learned of a new application
+            return self.in_turn(caller, work, purpose, approved=approved)
         self._pacer.hold(caller.peer)
         raise error
+
+    def sender(self, caller: Caller) -> str:
+        """Who answers for a call without an approved key, by what is in memory."""
+        return api_keys.digest(caller.key) if self.keys.is_unapproved(caller.key) else caller.peer
 
     def _refusal(self, name: _Name) -> RequestError | None:
         refusal = self._refusals.get(name)
@@ -101,9 +109,9 @@ class Screen:
 
     def _learn(self, caller: Caller, purpose: Purpose, admission: Admission) -> Admission:
         if admission.rejection:
-            self.keys.note(caller.key, _STATUS_BY_REJECTION.get(admission.rejection))
+            self.keys.note(caller.key, STATUS_BY_REJECTION.get(admission.rejection))
         if admission.spent:
-            name = purpose, caller.peer
+            name = purpose, self.sender(caller)
             self._refusals.pop(name, None)
             self._refusals[name] = _Refusal(admission.spent, self._clock())
             if len(self._refusals) > _MAX_REFUSALS:

@@ -95,7 +95,7 @@ def test_on_every_route_a_refused_peer_causes_no_write_and_only_shared_reads(
             keys = [*map(stopped.get, names), None] * rounds + [random_key() for _ in range(rounds)]
             return {site.request(method, path, key, source=source).status_code for key in keys}
 
-        flood(2)
+        flood(4)
         counts.clear()
         began = time.monotonic()
         assert flood(6) == {429}, path
@@ -112,14 +112,14 @@ def test_every_change_holds_at_once_for_a_key_at_a_refused_address(make_site, lo
             pass
         return site.request(method, path, key, json=BODY if method == "POST" else None).status_code
 
-    assert status(applied["api_key"]) == 429
+    assert [status(applied["api_key"]) for _ in range(4)] == [403, 403, 403, 429]
     site.owner("approve", applied["request_id"])
     assert status(applied["api_key"]) == 200
     assert status(site.key(), "GET", "/v1/me") == 200
     rotated = site.post("/v1/me/rotate", applied["api_key"]).json["api_key"]
     assert [status(rotated), status(applied["api_key"])] == [200, 429]
     site.owner("deny", applied["request_id"])
-    assert status(rotated) == 429
+    assert status(rotated) == 429  # its calls while it was pending still count
     for key in (rotated, other["api_key"]):
         assert status(key, path="/v1/me/revoke") == 200
 

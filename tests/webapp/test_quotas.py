@@ -125,6 +125,22 @@ def test_bad_keys_spend_their_peers_quota_and_lock_no_neighbour_out(site):
     assert admitted(site, key, 70) == 70
 
 
+def test_the_early_calls_of_a_pending_key_lock_out_nobody_but_itself(make_site):
+    site = make_site(limits={"peer_posts_per_minute": 4, "peer_gets_per_minute": 4})
+    eager, patient = (apply(site).json for _ in range(2))
+    calls = [site.predict(eager["api_key"]) for _ in range(9)]
+    assert [*map(outcome, calls)] == ["key_pending"] * 4 + ["rate_limited"] * 5
+    assert calls[-1].json["error"]["message"].startswith("a key that is not approved is limited")
+    polls = [outcome(site.get("/v1/me", eager["api_key"])) for _ in range(9)]
+    assert polls == [200] * 4 + ["rate_limited"] * 5
+    assert outcome(site.predict(patient["api_key"])) == "key_pending"
+    assert site.get("/v1/me", patient["api_key"]).json["status"] == "pending"
+    assert (site.get("/docs").status_code, apply(site).status_code) == (200, 201)
+    site.owner("approve", eager["request_id"])
+    assert site.predict(eager["api_key"]).status_code == 200
+    assert site.get("/v1/me", eager["api_key"]).status_code == 200
+
+
 def test_a_peers_posts_are_limited_by_the_day_too(make_site):
     site = make_site(limits={"peer_posts_per_day": 2})
     assert [outcome(site.predict()) for _ in range(3)][1:] == [

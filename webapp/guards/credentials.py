@@ -107,8 +107,11 @@ def limit_reader(request: RequestState) -> None:
         return
     caller = _identify(request)
     may_be_exempt = caller.kind == "key" and not service.config.limits.peer_counts_approved
-    if not (may_be_exempt and service.self_service.find_approved(caller.key)):
+    if not may_be_exempt:
         service.get_limiter.charge(caller.peer)
+    elif not service.self_service.find_approved(caller.key):
+        sender = service.admissions.screen.sender(caller)
+        (service.get_limiter if sender == caller.peer else service.key_get_limiter).charge(sender)
 
 
 def limit_peer_gets(request: RequestState) -> None:
