@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice, takewhile
 from typing import Any, Generic, TypeVar
 
 from doorkeep.scheduling.coalescing import Coalescer
@@ -73,6 +73,10 @@ class _Job:
     @property
     def caller(self) -> tuple[FairQueue, str]:
         return self.queue, self.ticket.key
+
+    def items_in_next_turn(self) -> int:
+        sizes = accumulate(map(len, self.items))
+        return max(1, sum(1 for _ in takewhile(lambda size: size <= self.work.batch_size, sizes)))
 
     def start(self) -> None:
         self.queue.start(self.ticket)
@@ -197,7 +201,7 @@ class Batcher:
         self._start_long_jobs()
         if due := next((job for job in _live(self._long) if job.has_started), None):
             self._long.sort(key=lambda job: (job.caller == due.caller, job is due))
-            _take_turn({due: max(1, due.work.batch_size // max(map(len, due.items)))})
+            _take_turn({due: due.items_in_next_turn()})
 
     def _start_long_jobs(self) -> None:
         started: Counter[tuple[FairQueue, str]] = Counter()

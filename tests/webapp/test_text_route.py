@@ -35,16 +35,16 @@ def text_site(make_site, keywords):
 def hold(site):
     """Keeps the model's passes waiting until the second event is set."""
     runtime = site.service.models[0].pipeline.loaded.runtime
-    entered, released, logits = threading.Event(), threading.Event(), runtime.logits
+    entered, released, forward = threading.Event(), threading.Event(), runtime.forward
     site.passes = 0
 
     def held(sequences):
         site.passes += 1
         entered.set()
         assert released.wait(30)
-        return logits(sequences)
+        return forward(sequences)
 
-    runtime.logits = held
+    runtime.forward = held
     return entered, released
 
 

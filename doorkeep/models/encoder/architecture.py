@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from doorkeep.errors import DoorkeepError
 from doorkeep.models.encoder.files import checked, read_json
 
 Size = Annotated[int, Meta(ge=1)]
@@ -16,6 +15,7 @@ FAMILIES = {
     "distilbert": "DistilBert",
     "roberta": "Roberta",
     "xlm-roberta": "XLMRoberta",
+    "mpnet": "MPNet",
 }
 ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")
 # These number their positions from the padding token's ID, so the first rows go unused.
@@ -28,7 +28,8 @@ _OTHER_SPELLINGS = {
     "n_positions": "max_position_embeddings",
 }
 _LEFTOVERS = re.compile(
-    r"(.*\.)?(position_ids|token_type_ids|inv_freq|masked_bias)|(\w+\.pooler|lm_head|cls|vocab_).*"
+    r"(.*\.)?(position_ids|token_type_ids|inv_freq|masked_bias)"
+    r"|((\w+\.)?pooler|lm_head|cls|vocab_).*"
 )
 
 
@@ -58,7 +59,8 @@ class Architecture(Struct, frozen=True, kw_only=True):
     def first_position(self) -> int:
         if not _OFFSET_POSITIONS.fullmatch(self.model_type):
             return 0
-        return (1 if self.pad_token_id is None else self.pad_token_id) + 1
+        is_fixed = self.pad_token_id is None or self.model_type == "mpnet"
+        return (1 if is_fixed else self.pad_token_id or 0) + 1
 
     @property
     def longest_input(self) -> int:
@@ -75,6 +77,30 @@ class Architecture(Struct, frozen=True, kw_only=True):
         switches = ("is_decoder", "is_causal", "add_cross_attention", "quantization_config")
         return next((name for name in switches if getattr(self, name)), None)
 
+    def unsupported(self, *, as_classifier: bool) -> str | None:
+        """Why both runtimes would load these weights happily, and then answer wrongly."""
+        export = "Export the model to ONNX, and name that file in the route's onnx_file."
+        family = FAMILIES.get(self.model_type)
+        if self.auto_map:
+            return f"auto_map asks for the folder's own code, which is never run. {export}"
+        if as_classifier and (saved_as := self._other_than_a_classifier()):
+            return (
+                f"the model was saved as {saved_as}, so it has no standard classifier head. "
+                "Use a model that was tuned and saved as AutoModelForSequenceClassification."
+            )
+        if family and self.position_embedding_type not in (None, "absolute"):
+            return f'position_embedding_type is implemented only as "absolute". {export}'
+        if self.pruned_heads:
+            return f"pruned_heads is not implemented. {export}"
+        return None
+
+    def _other_than_a_classifier(self) -> str | None:
+        family = FAMILIES.get(self.model_type, "")
+        stock = f"{family}ForSequenceClassification"
+        saved_as = (self.architectures or [stock])[0]
+        is_stock = saved_as == stock if family else saved_as.endswith(stock)
+        return None if is_stock else saved_as
+
 
 def read_architecture(folder: Path) -> Architecture:
     path = folder / "config.json"
@@ -88,32 +114,6 @@ def read_architecture(folder: Path) -> Architecture:
     return checked(config, Architecture, path)
 
 
-def require_stock_classifier(architecture: Architecture, folder: Path) -> None:
-    """Stop at weights that both runtimes would load happily, and then score wrongly."""
-    if problem := unsupported(architecture):
-        raise DoorkeepError(f"{folder / 'config.json'}: {problem}")
-
-
-def unsupported(architecture: Architecture) -> str | None:
-    export = "Export the model to ONNX, and name that file in the route's onnx_file."
-    family = FAMILIES.get(architecture.model_type)
-    saved_as = (architecture.architectures or [f"{family}ForSequenceClassification"])[0]
-    if architecture.auto_map:
-        return f"auto_map asks for the folder's own code, which is never run. {export}"
-    if not saved_as.endswith("ForSequenceClassification") or (
-        family and saved_as != f"{family}ForSequenceClassification"
-    ):
-        return (
-            f"the model was saved as {saved_as}, so it has no standard classifier head. "
-            "Use a model that was tuned and saved as AutoModelForSequenceClassification."
-        )
-    if family and architecture.position_embedding_type not in (None, "absolute"):
-        return f'position_embedding_type is implemented only as "absolute". {export}'
-    if architecture.pruned_heads:
-        return f"pruned_heads is not implemented. {export}"
-    return None
-
-
 def is_leftover(tensor: str) -> bool:
-    """Whether a tensor that a classifier does not read is a mere buffer, or from pre-training."""
+    """Whether a tensor that is not read is a mere buffer, or from pre-training."""
     return _LEFTOVERS.fullmatch(tensor) is not None

@@ -1,10 +1,15 @@
 """A route's pretrained model, as far as its small files describe it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from doorkeep.models.encoder.architecture import Architecture
 from doorkeep.models.encoder.settings import EncoderRoute
 from doorkeep.models.encoder.source import Source
+
+# What is wanted of a sequence: its classifier head's logits, or its tokens' last hidden states.
+# With "first_token", a runtime may leave out the states of the others.
+Output = Literal["logits", "tokens", "first_token"]
 
 
 @dataclass(frozen=True)
@@ -12,3 +17,7 @@ class Pretrained:
     route: EncoderRoute
     source: Source
     architecture: Architecture
+
+    @property
+    def output(self) -> Output:
+        return "logits"

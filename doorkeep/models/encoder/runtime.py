@@ -9,12 +9,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Logits = NDArray[np.float32]
+Floats = NDArray[np.float32]
+Sequences = Sequence[Sequence[int]]
 
 
 class Runtime(Protocol):
-    def logits(self, sequences: Sequence[list[int]]) -> Logits:
-        """A row for each sequence of token IDs, whatever their lengths. One thread calls this."""
+    def forward(self, sequences: Sequences, types: Sequences | None = None) -> list[Floats]:
+        """An output for each sequence of token IDs, whatever their lengths. One thread calls this.
+
+        It has the shape [labels], or [tokens, width]. `types` tell the texts of a pair apart.
+        """
 
 
 class Resources(NamedTuple):

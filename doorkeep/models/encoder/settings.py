@@ -27,6 +27,7 @@ class EncoderRoute(Route, frozen=True, kw_only=True):
     max_length: WindowSize | None = None
 
     runtime: Literal["onnx", "torch"] | None = None
+    onnx_file: Text | None = None
     device: Literal["cpu", "cuda"] = "cpu"
     precision: Literal["fp32", "int8", "bf16"] = "fp32"
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
@@ -36,6 +37,8 @@ class EncoderRoute(Route, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.precision == "int8" and self.device != "cpu":
             raise Invalid("precision", 'can be "int8" only with device = "cpu"')
+        if self.onnx_file and self.runtime == "torch":
+            raise Invalid("onnx_file", 'cannot be used with runtime = "torch"')
 
 
 def is_hub_name(model: str, home: Path) -> bool:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doorkeep.errors import RequestError
+from doorkeep.models.encoder.loading import Loaded
 from doorkeep.models.encoder.mentions import find_mentions
-from doorkeep.models.encoder.runtime import Logits, Resources, return_freed_memory
+from doorkeep.models.encoder.runtime import Floats, Resources, return_freed_memory
 from doorkeep.models.encoder.windows import Shape, WindowSplitter, cut_points
 from doorkeep.models.text.card import Card, read_card
-from doorkeep.models.text.loading import Loaded, load
-from doorkeep.models.text.runtime import choose_runtime
+from doorkeep.models.text.loading import choose_runtime, load
 from doorkeep.models.text.settings import TextRoute
 from doorkeep.replies import Mode, TextScores
 from doorkeep.scheduling.batching import Work
@@ -64,7 +64,7 @@ class _Document(Work[list[int], TextScores]):
         self._card = card
         self._tokenizer = loaded.tokenizer
         self._query = query
-        self.forward = loaded.runtime.logits
+        self.forward = loaded.runtime.forward
         self.batch_size = card.route.batch_tokens
         self.is_slow_to_split = len(query.text) > _QUICK_TO_SPLIT_CHARACTERS
 
@@ -80,7 +80,7 @@ class _Document(Work[list[int], TextScores]):
             )
         return [window.ids for window in self._windows]
 
-    def finish(self, logits: Sequence[Logits]) -> TextScores:
+    def finish(self, logits: Sequence[Floats]) -> TextScores:
         scorer, text = self._card.scorer, self._query.text
         scores = scorer.scores(logits)
         return TextScores(

@@ -40,8 +40,6 @@ class TextRoute(EncoderRoute, frozen=True, kw_only=True):
     base: Text | None = None
     base_revision: Revision | None = None
 
-    onnx_file: Text | None = None
-
     max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000
     max_target_characters: Annotated[int, Meta(ge=1, le=1000)] = 200
     max_windows: Annotated[int, Meta(ge=1, le=4096)] = 128
@@ -59,8 +57,6 @@ class TextRoute(EncoderRoute, frozen=True, kw_only=True):
             raise Invalid("target_template", f'must hold {TARGET_SLOT}: "{_TEMPLATE_EXAMPLE}"')
         if self.labels and len(set(self.labels)) < len(self.labels):
             raise Invalid("labels", "must not repeat a name")
-        if self.onnx_file and self.runtime == "torch":
-            raise Invalid("onnx_file", 'cannot be used with runtime = "torch"')
 
     @property
     def body_limit(self) -> int:

@@ -78,8 +78,8 @@ def test_each_window_scores_as_its_text_does_in_a_textbook_encoder(
 def test_batch_mates_do_not_change_a_score(load, folder, precision):
     loaded = load(folder, precision=precision).loaded
     inputs = [loaded.tokenizer.encoder()(tiny.prose(n, seed=n)) for n in (1, 40, 7, 7, 100)]
-    alone = np.concatenate([loaded.runtime.logits([ids]) for ids in inputs])
-    assert loaded.runtime.logits(inputs) == pytest.approx(alone, abs=1e-6)
+    alone = np.concatenate([loaded.runtime.forward([ids]) for ids in inputs])
+    assert np.array(loaded.runtime.forward(inputs)) == pytest.approx(alone, abs=1e-6)
 
 
 @pytest.mark.parametrize("family", ["roberta", "distilbert"])

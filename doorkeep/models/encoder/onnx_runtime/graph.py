@@ -56,7 +56,7 @@ class Graph:
         self._nodes = outer
 
     def serialize(self, inputs: Sequence[ValueInfoProto], output: ValueInfoProto) -> bytes:
-        graph = helper.make_graph(self._nodes, "classifier", inputs, [output], self._constants)
+        graph = helper.make_graph(self._nodes, "encoder", inputs, [output], self._constants)
         operators = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
         return bytes(model.SerializeToString())

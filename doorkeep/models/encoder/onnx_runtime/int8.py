@@ -18,7 +18,7 @@ from onnx import TensorProto, helper
 
 from doorkeep.models.encoder.onnx_runtime.graph import Graph
 from doorkeep.models.encoder.onnx_runtime.session import open_session
-from doorkeep.models.encoder.onnx_runtime.weights import Floats
+from doorkeep.models.encoder.runtime import Floats
 
 _CHANNELS_PER_OUTLIER = 48
 _ROTATED_TOGETHER = 64

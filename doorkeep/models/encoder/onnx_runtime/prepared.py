@@ -1,7 +1,6 @@
 """Our own graph for a model: prepared once, kept in the cache, and run."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,42 +13,51 @@ from doorkeep.models.encoder.files import fingerprint
 from doorkeep.models.encoder.onnx_runtime.session import UnusableGraph, open_session
 from doorkeep.models.encoder.onnx_runtime.word_table import WordTable
 from doorkeep.models.encoder.pretrained import Pretrained
-from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.runtime import Floats, Resources, Sequences
 
 log = logging.getLogger("doorkeep.encoder")
 
 _LOCK = "lock"
 # A change to any of these may change the graph, so they are part of its name in the cache.
 _RECIPE = [
-    Path(__file__).with_name(f"{name}.py") for name in ("encoder", "graph", "int8", "weights")
+    *(
+        Path(__file__).with_name(f"{name}.py")
+        for name in ("attention", "encoder", "graph", "int8", "layouts")
+    ),
+    Path(__file__).parent.with_name("weights.py"),
 ]
 
 
 class PreparedGraph:
-    def __init__(self, model: Pretrained, weights_id: str, cache: Path, threads: int) -> None:
-        route = model.route
+    def __init__(self, model: Pretrained, weights_id: str, resources: Resources) -> None:
+        route, self._output = model.route, model.output
         # One folder for each model as the owner names it, so that a new version replaces the old.
-        slot = fingerprint([], model.source.name, route.revision, route.precision)
-        folder = make_private_folder(cache / "text" / slot)
+        slot = fingerprint([], model.source.name, route.revision, route.precision, model.output)
+        folder = make_private_folder(resources.cache / "text" / slot)
         path = folder / f"{fingerprint(_RECIPE, weights_id, model.architecture)}.onnx"
         try:
             with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
-                self._words, self._session = _open(path, model, threads)
+                self._words, self._session = _open(path, model, resources.threads)
         except OSError as error:
             raise DoorkeepError(f"Cannot use the cache {folder}: {error.strerror}.") from error
 
-    def logits(self, sequences: Sequence[list[int]]) -> Logits:
+    def forward(self, sequences: Sequences, types: Sequences | None = None) -> list[Floats]:
         lengths = np.array([len(ids) for ids in sequences], dtype=np.int64)
         ends = lengths.cumsum()
         starts = ends - lengths
         feed = {
             "words": self._words.rows(sequences),
             "positions": (np.arange(ends[-1]) - starts.repeat(lengths))[None],
+            "types": (np.concatenate(types) if types else np.zeros(ends[-1]))[None].astype(
+                np.int64
+            ),
             "starts": starts,
             "ends": ends,
         }
-        logits: Logits = self._session.run(None, feed)[0][0]
-        return logits
+        [[rows]] = self._session.run(None, feed)
+        if self._output == "tokens":
+            return [rows[start:end] for start, end in zip(starts, ends, strict=True)]
+        return list(rows if self._output == "logits" else rows[:, None])
 
 
 def _open(
@@ -77,7 +85,7 @@ def _open(
 def _prepare(path: Path, model: Pretrained) -> None:
     from doorkeep.models.encoder.onnx_runtime.encoder import Encoder
     from doorkeep.models.encoder.onnx_runtime.graph import Graph
-    from doorkeep.models.encoder.onnx_runtime.weights import Weights
+    from doorkeep.models.encoder.weights import Weights
 
     log.info("Preparing %s for ONNX Runtime; later starts skip this", model.source.name)
     int8 = model.route.precision == "int8"
@@ -97,4 +105,4 @@ def _prepare(path: Path, model: Pretrained) -> None:
             words_draft.open("wb") as words,
         ):
             np.save(words, np.ascontiguousarray(encoder.embedding_table("word")))
-        graph_draft.write_bytes(encoder.serialize())
+        graph_draft.write_bytes(encoder.serialize(model.output))

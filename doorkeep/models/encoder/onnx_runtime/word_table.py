@@ -6,12 +6,12 @@ into memory, the whole table would soon be resident, since the system maps far m
 
 import os
 import weakref
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.format import open_memmap
-from numpy.typing import NDArray
+
+from doorkeep.models.encoder.runtime import Floats, Sequences
 
 
 class WordTable:
@@ -22,7 +22,7 @@ class WordTable:
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
-    def rows(self, sequences: Sequence[list[int]]) -> NDArray[np.float32]:
+    def rows(self, sequences: Sequences) -> Floats:
         """The embeddings of all tokens, end to end, in the shape [1, tokens, width]."""
         file, start, size = self._descriptor, self._start, 4 * self._width
         rows = [os.pread(file, size, start + id * size) for ids in sequences for id in ids]

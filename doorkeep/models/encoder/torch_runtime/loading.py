@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.runtime import Floats, Sequences
 from doorkeep.models.encoder.settings import EncoderRoute
 
 _LOCAL_DATA_ONLY = {"local_files_only": True, "trust_remote_code": False}
@@ -40,8 +40,13 @@ def load_backend_tokenizer(folder: Path) -> Any:
     return tokenizer.backend_tokenizer
 
 
-def load_model(auto_class: Any, folder: Path, route: EncoderRoute) -> tuple[Any, set[str]]:
-    """The model, and the names of the stored tensors that it had no use for."""
+def load_model(
+    auto_class: Any, folder: Path, route: EncoderRoute, *, unused: tuple[str, ...] = ()
+) -> tuple[Any, set[str]]:
+    """The model, and the names of the stored tensors that it had no use for.
+
+    The modules named in `unused` may be missing, since their output is not read.
+    """
     dtype = torch.bfloat16 if route.precision == "bf16" else torch.float32
     try:
         with _loading:
@@ -59,7 +64,8 @@ def load_model(auto_class: Any, folder: Path, route: EncoderRoute) -> tuple[Any,
             tensor.data = tensor.data.to(route.device, copy=True)
     except Exception as error:  # transformers raises many kinds.
         raise DoorkeepError(f"transformers cannot load {folder}: {error}") from error
-    if random := sorted([*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])]):
+    lacking = [*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])]
+    if random := sorted(name for name in lacking if not name.startswith(unused)):
         raise DoorkeepError(
             f"The weights in {folder} lack {', '.join(random[:4])}, or have another shape there "
             "than config.json gives. A classifier head or layer is never filled at random: use "
@@ -69,17 +75,21 @@ def load_model(auto_class: Any, folder: Path, route: EncoderRoute) -> tuple[Any,
 
 
 def run_unpadded(
-    forward: Callable[[Any], Any], sequences: Sequence[list[int]], device: str, threads: int
-) -> Logits:
-    """Only equal lengths share a pass, so no architecture's way of padding can change a score."""
+    forward: Callable[..., Any], inputs: Sequence[Sequences], device: str, threads: int
+) -> list[Floats]:
+    """Only equal lengths share a pass, so no architecture's way of padding can change an output.
+
+    `forward` gets a tensor for each of `inputs`.
+    """
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
     by_length = defaultdict(list)
-    for place, ids in enumerate(sequences):
+    for place, ids in enumerate(inputs[0]):
         by_length[len(ids)].append(place)
-    rows: dict[int, Logits] = {}
+    rows: dict[int, Floats] = {}
     with torch.inference_mode():
         for places in by_length.values():
-            batch = torch.tensor([sequences[place] for place in places], device=device)
-            rows.update(zip(places, forward(batch).float().cpu().numpy(), strict=True))
-    return np.stack([rows[place] for place in range(len(sequences))])
+            batch = np.array([[each[place] for place in places] for each in inputs], np.int64)
+            outputs = forward(*torch.from_numpy(batch).to(device))
+            rows.update(zip(places, outputs.float().cpu().numpy(), strict=True))
+    return [rows[place] for place in range(len(rows))]

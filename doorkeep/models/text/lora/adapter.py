@@ -2,7 +2,6 @@
 
 import threading
 import weakref
-from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import torch
 import transformers
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.encoder.runtime import Logits
+from doorkeep.models.encoder.runtime import Floats, Sequences
 from doorkeep.models.encoder.torch_runtime.loading import load_model, run_unpadded
 from doorkeep.models.text.card import Card
 from doorkeep.models.text.lora.lora_files import PEFT_PREFIX, read_head, read_lora
@@ -132,8 +131,8 @@ class AdapterClassifier:
         self._name = self.base.add(folder, config, tensors)
         weakref.finalize(self, self.base.retired.append, self._name)
 
-    def logits(self, sequences: Sequence[list[int]]) -> Logits:
-        return run_unpadded(self._forward, sequences, self._device, self._threads)
+    def forward(self, sequences: Sequences, types: Sequences | None = None) -> list[Floats]:
+        return run_unpadded(self._forward, [sequences], self._device, self._threads)
 
     def _forward(self, ids: Any) -> Any:
         hidden = self.base.hidden_states(self._name, ids).float()

@@ -1,14 +1,12 @@
-"""Which runtime a text classifier's files call for."""
+"""Which runtime a model's files call for."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.encoder.architecture import require_stock_classifier, unsupported
 from doorkeep.models.encoder.files import WEIGHTS, weight_files
+from doorkeep.models.encoder.pretrained import Pretrained
 from doorkeep.models.encoder.source import Source
-from doorkeep.models.text.adapter_config import ADAPTER_CONFIG, ADAPTER_WEIGHTS, HEAD_WEIGHTS
-from doorkeep.models.text.card import Card
 
 Kind = Literal["graph", "exported", "transformers", "adapter"]
 
@@ -32,20 +30,22 @@ class Choice(NamedTuple):
     def uses_torch(self) -> bool:
         return self.kind in ("transformers", "adapter")
 
+    def checked_for(self, model: Pretrained) -> "Choice":
+        route = model.route
+        if self.uses_torch and (route.runtime == "onnx" or route.onnx_file):
+            raise DoorkeepError(f"{self.reason} cannot run on ONNX Runtime. Remove that setting.")
+        if route.precision not in _PRECISIONS[self.kind]:
+            raise DoorkeepError(
+                f'precision = "{route.precision}" is not available for {model.source.name}. '
+                '"int8" is for the safetensors of BERT, DistilBERT, RoBERTa, XLM-R and MPNet on '
+                'ONNX Runtime, and "bf16" for runtime = "torch".'
+            )
+        return self
 
-def choose_runtime(card: Card) -> Choice:
+
+def choose_runtime(model: Pretrained) -> Choice:
     """Downloads the weights of a Hub model. Reads none."""
-    route = card.route
-    choice = _adapter(card) if card.adapter else _whole_model(card)
-    if choice.uses_torch and (route.runtime == "onnx" or route.onnx_file):
-        raise DoorkeepError(f"{choice.reason} cannot run on ONNX Runtime. Remove that setting.")
-    if route.precision not in _PRECISIONS[choice.kind]:
-        raise DoorkeepError(
-            f'precision = "{route.precision}" is not available for {card.source.name}. '
-            '"int8" is for the safetensors of BERT, DistilBERT, RoBERTa and XLM-R on ONNX Runtime, '
-            'and "bf16" for runtime = "torch".'
-        )
-    return choice
+    return _choice(model).checked_for(model)
 
 
 def fetch_weights(source: Source) -> list[Path]:
@@ -57,37 +57,30 @@ def fetch_weights(source: Source) -> list[Path]:
     return [*files, source.folder / "config.json"]
 
 
-def _safetensors(source: Source) -> list[Path]:
-    source.fetch(*[path.name for path in weight_files(source.folder)] or [WEIGHTS])
-    return weight_files(source.folder)
-
-
-def _adapter(card: Card) -> Choice:
-    card.source.fetch(ADAPTER_WEIGHTS, HEAD_WEIGHTS)
-    files = [card.source.folder / name for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS, HEAD_WEIGHTS)]
-    if missing := [path.name for path in files if not path.exists()]:
-        raise DoorkeepError(
-            f"{card.source.name} lacks {' and '.join(missing)}. A LoRA classifier needs its "
-            "adapter and its classifier head as they were trained."
-        )
-    return Choice("adapter", files, f"The LoRA adapter in {card.source.name}")
-
-
-def _whole_model(card: Card) -> Choice:
-    route, source, architecture = card.route, card.source, card.architecture
+def _choice(model: Pretrained) -> Choice:
+    route, source, architecture = model.route, model.source, model.architecture
     if route.onnx_file:
         if exported := _exported(source, route.onnx_file):
             return exported
         raise DoorkeepError(f"{source.name} has no {route.onnx_file}. Check the route's onnx_file.")
+    is_classifier = model.output == "logits"
     obstacle = architecture.beyond_our_graph()
+    problem = architecture.unsupported(as_classifier=is_classifier)
     if route.runtime != "torch":
-        if obstacle is None and not unsupported(architecture) and _safetensors(source):
+        if obstacle is None and problem is None and _safetensors(source):
             return Choice("graph", fetch_weights(source))
-        if exported := _exported(source, *_EXPORTS):
+        # An embedding model's export may or may not hold its pooling, so it has to be named.
+        if is_classifier and (exported := _exported(source, *_EXPORTS)):
             return exported
-    require_stock_classifier(architecture, source.folder)
+    if problem:
+        raise DoorkeepError(f"{source.folder / 'config.json'}: {problem}")
     reason = f"{source.name}, with {obstacle}," if obstacle else 'runtime = "torch"'
     return Choice("transformers", fetch_weights(source), reason)
+
+
+def _safetensors(source: Source) -> list[Path]:
+    source.fetch(*[path.name for path in weight_files(source.folder)] or [WEIGHTS])
+    return weight_files(source.folder)
 
 
 def _exported(source: Source, *names: str) -> Choice | None:

@@ -1,60 +1,15 @@
-"""A checkpoint's tensors, by the names that each encoder family gives them."""
+"""A checkpoint's tensors, checked as they are read."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 of many checkpoints)
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.encoder.architecture import is_leftover
 from doorkeep.models.encoder.files import reading, weight_files
-
-Floats = NDArray[np.float32]
-
-
-class Layout(NamedTuple):
-    embeddings: str
-    layer: str
-    pooler: str
-    pooler_activation: str = "Tanh"
-    head: str = "classifier"
-    has_token_types: bool = True
-    query: str = "attention.self.query"
-    key: str = "attention.self.key"
-    value: str = "attention.self.value"
-    attention_out: str = "attention.output.dense"
-    attention_norm: str = "attention.output.LayerNorm"
-    expand: str = "intermediate.dense"
-    contract: str = "output.dense"
-    output_norm: str = "output.LayerNorm"
-
-
-_ROBERTA = Layout(
-    "roberta.embeddings", "roberta.encoder.layer", "classifier.dense", head="classifier.out_proj"
-)
-LAYOUTS = {
-    "bert": Layout("bert.embeddings", "bert.encoder.layer", "bert.pooler.dense"),
-    "roberta": _ROBERTA,
-    "xlm-roberta": _ROBERTA,
-    "distilbert": Layout(
-        "distilbert.embeddings",
-        "distilbert.transformer.layer",
-        "pre_classifier",
-        pooler_activation="Relu",
-        has_token_types=False,
-        query="attention.q_lin",
-        key="attention.k_lin",
-        value="attention.v_lin",
-        attention_out="attention.out_lin",
-        attention_norm="sa_layer_norm",
-        expand="ffn.lin1",
-        contract="ffn.lin2",
-        output_norm="output_layer_norm",
-    ),
-}
+from doorkeep.models.encoder.runtime import Floats
 
 
 class Weights:
@@ -67,6 +22,9 @@ class Weights:
             with reading(path), safe_open(path, "numpy") as file:
                 self._places |= {_modern(name): (path, name) for name in file.keys()}  # noqa: SIM118
         self._unread = {name for name in self._places if not is_leftover(name)}
+
+    def has_module(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self._places)
 
     def require(self, *modules: str, fix: str) -> None:
         for name in (f"{module}.weight" for module in modules):
@@ -93,10 +51,10 @@ class Weights:
         names = sorted(name for name in self._places if "norm." in name.lower())
         return np.array([self.read(name, width) for name in names if not is_leftover(name)])
 
-    def require_all_read(self) -> None:
+    def require_all_read(self, under: str = "") -> None:
         """A tensor that we did not use belongs to a computation that we did not make."""
-        if self._unread:
-            raise self.mismatch(f"{min(self._unread)} has no place in that architecture")
+        if unread := [name for name in self._unread if name.startswith(under)]:
+            raise self.mismatch(f"{min(unread)} has no place in that architecture")
 
     def mismatch(self, problem: str) -> DoorkeepError:
         return DoorkeepError(
