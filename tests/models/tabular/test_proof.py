@@ -76,10 +76,11 @@ def test_a_sample_can_fail_the_proof_and_leaves_no_trace():
         conversion.compare(FRAME.to_numpy().tolist())
 
 
-@pytest.mark.parametrize(("walks", "nodes"), [(1, 0), (50, 10**6)])
+@pytest.mark.parametrize(("walks", "nodes"), [(1, 0), (50, 10**6), (999, 0)])
 def test_votes_add_up_to_the_same_bits_alone_and_in_any_batch(monkeypatch, walks, nodes):
     monkeypatch.setattr(trees, "_WALKS_AT_ONCE", walks)
     monkeypatch.setattr(trees, "_NODES_PER_LEVEL", nodes)
+    monkeypatch.setattr(trees, "_FEW_WALKS", 0)
     model = RandomForestClassifier(12, min_samples_leaf=3, random_state=0)
     rows = passengers(1, 40)[NUMBERS]
     expected = fitted(model, "three", FRAME[NUMBERS]).predict_proba(rows)

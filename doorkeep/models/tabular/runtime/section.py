@@ -25,7 +25,7 @@ class OutOfRange(DoorkeepError, ArithmeticError):
     @classmethod
     def unless(cls, in_range: Array) -> None:
         """`in_range` has a flag for each row, or for each value of each row."""
-        if not in_range.all():
+        if np.count_nonzero(in_range) < in_range.size:  # a third of the time of `all` on one row
             raise cls(np.flatnonzero(~in_range.reshape(len(in_range), -1).all(axis=1)))
 
 

@@ -3,14 +3,15 @@
 import numpy as np
 
 from doorkeep.models.tabular.runtime.section import PER_VALUE, Array, Step
+from doorkeep.models.tabular.runtime.tree_nodes import arrange
 
 # Walks that are taken together. Their arrays should stay in the processor's cache.
 _WALKS_AT_ONCE = 32_768
 _LEVELS_BETWEEN_CHECKS = 3
+# A level of no more than these takes the time of its calls, so setting some aside saves nothing.
+_FEW_WALKS = 400
 # Up to this many nodes for each level, deciding them all is the quickest way for a single row.
 _NODES_PER_LEVEL = 1_000
-# In a large forest each node costs a cache miss, so its three fields lie together.
-_NODE = np.dtype([("threshold", "f8"), ("child", "i4"), ("feature", "i4")])
 
 
 class Trees(Step, tag="trees", kw_only=True):
@@ -41,11 +42,7 @@ class Trees(Step, tag="trees", kw_only=True):
         _require_below(self.features, len(self.columns))
         is_split = self.children != np.arange(count)
         _require_below(self.children + is_split, count)
-        nodes = np.empty(count, _NODE)
-        nodes["threshold"], nodes["child"] = self.thresholds, self.children
-        nodes["feature"] = self.features
-        # numpy copies any plain type of this size faster than a record.
-        self._nodes = nodes.view(np.complex128)
+        self._nodes = arrange(self.features, self.thresholds, self.children)
         self._leaf_numbers = np.cumsum(~is_split, dtype=np.int32) - 1
         self._roots = np.arange(self.rounds * self.groups)
         self._is_small = count <= _NODES_PER_LEVEL * self.depth
@@ -78,32 +75,26 @@ class Trees(Step, tag="trees", kw_only=True):
                 break
         return nodes
 
-    def _next(self, numbers: Array, cells: Array, starts: Array) -> Array:
-        """`starts` has the place in `cells` of each walk's row. Loading has checked all bounds."""
-        nodes = self._nodes.take(numbers, mode="wrap").view(_NODE)
-        is_greater = cells.take(nodes["feature"] + starts, mode="wrap") > nodes["threshold"]
-        following: Array = np.add(nodes["child"], is_greater, dtype=np.intp)
-        return following
-
     def _walk(self, inputs: Array) -> Array:
         """The leaf for each tree and row. Walks that have ended are set aside now and then."""
         count, width = inputs.shape
-        cells = inputs.ravel()
-        nodes = reached = self._roots.repeat(count)
+        cells = self._nodes.cells(inputs)
+        nodes = self._roots.repeat(count)
         starts = np.tile(np.arange(count) * width, len(self._roots))
-        walks = np.arange(len(nodes))
+        set_aside = []
         for level in range(1, self.depth + 1):
-            nodes, before = self._next(nodes, cells, starts), nodes
+            nodes, before = self._nodes.next(nodes, cells, starts), nodes
             if level % _LEVELS_BETWEEN_CHECKS == 0 and level + 2 < self.depth:
                 going = nodes != before
-                if 4 * np.count_nonzero(going) < 3 * len(nodes):
-                    reached[walks] = nodes
-                    kept = np.flatnonzero(going)
-                    nodes, starts, walks = nodes.take(kept), starts.take(kept), walks.take(kept)
-                if not len(nodes):
+                if not (left := np.count_nonzero(going)):
                     break
-        reached[walks] = nodes
-        return reached
+                if len(nodes) > _FEW_WALKS and 3 * left < 2 * len(nodes):
+                    set_aside.append((nodes, kept := going.nonzero()[0]))
+                    nodes, starts = nodes.take(kept, mode="wrap"), starts.take(kept, mode="wrap")
+        for earlier, kept in reversed(set_aside):
+            earlier[kept] = nodes
+            nodes = earlier
+        return nodes
 
     def _sum(self, reached: Array) -> Array:
         """One after another: another order would round otherwise, and could turn a tied vote."""
