@@ -100,6 +100,19 @@ def body(width: int, count: int, *, digits: int = 17, order: str = "") -> bytes:
     return json.dumps({"inputs": inputs}, sort_keys=order == "sorted").encode()
 
 
+def tensor_call(url: str, key: str, width: int, count: int, *, is_binary: bool) -> Request:
+    """For the Open Inference Protocol, with both outputs in the same encoding as the rows."""
+    rows, path = RANDOM.normal(size=(count, width)), f"{url}/v2/models/w{width}/infer"
+    tensor = {"name": "rows", "shape": rows.shape, "datatype": "FP64"}
+    if not is_binary:
+        flat = {"inputs": [{**tensor, "data": rows.ravel().tolist()}]}
+        return Request(path, json.dumps(flat).encode(), key)
+    inputs = [{**tensor, "parameters": {"binary_data_size": rows.nbytes}}]
+    head = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
+    length = ("Inference-Header-Content-Length", str(len(head)))
+    return Request(path, head + rows.tobytes(), key, more_headers=(length,))
+
+
 def cases(url: str, key: str, *, tls: bool) -> Iterator[tuple[str, Request, int]]:
     def call(width: int, count: int, *, digits: int = 17, order: str = "") -> Request:
         content = body(width, count, digits=digits, order=order)
@@ -118,6 +131,10 @@ def cases(url: str, key: str, *, tls: bool) -> Iterator[tuple[str, Request, int]
     yield "1 row of 784", call(784, 1), 200
     yield "127 rows of 784, 2 decimals", call(784, 127, digits=2), 200
     yield "32 rows of 784, named in another order", call(784, 32, order="sorted"), 200
+    yield "OIP, 1 row of 4", tensor_call(url, key, 4, 1, is_binary=False), 200
+    yield "OIP, 256 rows of 64", tensor_call(url, key, 64, 256, is_binary=False), 200
+    yield "OIP, 256 rows of 64, binary", tensor_call(url, key, 64, 256, is_binary=True), 200
+    yield "OIP, 1,562 rows of 64, binary", tensor_call(url, key, 64, 1562, is_binary=True), 200
     yield "Refused: invalid body", replace(small, body=b'{"inputs": [[1, 2, null, 4]]}'), 400
     yield "Refused: unknown key", replace(small, key="dk_wrong"), 401
     yield "`/health`", Request(f"{url}/health"), 200

@@ -40,11 +40,13 @@ class Request:
     # For HTTPS: the certificate to trust.
     authority: Path | None = None
     keep_alive: bool = True
+    more_headers: tuple[tuple[str, str], ...] = ()
 
     @property
     def headers(self) -> dict[str, str]:
         closing = {} if self.keep_alive else {"Connection": "close"}
-        return {"Authorization": f"Bearer {self.key}", **closing} if self.key else closing
+        credential = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        return {**credential, **closing, **dict(self.more_headers)}
 
     def send(self, timeout: float = 60) -> requests.Response:
         method = "GET" if self.body is None else "POST"

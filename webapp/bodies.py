@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 _JSON_TYPE = re.compile(r'(?i)application/json\s*(;\s*charset\s*=\s*"?utf-?8"?\s*)?;?')
 _STRING = re.compile(rb'(?s)"(?:[^"\\]++|\\.)*+"?')
+_STRING_OR_NAN = re.compile(_STRING.pattern + b"|(NaN)")
 _NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -62,13 +63,18 @@ def decode_json(
 
 def read_body(request: RequestState, limit: int | None = None, extra_bytes: int = 0) -> bytes:
     """`limit` lowers limits.body_bytes, and `extra_bytes` raises it."""
-    environ, largest = request.environ, request.service.config.limits.body_bytes + extra_bytes
-    limit = min(limit or largest, largest)
-    content_type = environ.get("CONTENT_TYPE", "")
+    content_type = request.environ.get("CONTENT_TYPE", "")
     if content_type != "application/json" and not _JSON_TYPE.fullmatch(content_type):
         raise RequestError(
             "unsupported_media_type", "send UTF-8 with Content-Type: application/json"
         )
+    return read_bytes(request, limit, extra_bytes).removeprefix(codecs.BOM_UTF8)
+
+
+def read_bytes(request: RequestState, limit: int | None = None, extra_bytes: int = 0) -> bytes:
+    """Like `read_body`, whatever the Content-Type."""
+    environ, largest = request.environ, request.service.config.limits.body_bytes + extra_bytes
+    limit = min(limit or largest, largest)
     if environ.get("HTTP_CONTENT_ENCODING", "identity").lower() != "identity":
         raise RequestError("unsupported_media_type", "send the body without Content-Encoding")
     declared = int(environ.get("CONTENT_LENGTH") or 0)
@@ -76,8 +82,15 @@ def read_body(request: RequestState, limit: int | None = None, extra_bytes: int 
         is_chunked = not declared and "wsgi.input_terminated" in environ
         body: bytes = environ["wsgi.input"].read(limit + 1 if is_chunked else declared)
         if len(body) <= limit:
-            return body.removeprefix(codecs.BOM_UTF8)
+            return body
     raise too_large(limit)
+
+
+def with_null_for_nan(body: bytes) -> bytes:
+    """For clients that write a missing number as NaN, which JSON does not have."""
+    if b"NaN" not in body:
+        return body
+    return _STRING_OR_NAN.sub(lambda found: b"null" if found[1] else found[0], body)
 
 
 def too_large(limit: int) -> RequestError:

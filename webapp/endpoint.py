@@ -9,7 +9,7 @@ from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
 from doorkeep.replies import Error, ErrorDetail
 
-# At the end of a path, it stands for the rest of the request's, slashes included.
+# In a path, it stands for any text, slashes included.
 PATH_PARAMETER = "/{name}"
 
 
@@ -39,6 +39,8 @@ class Operation:
     request: Any = None
     # Optional ones: name to description.
     request_headers: Mapping[str, str] = field(default_factory=dict)
+    # A value for `PATH_PARAMETER`.
+    path_example: str | None = None
     example: Mapping[str, Any] | None = None
     reply: Any = None
     status: int = 200
@@ -66,6 +68,8 @@ class Endpoint:
     format: WireFormat = NATIVE
     # Set where the path alone tells which model is called.
     model: AnyModel | None = None
+    # The endpoints that take this one's place for certain values of `PATH_PARAMETER`.
+    by_parameter: Mapping[str, "Endpoint"] = field(default_factory=dict)
 
     def under(self, prefix: str) -> "Endpoint":
         """The same at a second path, which the API description leaves out."""

@@ -54,7 +54,7 @@ def api_description(config: Config, overrides: Overrides | None = None) -> dict[
 
 def _route_groups(service: Service) -> list[RouteGroup]:
     config = service.config
-    groups = list(_inference_groups(service))
+    groups = [*_inference_groups(service), *_oip_groups(service)]
     description = status.description(service, lambda: describe_api(config, groups))
     groups += [
         RouteGroup("applications", credentials.APPLICANT, [keys.applications(service)]),
@@ -84,6 +84,16 @@ def _inference_groups(service: Service) -> Iterator[RouteGroup]:
         ]
         shared += [endpoint.under(f"/{kind}") for endpoint in shared]
         yield RouteGroup(f"{kind}_models", credentials.CALLER, own + shared)
+
+
+def _oip_groups(service: Service) -> list[RouteGroup]:
+    by_kind = service.models_by_kind
+    tables: list[Any] = [*by_kind.get("classifier", ()), *by_kind.get("regressor", ())]
+    if not tables:
+        return []
+    from doorkeep.webapp.routes import oip  # It needs numpy, which other kinds may do without.
+
+    return oip.route_groups(service, tables)
 
 
 def _guard_every_request() -> None:

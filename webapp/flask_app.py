@@ -1,5 +1,6 @@
 """Flask with exact routing, and without the per-request work that an API does not need."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
@@ -54,15 +55,16 @@ class DoorkeepFlask(Flask):
         self.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
         self.service = service
         self._endpoints: dict[str, Endpoint] = {}
-        self._by_prefix: dict[str, Endpoint] = {}
+        self._by_pattern: dict[re.Pattern[str], Endpoint] = {}
         self._url_adapters: dict[str, MapAdapter] = {}
 
     def add_endpoints(self, blueprint: Blueprint, endpoints: Iterable[Endpoint]) -> None:
         for number, endpoint in enumerate(endpoints):
             path, method = endpoint.path, endpoint.method
             blueprint.add_url_rule(path, str(number), endpoint.view, methods=[method])
-            if path.endswith(PATH_PARAMETER):
-                self._by_prefix[path.removesuffix(PATH_PARAMETER) + "/"] = endpoint
+            if PATH_PARAMETER in path:
+                pattern = "/(.+)".join(map(re.escape, path.split(PATH_PARAMETER)))
+                self._by_pattern[re.compile(pattern)] = endpoint
             else:
                 self._endpoints[path] = endpoint
         self.register_blueprint(blueprint)
@@ -126,9 +128,11 @@ class DoorkeepFlask(Flask):
     def _request_state(self, environ: WSGIEnvironment) -> RequestState:
         path = environ.get("PATH_INFO", "")
         if path not in self._endpoints:
-            for prefix, endpoint in self._by_prefix.items():
-                if path.startswith(prefix) and path != prefix:
-                    request = RequestState(self.service, environ, endpoint)
-                    request.path_parameter = unquote(path.removeprefix(prefix))
+            for pattern, endpoint in self._by_pattern.items():
+                if found := pattern.fullmatch(path):
+                    name = unquote(found[1])
+                    chosen = endpoint.by_parameter.get(name, endpoint)
+                    request = RequestState(self.service, environ, chosen)
+                    request.path_parameter = name
                     return request
         return RequestState(self.service, environ, self._endpoints.get(path))

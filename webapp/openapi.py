@@ -136,9 +136,9 @@ def _operation(
             {"name": name, "in": "header", **_header(text, "string")}
             for name, text in operation.request_headers.items()
         ]
-    if endpoint.path.endswith(PATH_PARAMETER):
+    if PATH_PARAMETER in endpoint.path:
         name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-        name |= {"example": operation.example["name"]} if operation.example else {}
+        name |= {"example": operation.path_example} if operation.path_example else {}
         entry["parameters"] = [name, *entry.get("parameters", ())]
     if operation.request:
         errors.update(_BODY_ERRORS)

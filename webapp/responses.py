@@ -20,22 +20,28 @@ _log = logging.getLogger("doorkeep")
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
 
 
-class JsonReply:
+class WholeReply:
     """A WSGI callable, as a view may return. A `Response` costs 6% of a small request."""
 
-    def __init__(self, data: bytes, status: int) -> None:
-        self._data, self._status = data, status
+    def __init__(self, data: bytes, content_type: str, status: int) -> None:
+        self._data, self._type, self._status = data, content_type, status
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        headers = [("Content-Type", "application/json"), ("Content-Length", str(len(self._data)))]
+        headers = [("Content-Type", self._type), ("Content-Length", str(len(self._data)))]
         start_response(_STATUS_LINES[self._status], headers)
         return () if environ["REQUEST_METHOD"] == "HEAD" else (self._data,)
 
 
 def json_reply(
     body: object, status: int = 200, headers: Mapping[str, str] | None = None
-) -> JsonReply:
-    request, data = current_request(), msgspec.json.encode(body)
+) -> WholeReply:
+    return bytes_reply(msgspec.json.encode(body), "application/json", status, headers)
+
+
+def bytes_reply(
+    data: bytes, content_type: str, status: int = 200, headers: Mapping[str, str] | None = None
+) -> WholeReply:
+    request = current_request()
     limit = request.service.config.limits.reply_bytes
     if len(data) > limit and status == 200 and request.environ["REQUEST_METHOD"] == "POST":
         raise RequestError(
@@ -44,7 +50,7 @@ def json_reply(
     request.headers["Cache-Control"] = "no-store"
     if headers:
         request.headers.update(headers)
-    return JsonReply(data, status)
+    return WholeReply(data, content_type, status)
 
 
 def stream_reply(
@@ -66,7 +72,7 @@ def error_body(request: RequestState, error: Exception) -> object:
     return request.format.encode_error(_for_the_caller(request, error))
 
 
-def error_reply(exception: Exception) -> JsonReply:
+def error_reply(exception: Exception) -> WholeReply:
     request = current_request()
     error = _for_the_caller(request, exception)
     headers = dict(error.headers)

@@ -21,7 +21,7 @@ def test_every_blueprint_has_a_guard_and_every_route_a_blueprint(make_site, monk
     for rule in app.url_map.iter_rules():
         assert len(app.before_request_funcs[rule.endpoint.partition(".")[0]]) == 1
         path = rule.rule.removesuffix("/{name}")
-        assert path in OWN_PATHS or path == "/predict" or "." in path
+        assert path in OWN_PATHS or path == "/predict" or "." in path or path.startswith("/v2")
 
 
 def test_checks_run_in_order(make_site):

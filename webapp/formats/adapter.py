@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
+from wsgiref.types import WSGIApplication
 
 from doorkeep.models.contract import AnyModel
 from doorkeep.webapp.endpoint import Operation, WireFormat
 from doorkeep.webapp.request_state import RequestState
+from doorkeep.webapp.responses import json_reply
 
 
 class Stream(NamedTuple):
@@ -38,6 +40,10 @@ class Adapter(ABC):
     @abstractmethod
     def encode(self, request: RequestState, output: Any) -> object:
         """The JSON reply for a model's output."""
+
+    def reply(self, request: RequestState, output: Any) -> WSGIApplication:
+        """For a format to override if its replies are not always JSON."""
+        return json_reply(self.encode(request, output))
 
     @abstractmethod
     def describe(self) -> Operation:

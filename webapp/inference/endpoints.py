@@ -24,7 +24,7 @@ from doorkeep.webapp.inference.admitted_call import (
     run_with_fallback,
 )
 from doorkeep.webapp.request_state import RequestState, current_request
-from doorkeep.webapp.responses import json_reply, stream_reply
+from doorkeep.webapp.responses import stream_reply
 
 _FINGERPRINT = "X-Model-Fingerprint"
 _MODEL_USED = "X-Model-Used"
@@ -51,7 +51,7 @@ def _infer(adapter: Adapter) -> WSGIApplication:
     assert model
     if not adapter.runs_model:
         _charge(request, FREE)
-        return json_reply(adapter.encode(request, inputs))
+        return adapter.reply(request, inputs)
     admission = request.admission or _charge(request, model.cost(inputs))
     call = AdmittedCall(request, admission, model)
     if model.fallback and "HTTP_X_MODEL_FINGERPRINT" not in request.environ:
@@ -66,7 +66,7 @@ def _infer(adapter: Adapter) -> WSGIApplication:
     if stream:
         return _streamed(stream, output, call)
     call.settle()
-    return json_reply(adapter.encode(request, output))
+    return adapter.reply(request, output)
 
 
 def _decode(request: RequestState, adapter: Adapter) -> Decoded:

@@ -1,6 +1,6 @@
 """/v1/models. Its entries are made from the same types that describe them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
@@ -14,7 +14,7 @@ from doorkeep.models.contract import AnyModel
 from doorkeep.registry import FORMAT_PATHS
 from doorkeep.replies import ListedModel
 from doorkeep.webapp.endpoint import NATIVE, PATH_PARAMETER, Endpoint, Operation
-from doorkeep.webapp.request_state import current_request
+from doorkeep.webapp.request_state import RequestState, current_request
 from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
@@ -60,9 +60,9 @@ def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list
         description="With an approved key, only those that it may use.",
         reply=reply_type,
     )
-    example = {"name": served[0][1].name} if served else None
+    example = served[0][1].name if served else None
     of_one = Operation(
-        summary="Show one model", example=example, reply=entry, errors=("not_found",)
+        summary="Show one model", path_example=example, reply=entry, errors=("not_found",)
     )
     return [
         Endpoint(_PATH, "GET", _PATH, list_all, lambda: of_all, format=_FORMAT),
@@ -70,11 +70,20 @@ def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list
     ]
 
 
-def _entries(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list[object]:
-    """Anonymous callers are the public."""
-    caller = current_request().caller
+def is_listed(request: RequestState, model: AnyModel) -> bool:
+    scope, _ = _view_of(request)
+    return scope is None or model.name in scope
+
+
+def _view_of(request: RequestState) -> tuple[Collection[str] | None, bool]:
+    """Which routes a caller sees, if not all, and whether more of them than the public does."""
+    caller, service = request.caller, request.service
     key = service.self_service.find_approved(caller.key) if caller.kind == "key" else None
-    scope, is_private = key.route_names if key else None, bool(key) or caller.kind == "token"
+    return key.route_names if key else None, bool(key) or caller.kind == "token"
+
+
+def _entries(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list[object]:
+    scope, is_private = _view_of(current_request())
     return [
         _entry(kind, model, service.config.title, is_private)
         for kind, model in served

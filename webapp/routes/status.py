@@ -10,7 +10,7 @@ from flask import Response
 
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.guards.credentials import require_ready
-from doorkeep.webapp.request_state import current_request
+from doorkeep.webapp.request_state import RequestState, current_request
 from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
 
@@ -40,10 +40,14 @@ def health(service: Service) -> Endpoint:
     return _get("/health", "/health", view, Operation(summary="Is it running?", reply=Health))
 
 
+def require_serving(request: RequestState) -> None:
+    require_ready(request)
+    request.service.admissions.prove_writable()
+
+
 def ready(service: Service) -> Endpoint:
     def view() -> WSGIApplication:
-        require_ready(current_request())
-        service.admissions.prove_writable()
+        require_serving(current_request())
         return json_reply(Ready("ready"))
 
     summary = "Are the models loaded, and can calls be counted?"

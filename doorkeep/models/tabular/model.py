@@ -10,15 +10,16 @@ import orjson
 from threadpoolctl import threadpool_limits
 
 from doorkeep.config.service import Config
-from doorkeep.errors import ConfigError, DoorkeepError, RequestError
+from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.models.contract import Call, Model, Signature
 from doorkeep.models.tabular.checkpoint import describe_model, load_model
 from doorkeep.models.tabular.column_order import ColumnOrder
+from doorkeep.models.tabular.columns import ArrayReader
 from doorkeep.models.tabular.encoding import RowEncoder
 from doorkeep.models.tabular.info import ModelInfo
 from doorkeep.models.tabular.native import NativePredictor
 from doorkeep.models.tabular.predictor import Predictor
-from doorkeep.models.tabular.rows import Rows, RowsBody
+from doorkeep.models.tabular.rows import InvalidRow, Rows, RowsBody
 from doorkeep.models.tabular.runtime.section import Array, OutOfRange
 from doorkeep.models.tabular.runtime.tasks import Answer
 from doorkeep.models.tabular.settings import TableRoute
@@ -52,6 +53,7 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         self._served = _in_callers_order(info, self._order)
         encoder = RowEncoder(self._served.columns, keeps_cells=isinstance(given, NativePredictor))
         self._body = RowsBody(self._served, self._max_rows, self.schema_name, encoder)
+        self.arrays = ArrayReader(self._served, self._max_rows, encoder)
 
     def describe(self) -> Signature:
         limits = self.config.limits
@@ -88,12 +90,11 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         try:
             return batcher(self._batcher_name).run(work, call.queue, call.key), unseen
         except OutOfRange as error:
-            raise RequestError("invalid_input", f"inputs[{error.row}] {error.problem}") from None
+            raise InvalidRow(error.row, error.problem) from None
 
     def to_reply(self, output: Output) -> Predictions | Labels | Estimates:
         (numbers, indexes), cells = output
-        columns = self._served.columns
-        unseen = [Unseen(row, columns[at].name or at) for row, at in cells] if cells else []
+        unseen = self.unseen(cells) if cells else []
         if indexes is None:
             return Estimates(_as_json(numbers), unseen)
         chosen = indexes.tolist()
@@ -101,6 +102,9 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         if self._info.has_probabilities:
             return Predictions(chosen, _as_json(numbers), labels, unseen)
         return Labels(chosen, labels, unseen)
+
+    def unseen(self, cells: Sequence[tuple[int, int]]) -> list[Unseen]:
+        return [Unseen(row, self._served.columns[at].name or at) for row, at in cells]
 
     def _forward(self, requests: list[Array]) -> Sequence[Answer]:
         if len(requests) == 1:

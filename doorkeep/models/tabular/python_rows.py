@@ -16,7 +16,7 @@ def checked_columns(rows: Any, info: ModelInfo) -> list[list[Cell]]:
     """Each column's cells in the column's own type. Raises `InvalidCell` for one that is not."""
     pairs = zip(info.columns, _columns(rows, info), strict=True)
     return [
-        [_checked(cell, row, position, column) for row, cell in enumerate(cells)]
+        [checked_cell(cell, row, position, column) for row, cell in enumerate(cells)]
         for position, (column, cells) in enumerate(pairs)
     ]
 
@@ -70,7 +70,7 @@ def _require_names(names: Any, info: ModelInfo, holder: str) -> None:
             raise DoorkeepError(f"{holder} has no column '{column.name}', which the model needs.")
 
 
-def _checked(cell: Any, row: int, position: int, column: Column) -> Cell:
+def checked_cell(cell: Any, row: int, position: int, column: Column) -> Cell:
     if isinstance(cell, np.generic) and cell.dtype.kind not in "mM":
         cell = cell.item()
     if column.ignored:

@@ -25,6 +25,14 @@ _UNFIT_FOR_A_FIELD = re.compile(r'["\\\x00-\x1f]')
 _PYTHON_TYPES = {"number": float, "string": str, "boolean": bool}
 
 
+class InvalidRow(RequestError):
+    """`problem` completes a sentence about the row, which a format may name in its own way."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__("invalid_input", f"inputs[{row}] {problem}")
+        self.row, self.problem = row, problem
+
+
 class RowsBody:
     def __init__(
         self, info: ModelInfo, max_rows: int, name: Callable[[str], str], encoder: RowEncoder
@@ -77,7 +85,7 @@ class RowsBody:
             except msgspec.ValidationError:
                 raise self._invalid(index, position, f"must be {_cell_rule(column)}") from None
         if row:
-            raise RequestError("invalid_input", f"inputs[{index}] has an unknown field")
+            raise InvalidRow(index, "has an unknown field")
         return cells
 
     def _invalid(self, row: int, position: int, problem: str) -> RequestError:

@@ -1,27 +1,18 @@
 import json
-import os
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.models.llm.samples import PROVIDERS
+from tests.support.frameworks import needs_frameworks, run_frameworks
 from tests.support.instance import UNLIMITED
 from tests.support.manual import examples
 from tests.webapp.llm import forecaster
 
-PYTHON = os.environ.get("DOORKEEP_TEST_FRAMEWORKS")
 RUNS = {"openai_agents": 2, "pydantic_agents": 6, "langchain": 6}
-NO_TELEMETRY = {
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-    "LANGSMITH_TRACING": "false",
-    "OTEL_SDK_DISABLED": "true",
-}
 
-pytestmark = pytest.mark.skipif(
-    not PYTHON, reason="needs DOORKEEP_TEST_FRAMEWORKS, a Python from .ci/install-frameworks"
-)
+pytestmark = needs_frameworks
 
 
 @pytest.fixture
@@ -34,15 +25,8 @@ def run(make_server, upstream):
     env = {
         **{"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": key},
         **{"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_API_KEY": key},
-        **NO_TELEMETRY,
     }
-
-    def run(*arguments):
-        done = subprocess.run([PYTHON, "-I", *arguments], env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
+    return lambda *arguments: run_frameworks(*arguments, env=env)
 
 
 def test_agent_frameworks_finish_a_tool_loop_with_structured_output(run, upstream):

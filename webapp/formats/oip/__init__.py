@@ -1,0 +1,1 @@
+"""The Open Inference Protocol over HTTP, with Triton's binary extension, for table models."""
