@@ -94,6 +94,7 @@ STEPS = st.one_of(
 @given(rpm=st.integers(1, 4), daily=st.integers(1, 8), steps=st.lists(STEPS, min_size=12))
 @example(3, 8, [CALL, ("wait", 7 * SECOND), CALL, ("wait", 9 * SECOND), CALL, ("rpm", 1), CALL])
 @example(1, 8, [CALL, ("wait", MINUTE - 1), CALL, ("wait", 1), CALL])
+@pytest.mark.usefixtures("keys_known_at_once")
 def test_windows_and_retry_after_agree_with_a_plain_list_of_moments(harness, rpm, daily, steps):
     before_midnight(harness, 100)
     (id, key), model = harness.grant(rpm=rpm, daily=daily), Model(rpm, daily)

@@ -8,14 +8,13 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-import skops.io
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from doorkeep import load_model
-from tests.models.tabular.fitting import IRIS_CHECKPOINT
+from tests.models.tabular.fitting import IRIS_CHECKPOINT, save_skops
 from tests.models.tabular.passengers import FRAME, NUMBERS, assert_same_answers, fitted, prepared
 from tests.models.tabular.test_boosters import codes, make, typed
 from tests.support.instance import Instance
@@ -62,14 +61,14 @@ def test_features_and_classes_name_what_the_model_does_not(convert):
 
 
 def test_a_models_own_names_are_not_overridden(convert):
-    skops.io.dump(fitted(RandomForestClassifier(2), frame=FRAME[NUMBERS]), "saved")
+    save_skops(fitted(RandomForestClassifier(2), frame=FRAME[NUMBERS]), "saved")
     assert "has 'age' where 'fare' is given" in convert("--features", "fare,age,siblings").stderr
     assert "names its own classes: no, yes" in convert("--classes", "yes,no").stderr
 
 
 def test_a_sample_names_and_types_the_columns_of_an_unnamed_model(convert):
     frame = FRAME[["age", "alone"]]
-    skops.io.dump(fitted(RandomForestClassifier(2), frame=frame.to_numpy(float)), "saved")
+    save_skops(fitted(RandomForestClassifier(2), frame=frame.to_numpy(float)), "saved")
     FRAME.to_csv("all.csv", index=False)
     assert "Pick them with --features" in convert("--sample", "all.csv").stderr
     frame.to_csv("two.csv.gz", index=False)
@@ -80,7 +79,7 @@ def test_a_sample_names_and_types_the_columns_of_an_unnamed_model(convert):
 
 
 def test_rows_of_a_sample_that_the_model_refuses_are_counted(convert):
-    skops.io.dump(fitted(prepared(LogisticRegression(), OneHotEncoder())), "saved")
+    save_skops(fitted(prepared(LogisticRegression(), OneHotEncoder())), "saved")
     FRAME.drop(columns="name").assign(deck=[7, *FRAME.deck[1:]]).to_csv("rows.csv", index=False)
     output = convert("--sample", "rows.csv").stdout
     assert "refuses 1 of the sample's rows. In one, column 'deck' is not one of the" in output
@@ -96,7 +95,7 @@ def test_rows_of_a_sample_that_the_model_refuses_are_counted(convert):
     ],
 )
 def test_a_skops_file_of_trees_needs_no_trust(convert, model):
-    skops.io.dump(fitted(prepared(model)), "saved")
+    save_skops(fitted(prepared(model)), "saved")
     assert convert().stderr == ""
 
 

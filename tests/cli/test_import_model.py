@@ -5,7 +5,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-import skops.io
 from scipy.stats import loguniform
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
@@ -13,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
 from doorkeep.models.tabular.checkpoint import load_model
-from tests.models.tabular.fitting import OTHER_ROWS, fit, mlp
+from tests.models.tabular.fitting import OTHER_ROWS, fit, mlp, save_skops
 from tests.support.instance import Instance
 
 
@@ -31,7 +30,7 @@ class LeavesATrace:
 @pytest.mark.parametrize(
     ("save", "flags"),
     [
-        (skops.io.dump, []),
+        (save_skops, []),
         (lambda model, name: joblib.dump(model, name, compress=3), ["--trust-pickle"]),
         (lambda model, name: Path(name).write_bytes(pickle.dumps(model)), ["--trust-pickle"]),
     ],
@@ -59,7 +58,7 @@ def test_a_pickle_is_not_opened_without_trust(convert):
 
 def test_a_skops_file_with_other_types_is_not_opened_even_with_trust(convert):
     search = RandomizedSearchCV(LogisticRegression(), {"C": loguniform(1, 2)}, n_iter=1, cv=2)
-    skops.io.dump(fit(search), "saved")
+    save_skops(fit(search), "saved")
     message = convert("--trust-pickle").stderr
     assert "not opened, because it holds scipy.stats" in message
     assert "best_estimator_" in message
@@ -79,6 +78,6 @@ def test_a_missing_or_damaged_file_gets_one_message(convert):
 
 
 def test_without_skops_the_message_names_the_extra(convert, monkeypatch):
-    skops.io.dump(fit(mlp()), "saved")
+    save_skops(fit(mlp()), "saved")
     monkeypatch.setitem(sys.modules, "skops.io", None)
     assert "[skops]" in convert().stderr

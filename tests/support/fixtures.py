@@ -69,3 +69,9 @@ def make_server(prepare, request):
 @pytest.fixture
 def server(make_server):
     return make_server().start()
+
+
+@pytest.fixture
+def keys_known_at_once(monkeypatch):
+    """Spares the wait after each new key, for a service that starts later in this process."""
+    monkeypatch.setattr("doorkeep.access.keys.known_keys.MAX_AGE_SECONDS", 0)

@@ -23,3 +23,9 @@ def fit(*steps, rows=ROWS, targets=TARGETS):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return model.fit(rows.copy(), targets)
+
+
+def save_skops(model, name):
+    import skops.io  # imports all of scikit-learn, so only in the worker that needs it
+
+    skops.io.dump(model, name)

@@ -1,7 +1,6 @@
 import csv
 import json
 
-import anthropic
 import openai
 
 CHAT, RESPONSES, ANTHROPIC = "/v1/chat/completions", "/v1/responses", "/v1/messages"
@@ -50,5 +49,7 @@ def openai_client(server, key, **options):
 
 
 def anthropic_client(server, key, **options):
+    import anthropic  # takes seconds, so only in the worker that needs it
+
     direct = anthropic.DefaultHttpxClient(trust_env=False)
     return anthropic.Anthropic(base_url=server.url, api_key=key, http_client=direct, **options)

@@ -2,7 +2,6 @@
 
 import json
 
-import anthropic
 import pydantic
 import pytest
 from hypothesis import given, settings
@@ -221,7 +220,9 @@ def test_reasoning_is_the_summary_for_a_caller_who_asks_for_one(gpt):
 
 
 def test_anthropics_beta_client_and_its_tool_runner(claude):
-    @anthropic.beta_tool
+    from anthropic import beta_tool
+
+    @beta_tool
     def get_weather(city: str) -> str:
         """Today's weather."""
         return f"Rain in {city}"
@@ -240,6 +241,8 @@ def test_counting_tokens_is_an_estimate(claude):
 
 
 def test_anthropics_package_raises_its_own_error_classes(running):
+    import anthropic
+
     server, key = running
     for credential, model, kind, code in [
         ("dk_unknown", "openai", anthropic.AuthenticationError, "unauthorized"),
