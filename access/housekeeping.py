@@ -32,6 +32,7 @@ def prune(database: Database) -> None:
     now = database.read(lambda transaction: transaction.now())
     for table, column, bound in (
         ("hits", "expires_at", now),
+        ("idempotency_keys", "expires_at", now),
         ("tallies", "day", (now - MIDNIGHT_GRACE) // DAY - 1),
     ):
         while _delete_some(database, table, column, bound) == _ROWS_AT_ONCE:

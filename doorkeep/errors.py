@@ -43,7 +43,12 @@ ERROR_CODES: Mapping[str, ErrorCode] = {
         403, "The call came from a page on another site. Make it from a server."
     ),
     "applications_closed": ErrorCode(
-        403, "The service takes no applications. Ask the owner for a key."
+        403, "The service takes no applications without an invitation. Ask the owner for a key."
+    ),
+    "invite_invalid": ErrorCode(403, "There is no such invitation. Check the code."),
+    "invite_expired": ErrorCode(403, "The invitation has ended. Ask the owner for another."),
+    "invite_used_up": ErrorCode(
+        403, "Every place on the invitation is taken. Ask the owner for another."
     ),
     "not_found": ErrorCode(
         404, "Use the exact path, with no last slash or query. A `model` must be a route's name."

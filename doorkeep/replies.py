@@ -39,6 +39,27 @@ class NewKey(Struct, frozen=True):
         return f"{type(self).__name__}(request_id={self.request_id!r}, status={self.status!r})"
 
 
+class DayOfUse(Struct, frozen=True):
+    """One UTC day on one route. Cached tokens are part of the input, and estimated ones of all."""
+
+    day: str
+    route: str
+    requests: int
+    tokens: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    estimated_tokens: int
+    cost: float
+
+
+class Usage(Struct, frozen=True):
+    """Days without use are left out. Each `cost` is in `currency`."""
+
+    currency: str
+    days: list[DayOfUse]
+
+
 class ListedModel(Struct, frozen=True):
     """What /v1/models says of every model. Each kind adds fields of its own."""
 

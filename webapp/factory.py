@@ -23,7 +23,9 @@ from doorkeep.webapp.openapi import RouteGroup, describe_api
 from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import error_reply
 from doorkeep.webapp.routes import docs, keys, status
+from doorkeep.webapp.routes.applications import applications
 from doorkeep.webapp.routes.model_list import model_lists
+from doorkeep.webapp.routes.own_usage import own_usage
 from doorkeep.webapp.service import Overrides, Service
 
 
@@ -57,7 +59,7 @@ def _route_groups(service: Service) -> list[RouteGroup]:
     groups = [*_inference_groups(service), *_oip_groups(service)]
     description = status.description(service, lambda: describe_api(config, groups))
     groups += [
-        RouteGroup("applications", credentials.APPLICANT, [keys.applications(service)]),
+        RouteGroup("applications", credentials.APPLICANT, [applications(service)]),
         RouteGroup("catalogue", credentials.READER, [*model_lists(service), description]),
         RouteGroup("page", credentials.PAGE, [docs.page(service)]),
         RouteGroup("page_files", credentials.PAGE_FILE, docs.page_files()),
@@ -65,7 +67,7 @@ def _route_groups(service: Service) -> list[RouteGroup]:
     ]
     if config.access.token is None:
         groups += [
-            RouteGroup("state", credentials.KEY_READER, [keys.me(service)]),
+            RouteGroup("state", credentials.KEY_READER, [keys.me(service), own_usage(service)]),
             RouteGroup("rotation", credentials.APPROVED_KEY, [keys.rotate(service)]),
             RouteGroup("revocation", credentials.REVOCABLE_KEY, [keys.revoke(service)]),
         ]

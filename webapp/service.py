@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from doorkeep.access.clock import Clock, system_clock
 from doorkeep.access.housekeeping import Housekeeper, record_routes
+from doorkeep.access.keys.intake import Intake
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.quotas.policies import UNAPPROVED_KEY
@@ -54,6 +55,7 @@ class _Store:
     database: Database
     admissions: AdmissionControl
     self_service: SelfService
+    intake: Intake
 
 
 class Service:
@@ -104,6 +106,10 @@ class Service:
     def self_service(self) -> SelfService:
         return (self._store or self._no_store()).self_service
 
+    @property
+    def intake(self) -> Intake:
+        return (self._store or self._no_store()).intake
+
     def open(self, *, store_may_be_down: bool = False) -> None:
         with self._closed_on_failure():
             self._read_tokens()
@@ -143,7 +149,8 @@ class Service:
         admissions = AdmissionControl(database, config, self.overrides.clock)
         self._resources.callback(admissions.close)
         self_service = SelfService(database, config, admissions.screen)
-        self._store = _Store(database, admissions, self_service)
+        intake = Intake(database, config, admissions.screen)
+        self._store = _Store(database, admissions, self_service, intake)
 
     def _no_store(self) -> NoReturn:
         raise StoreUnavailable(self._store_failure)

@@ -17,6 +17,9 @@ from doorkeep.terminal import printable
 
 Format = Literal["table", "json", "csv"]
 
+# A table stops here, and JSON and CSV never do.
+TABLE_ROWS = 1000
+
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
@@ -32,6 +35,10 @@ def with_format(command: Callable[..., None]) -> Callable[..., None]:
         command(output="json" if as_json else "csv" if as_csv else "table", **others)
 
     return run
+
+
+def cut_note(which: str) -> str:
+    return f"\nThese are only the {which} {TABLE_ROWS:,} rows. Give an ID, or add --csv for all."
 
 
 def json_text(value: object) -> str:

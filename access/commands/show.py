@@ -19,6 +19,7 @@ from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.quotas import ledger, policies, reports
+from doorkeep.access.quotas.reports import Totals
 from doorkeep.access.quotas.rules import QuotaState, left
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.layout import counted, echo_lines, hanging, screen_width
@@ -95,18 +96,18 @@ def _remaining(application: Application, state: QuotaState) -> dict[str, int]:
 
 
 def _use(
-    application: Application, state: QuotaState, totals: tuple[int, int, int | None]
+    application: Application, state: QuotaState, totals: tuple[Totals, int | None]
 ) -> Iterator[tuple[str, str]]:
-    requests, tokens, last_day = totals
+    sums, last_day = totals
     yield "Limits", application.describe_limits()
     remaining = "{rpm:,} this minute, {daily:,} today, {tokens:,} tokens today"
     yield "Left", remaining.format(**_remaining(application, state))
-    used = f"{counted(requests, 'request')} and {counted(tokens, 'token')}"
+    used = f"{counted(sums.requests, 'request')} and {counted(sums.tokens, 'token')}"
     yield "Used in all", "nothing" if last_day is None else f"{used}, last on {day_text(last_day)}"
 
 
 def _as_json(
-    details: _Details, state: QuotaState, totals: tuple[int, int, int | None], log: list[Any]
+    details: _Details, state: QuotaState, totals: tuple[Totals, int | None], log: list[Any]
 ) -> dict[str, Any]:
     application = details.application
     row = listing.as_row(application, details.applicant, details.now, bool(details.same_contact))
@@ -114,7 +115,7 @@ def _as_json(
         **dict(zip(listing.FIELDS, row, strict=True)),
         "same_contact": details.same_contact,
         "remaining": _remaining(application, state),
-        "used": {"requests": totals[0], "tokens": totals[1]},
+        "used": {"requests": totals[0].requests, "tokens": totals[0].tokens},
         "log": [dict(zip(history.LOG_FIELDS, each, strict=True)) for each in history.dated(log)],
     }
 

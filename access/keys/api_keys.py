@@ -1,11 +1,16 @@
 """API keys. Only their digests are ever stored."""
 
+import base64
 import hashlib
 import secrets
 
 
 def new_key() -> str:
-    return f"dk_{secrets.token_urlsafe(32)}"
+    return from_bytes(secrets.token_bytes(32))
+
+
+def from_bytes(secret: bytes) -> str:
+    return f"dk_{base64.urlsafe_b64encode(secret).decode().rstrip('=')}"
 
 
 def digest(key: str) -> str:

@@ -18,7 +18,7 @@ Contact = Annotated[str, one_line(254)]
 
 class Applicant(Struct, frozen=True, gc=False):
     app_name: str
-    # Empty for a key that the owner issued, and after an erasure.
+    # Empty where the owner issued a key without one, and after an erasure.
     contact: str = ""
     purpose: str = ""
 

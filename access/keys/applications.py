@@ -155,13 +155,10 @@ def lock(transaction: Transaction, prefix: str) -> Application:
     return find_by_id(transaction, request_id)
 
 
-def insert(transaction: Transaction, application: Application, action: str) -> str:
-    """Store a new application and return its key."""
-    key = api_keys.new_key()
+def insert(transaction: Transaction, application: Application, key: str, action: str) -> None:
     transaction.execute(_INSERT, (api_keys.digest(key), *_stored_values(application)))
     detail = application.describe_limits() if application.status == "approved" else ""
     log_change(transaction, application.request_id, action, detail)
-    return key
 
 
 def update(

@@ -40,7 +40,9 @@ def issue(
         group = _group_after(transaction, None, limits)
         application = new_approved(settings, transaction.now(), limits, group)
         applicants.insert(transaction, application.request_id, applicant)
-        return application, applications.insert(transaction, application, "issued")
+        key = api_keys.new_key()
+        applications.insert(transaction, application, key, "issued")
+        return application, key
 
     return grant(database, work)
 

@@ -1,12 +1,15 @@
-"""What developers do for themselves: apply, see their status, rotate and revoke."""
+"""What a key's holder does alone: see its status and usage, rotate and revoke."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
+from doorkeep.access.clock import DAY
 from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.known_keys import wait_until_known
-from doorkeep.access.quotas import ledger, policies
+from doorkeep.access.quotas import ledger, policies, reports
 from doorkeep.access.quotas.admission import (
     charge_all,
     not_approved,
@@ -14,10 +17,15 @@ from doorkeep.access.quotas.admission import (
     unknown_key,
 )
 from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.reports import Totals
 from doorkeep.access.quotas.rules import QuotaState
 from doorkeep.access.quotas.screening import Screen
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
+
+T = TypeVar("T")
+
+HISTORY_DAYS = 366
 
 
 class SelfService:
@@ -25,26 +33,6 @@ class SelfService:
         self._database = database
         self._config = config
         self._screen = screen
-
-    def admit_applicant(self, peer: str) -> Admission:
-        """Charge the POST. Only an application that gets stored counts as one."""
-        posts = policies.of_peer_posts(self._config, peer)
-        stored = policies.of_peer_applications(self._config, peer)
-        decide = partial(self._database.write, lambda each: charge_all(each, [posts], [stored]))
-        return self._screen.admit(Caller(peer, "unknown"), decide, "apply")
-
-    def apply(self, peer: str, applicant: Applicant) -> tuple[Application, str]:
-        """The stored application and its key."""
-
-        def work(transaction: Transaction) -> tuple[Application, str]:
-            quota = policies.of_peer_applications(self._config, peer)
-            if error := charge_all(transaction, [quota]).error:
-                raise error
-            application = decisions.draft(self._config.access, transaction.now())
-            applicants.insert(transaction, application.request_id, applicant)
-            return application, applications.insert(transaction, application, "applied")
-
-        return self._database.write(work, durable=True)
 
     def find_approved(self, key: str) -> Application | None:
         def read(transaction: Transaction) -> tuple[Application | None, str | None]:
@@ -64,9 +52,17 @@ class SelfService:
             (state,) = ledger.read_states(transaction, [policies.of_key(application)])
             return application, applicant, state
 
-        if self._screen.keys.has(caller.key):
-            return self._database.write(work)
-        return self._screen.in_turn(caller, partial(self._database.write, work), "read")
+        return self._look_up(caller, partial(self._database.write, work))
+
+    def usage(self, caller: Caller) -> tuple[str, list[tuple[int, str, Totals]]]:
+        """The application's ID, and its totals by day and route."""
+
+        def work(transaction: Transaction) -> tuple[str, list[tuple[int, str, Totals]]]:
+            request_id = _find(transaction, caller.key).request_id
+            since = transaction.now() // DAY - HISTORY_DAYS + 1
+            return request_id, reports.daily_usage(transaction, request_id, since)
+
+        return self._look_up(caller, partial(self._database.read, work))
 
     def admit_to_rotate(self, caller: Caller) -> Admission:
         return self._admit_holder(caller, approved=True)
@@ -96,6 +92,11 @@ class SelfService:
             decisions.set_status(transaction, application, "revoked", "by the key's holder")
 
         self._database.write(work, durable=True)
+
+    def _look_up(self, caller: Caller, ask_store: Callable[[], T]) -> T:
+        if self._screen.keys.has(caller.key):
+            return ask_store()
+        return self._screen.in_turn(caller, ask_store, "read")
 
     def _admit_holder(self, caller: Caller, *, approved: bool) -> Admission:
         """Without `approved`, a key of any status but revoked is let in."""

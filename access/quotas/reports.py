@@ -1,16 +1,50 @@
 """Queries for the owner's reports of usage and past changes."""
 
 from collections.abc import Iterator, Sequence
+from operator import add
 from typing import Any
 
-from doorkeep.access.keys import applications
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from doorkeep.access.keys import applications, groups
 from doorkeep.access.quotas import policies
 from doorkeep.access.stores.database import Batch, Transaction
 
 # What usage can be told apart by, and the column that holds it.
-DIMENSIONS = {"day": "day", "key": "subject", "route": "route"}
+DIMENSIONS = {"day": "day", "group": "group_name", "key": "subject", "route": "route"}
+# The order of the table's own key.
+_STORED_ORDER = ("key", "day", "route", "group")
 
-_SUMS = "CAST(sum(requests) AS BIGINT), CAST(sum(tokens) AS BIGINT)"
+
+class Totals(Struct, frozen=True, gc=False):
+    requests: int = 0
+    tokens: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    estimated_tokens: int = 0
+    cost: int = 0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*map(add, astuple(self), astuple(other)))
+
+
+TOTALS = Totals.__struct_fields__
+_SUMS = ", ".join(f"CAST(sum({name}) AS BIGINT)" for name in TOTALS)
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which usage to report. `group` is the one that a key was in when it made its calls."""
+
+    subject: str | None = None
+    group: str | None = None
+    since: int | None = None
+    until: int | None = None
+
+    def where(self) -> tuple[str, list[Any]]:
+        conditions = "subject = ?", "group_name = ?", "day >= ?", "day <= ?"
+        return _where(dict(zip(conditions, astuple(self), strict=True)))
 
 
 def find_subject(transaction: Transaction, id: str) -> str:
@@ -19,38 +53,50 @@ def find_subject(transaction: Transaction, id: str) -> str:
     return applications.find_by_id(transaction, id).request_id
 
 
+def check_group(transaction: Transaction, name: str) -> None:
+    """Raise for a group that never was. One that has been deleted still has its history."""
+    query = "SELECT 1 FROM changes WHERE request_id = ? LIMIT 1"
+    if not transaction.execute(query, (groups.subject(name),)).fetchone():
+        groups.get(transaction, name)
+
+
 def usage(
-    transaction: Transaction,
-    subject: str | None,
-    since_day: int | None,
-    by: Sequence[str],
-    newest: int | None = None,
+    transaction: Transaction, selection: Selection, by: Sequence[str], newest: int | None = None
 ) -> Iterator[Batch]:
-    """Rows of the `by` dimensions, requests and tokens.
+    """Rows of the `by` dimensions and then `TOTALS`.
 
     With `newest`, only that many: the latest days first, or else the heaviest use. Without it they
     come in the order in which they are stored, which needs no sorting.
     """
-    summed = len(by) < len(DIMENSIONS)
+    follows_days = newest is not None and {"day", "key", "route"} <= {*by}
     # For sums, one pass over the table is far quicker than following the index on days.
-    column_of = {**DIMENSIONS, "day": "day + 0"} if summed else DIMENSIONS
-    columns = [column_of[name] for name in by]
-    stored = ", ".join(column_of[name] for name in ("key", "day", "route") if name in by)
-    where, values = _where({"subject = ?": subject, "day >= ?": since_day})
-    query = f"SELECT {', '.join(columns)}, {_SUMS if summed else 'requests, tokens'} FROM usage"
-    query += f" {where} GROUP BY {stored}" if summed else f" {where}"
+    column_of = DIMENSIONS if follows_days or "key" in by else {**DIMENSIONS, "day": "day + 0"}
+    order = ("day", "key", "route", "group") if follows_days else _STORED_ORDER
+    grouping = [column_of[name] for name in order if name in by]
+    where, values = selection.where()
+    columns = ", ".join(column_of[name] for name in by)
+    query = f"SELECT {columns}, {_SUMS} FROM usage {where} GROUP BY {', '.join(grouping)} ORDER BY"
     if newest is None:
-        return transaction.stream(f"{query} ORDER BY {stored}", values)
-    leading = [] if "day" in by else ["sum(requests)"]
-    order = ", ".join(f"{column} DESC" for column in [*leading, *columns])
-    return transaction.stream(f"{query} ORDER BY {order} LIMIT {newest:d}", values)
+        return transaction.stream(f"{query} {', '.join(grouping)}", values)
+    leading = [column_of["day"]] if "day" in by else ["sum(cost)", "sum(requests)"]
+    descending = ", ".join(f"{column} DESC" for column in dict.fromkeys(leading + grouping))
+    return transaction.stream(f"{query} {descending} LIMIT {newest:d}", values)
 
 
-def total_usage(transaction: Transaction, subject: str) -> tuple[int, int, int | None]:
-    """Requests, tokens, and the last day of use."""
-    query = f"SELECT {_SUMS}, max(day) FROM usage WHERE subject = ?"
-    requests, tokens, last_day = transaction.execute(query, (subject,)).fetchone()
-    return requests or 0, tokens or 0, last_day
+def daily_usage(
+    transaction: Transaction, subject: str, since: int
+) -> list[tuple[int, str, Totals]]:
+    """By day and route. Unlike `usage`, it keeps to a request's time limits."""
+    query = f"SELECT day, route, {_SUMS} FROM usage WHERE subject = ? AND day >= ?"
+    query += " GROUP BY day, route ORDER BY day, route"
+    rows = transaction.execute(query, (subject, since)).fetchall()
+    return [(day, route, Totals(*sums)) for day, route, *sums in rows]
+
+
+def total_usage(transaction: Transaction, subject: str) -> tuple[Totals, int | None]:
+    """With the last day of use."""
+    days = daily_usage(transaction, subject, 0)
+    return sum((totals for *_, totals in days), Totals()), days[-1][0] if days else None
 
 
 def changes(

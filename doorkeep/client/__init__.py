@@ -17,7 +17,7 @@ from doorkeep.client.errors import (
     Unavailable,
     UnexpectedReply,
 )
-from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores
+from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores, Usage
 
 __all__ = [
     "ApiError",
@@ -40,4 +40,5 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "UnexpectedReply",
+    "Usage",
 ]

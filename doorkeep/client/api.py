@@ -1,6 +1,7 @@
 """A small client for a doorkeep service."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -18,7 +19,7 @@ from doorkeep.client.errors import (
     UnexpectedReply,
 )
 from doorkeep.client.predicting import predict_all
-from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores
+from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores, Usage
 from doorkeep.client.rows import encode_row, frame_labels
 from doorkeep.client.transport import Transport
 
@@ -48,6 +49,7 @@ class Client:
     ) -> None:
         self.key = (os.environ.get("DOORKEEP_KEY", "") if key is None else key).strip() or None
         self._known_models: dict[str, Model] = {}
+        self._idempotency_key = secrets.token_urlsafe()
         self._transport = Transport(
             url,
             timeout=timeout,
@@ -57,16 +59,28 @@ class Client:
             sleep=sleep,
         )
 
-    def apply(self, app_name: str, contact: str, purpose: str | None = None) -> Application:
-        """Ask for a key. It is shown this once, so store it; this client uses it from now on."""
-        body = _given(app_name=app_name, contact=contact, purpose=purpose)
-        application, _ = self._transport.call("/v1/access-requests", Application, None, body)
-        self.key = application.api_key
+    def apply(
+        self, app_name: str, contact: str, purpose: str | None = None, *, invite: str | None = None
+    ) -> Application:
+        """Ask for a key. It is shown this once, so store it; this client uses it from now on.
+
+        With the code of an invitation, it is approved at once. After a failure, the same call on
+        this client is safe: if only the reply was lost, it gets that reply.
+        """
+        body = _given(app_name=app_name, contact=contact, purpose=purpose, invite=invite)
+        application, _ = self._transport.call(
+            "/v1/access-requests", Application, None, body, idempotency_key=self._idempotency_key
+        )
+        self.key, self._idempotency_key = application.api_key, secrets.token_urlsafe()
         return application
 
     def me(self) -> dict[str, Any]:
         """The key's status, limits and routes, and what is left of its quotas."""
         return self._transport.call("/v1/me", dict[str, Any], self.key)[0]
+
+    def usage(self) -> Usage:
+        """The key's requests, tokens and cost by day and route, for the last year."""
+        return self._transport.call("/v1/me/usage", Usage, self.key)[0]
 
     def rotate_key(self) -> str:
         """Replace the key's secret. Store the new one; this client uses it from now on."""

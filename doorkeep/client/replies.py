@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import field
 
 from doorkeep import replies
-from doorkeep.replies import Column, Generation, Label
+from doorkeep.replies import Column, Generation, Label, Usage
 
-__all__ = ["Application", "Generation", "Label", "Model", "Predictions", "TextScores"]
+__all__ = ["Application", "Generation", "Label", "Model", "Predictions", "TextScores", "Usage"]
 
 
 class Model(replies.ListedModel, frozen=True):

@@ -73,6 +73,7 @@ class Transport:
         body: Any = None,
         meanwhile: Callable[[], None] | None = None,
         fingerprint: str | None = None,
+        idempotency_key: str | None = None,
     ) -> tuple[T, str | None]:
         """POST `body`, or GET if it is None. Gives the reply and its model's fingerprint.
 
@@ -83,6 +84,8 @@ class Transport:
         headers = _headers(key, has_body=body is not None)
         if fingerprint is not None:
             headers[_FINGERPRINT] = fingerprint
+        if idempotency_key is not None:
+            headers["Idempotency-Key"] = idempotency_key
         content = None if body is None else _Body(ENCODER.encode(body), meanwhile)
         waited = retries = 0
         while (response := self._send(path, headers, content)).status_code >= 300:

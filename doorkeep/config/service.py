@@ -28,6 +28,7 @@ OWN_PATHS = (
     "/v1/me",
     "/v1/me/revoke",
     "/v1/me/rotate",
+    "/v1/me/usage",
     "/v1/models",
 )
 TOKEN_MODE_REQUESTS_PER_MINUTE = 120

@@ -11,6 +11,7 @@ from pathlib import Path
 from doorkeep.access.backup import transfer
 from doorkeep.access.keys import decisions, group_decisions
 from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.intake import Intake, Submission
 from doorkeep.access.keys.self_service import SelfService
 from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.quotas.callers import Caller
@@ -48,6 +49,16 @@ def contents(database):
         }
 
     return database.read(read)
+
+
+def record_usage(database, *rows):
+    """Whole rows of the usage table, for days that no call can be made on."""
+
+    def write(transaction):
+        for row in rows:
+            transaction.execute(f"INSERT INTO usage VALUES (?{', ?' * (len(row) - 1)})", row)
+
+    database.write(write)
 
 
 def start(call):
@@ -127,6 +138,7 @@ class Harness(Instance):
         self.config = make_config(settings, self.folder)
         self.admissions = AdmissionControl(self.store, self.config, self.clock)
         self.self_service = SelfService(self.store, self.config, self.admissions.screen)
+        self.intake = Intake(self.store, self.config, self.admissions.screen)
 
     def grant(self, name="Test", **limits):
         application, key = decisions.issue(self.store, self.config.access, Applicant(name), limits)
@@ -135,10 +147,10 @@ class Harness(Instance):
     def set_group(self, name, **limits):
         return group_decisions.set_group(self.store, self.config.access, name, limits)
 
-    def apply(self, app_name="Field notes", contact="team@example.com", purpose=""):
+    def apply(self, app_name="Field notes", contact="team@example.com", purpose="", invite=""):
         applicant = Applicant(app_name, contact, purpose)
-        application, key = self.self_service.apply(next(self._peers), applicant)
-        return application.request_id, key
+        receipt = self.intake.apply(next(self._peers), Submission(applicant, invite))
+        return receipt.request_id, receipt.key
 
     def admit(self, key, route="predict", tokens=0, budget=None):
         cost = Cost(0, tokens) if isinstance(tokens, int) else tokens

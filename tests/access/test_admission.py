@@ -10,6 +10,7 @@ from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.housekeeping import prune
 from doorkeep.access.keys import decisions
 from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.intake import Submission
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.errors import RequestError
 from tests.access.harness import PEER, at_once, code
@@ -58,7 +59,7 @@ def test_racing_applicants_and_rotations_get_exactly_their_quota(harness):
             return refusal.code
 
     applied = at_once(
-        20, lambda _: attempt(lambda: harness.self_service.apply(PEER, Applicant("A")))
+        20, lambda _: attempt(lambda: harness.intake.apply(PEER, Submission(Applicant("A"))))
     )
     assert Counter(applied) == {"ok": 3, "rate_limited": 17}
     _, key = harness.grant()

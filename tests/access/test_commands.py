@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from doorkeep.access.clock import DAY, day_text
-from doorkeep.access.commands import access, history
+from doorkeep.access.commands import access
 from doorkeep.access.commands.exports import cell, json_text
 from doorkeep.access.keys import decisions
 from doorkeep.layout import CUT
@@ -233,40 +233,9 @@ def test_a_key_on_standard_input_stands_for_its_id_also_after_it_was_replaced(ha
     assert [harness.call(key) for key in (new, second, bystander)] == [*["key_revoked"] * 2, "ok"]
 
 
-def test_usage_is_told_by_day_key_and_route_and_adds_up(harness):
-    (first, one), (second, two) = harness.grant("One"), harness.grant("Two")
-    harness.call(one), harness.call(one, "generate", 30), harness.call(two)
-    harness.clock.advance(86_400)
-    harness.call(one, "generate", 12), harness.call(one, "generate", 8)
-    today, tomorrow = (day_text(harness.clock.now // DAY - days) for days in (1, 0))
-
-    def report(*options):
-        return sorted(tuple(row.values()) for row in harness.json("usage", *options))
-
-    assert report(first) == [
-        (today, first, "One", "generate", 1, 30),
-        (today, first, "One", "predict", 1, 0),
-        (tomorrow, first, "One", "generate", 2, 20),
-    ]
-    assert report("--since", tomorrow) == report(first)[2:]
-    assert report("--by", "key") == sorted([(first, "One", 4, 50), (second, "Two", 1, 0)])
-    assert report("--by", "day") == [(today, 3, 30), (tomorrow, 2, 20)]
-    assert report("--by", "route", "--since", today) == [("generate", 3, 50), ("predict", 2, 0)]
-    as_csv = sorted(tuple(row.values()) for row in read_csv(harness.owner("usage", "--csv")))
-    assert as_csv == [tuple(map(str, row)) for row in report()]
-    assert harness.owner("usage").splitlines()[-1].split() == ["Total", "5", "50"]
-    assert harness.owner("usage", "--by", "key").splitlines()[1].split() == [
-        first,
-        "One",
-        "4",
-        "50",
-    ]
-    assert harness.owner("usage", "anonymous") == "No usage is recorded.\n"
-    assert "YYYY-MM-DD" in harness.error("usage", "--since", "01/02/2027")
-
-
 def test_long_tables_say_that_they_are_cut_and_exports_are_whole(harness, monkeypatch):
-    monkeypatch.setattr(history, "TABLE_ROWS", 2)
+    for module in ("exports", "history", "usage"):
+        monkeypatch.setattr(f"doorkeep.access.commands.{module}.TABLE_ROWS", 2)
     for module in ("sqlite.connection", "postgres.transaction"):
         monkeypatch.setattr(f"doorkeep.access.stores.{module}.BATCH_ROWS", 2)
     ids = []
@@ -337,7 +306,7 @@ def test_the_commands_import_nothing_heavy_and_print_on_any_terminal(sqlite_harn
 
 
 def test_the_guide_names_every_command_and_option():
-    guide = (CHECKOUT / "docs/keys.md").read_text()
+    guide = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("keys", "usage"))
     for name, command in access.commands.items():
         assert f"`{name}" in guide
         flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]

@@ -1,5 +1,6 @@
 """Real servers on each store."""
 
+import json
 from collections import Counter
 from contextlib import ExitStack, closing
 
@@ -20,7 +21,8 @@ def configured(folder, url, iris_file, **settings):
 
 
 def recorded(server, issued):
-    return server.owner("usage", issued["request_id"], "--by", "route", "--csv").split(",")[-2]
+    (row,) = json.loads(server.owner("usage", issued["request_id"], "--by", "route", "--json"))
+    return row["requests"]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_two_servers_of_two_workers_admit_exactly_the_limit_of_200_parallel_call
     issued = pair[0].issue("--rpm", "1000", "--daily", "50")
     statuses = at_once(200, lambda n: pair[n % 2].predict(issued["api_key"]).status_code)
     assert Counter(statuses) == {200: 50, 429: 150}
-    assert recorded(pair[1], issued) == "50"
+    assert recorded(pair[1], issued) == 50
 
 
 def test_an_approval_and_a_revocation_hold_on_all_of_them_at_once(pair):
@@ -78,7 +80,7 @@ def test_an_outage_of_postgres_gives_503_then_recovery_and_nothing_uncounted(
             cluster.start()
     eventually(lambda: call() == 200)
     assert set(statuses) == {200, 503}
-    assert statuses.count(200) <= int(recorded(server, issued)) <= len(statuses) - 6
+    assert statuses.count(200) <= recorded(server, issued) <= len(statuses) - 6
     assert server.workers == [worker]
     assert server.stop() == 0
     assert "Requests are getting 503. Cannot use postgresql://127.0.0.1" in server.log

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import requests
 
 from doorkeep.client import (
     Client,
+    ConnectionFailed,
     Forbidden,
     InvalidRequest,
     KeyPending,
@@ -39,6 +41,29 @@ def test_a_key_lives_from_application_to_revocation(service):
         client.predict("/iris", [ROW])
     assert (raised.value.status, raised.value.code) == (403, "key_revoked")
     assert raised.value.request_id
+
+
+def test_applying_again_after_a_lost_reply_leaves_one_application(service, monkeypatch):
+    client, send = Client(service.url), requests.Session.request
+
+    def lose_the_reply(*arguments, **options):
+        send(*arguments, **options)
+        raise requests.ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(requests.Session, "request", lose_the_reply)
+        with pytest.raises(ConnectionFailed):
+            client.apply("Tried twice", "team@example.com")
+    application = client.apply("Tried twice", "team@example.com")
+    listed = [line for line in service.owner("list", "--csv").splitlines() if "twice" in line]
+    assert [line.split(",")[0] for line in listed] == [application.request_id]
+    assert client.me()["request_id"] == application.request_id
+
+
+def test_usage_gives_the_keys_days(client):
+    assert client.usage().days == []
+    client.predict("/iris", [ROW])
+    assert [(day.route, day.requests, day.cost) for day in client.usage().days] == [("iris", 1, 0)]
 
 
 def test_rows_may_be_lists_dicts_or_arrays(client):

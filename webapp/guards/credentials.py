@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from doorkeep.access.keys.intake import applications_closed
 from doorkeep.access.quotas import policies
 from doorkeep.access.quotas.admission import unauthorized
 from doorkeep.access.quotas.callers import Admission, Caller
@@ -129,13 +130,12 @@ def require_metrics_token(request: RequestState) -> None:
         raise unauthorized()
 
 
-def admit_applicant(request: RequestState) -> None:
+def identify_applicant(request: RequestState) -> None:
+    """Only the body tells whether it has an invitation, so the endpoint charges the peer."""
     service, caller = request.service, _identify(request)
     if service.token is not None:
         enforce(request, service.admissions.admit(caller, policies.NO_ROUTE))
-    if not service.config.access.takes_applications:
-        raise RequestError("applications_closed", "this service is not taking applications")
-    enforce(request, service.self_service.admit_applicant(caller.peer))
+        raise applications_closed()
 
 
 def require_approved_key(request: RequestState) -> None:
@@ -153,6 +153,6 @@ KEY_READER = Guard(limit_reader, "key", (*_UNKNOWN_KEY, "rate_limited"))
 PAGE = Guard(limit_peer_gets, "none", ("rate_limited",))
 PAGE_FILE = Guard(limit_page_files, "none", ("rate_limited",))
 SCRAPER = Guard(require_metrics_token, "metrics", ("unauthorized", "rate_limited"))
-APPLICANT = Guard(admit_applicant, "public", ("applications_closed", *_QUOTA_ERRORS))
+APPLICANT = Guard(identify_applicant, "public", ("applications_closed", *_QUOTA_ERRORS))
 APPROVED_KEY = Guard(require_approved_key, "key", (*_KEY_ERRORS, *_QUOTA_ERRORS))
 REVOCABLE_KEY = Guard(require_revocable_key, "key", (*_UNKNOWN_KEY, "key_revoked", *_QUOTA_ERRORS))

@@ -1,38 +1,18 @@
-"""Applying for a key, and looking after one's own."""
+"""Looking after one's own key."""
 
-from typing import Annotated, Literal
+from typing import Literal
 from wsgiref.types import WSGIApplication
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from doorkeep.access.clock import seconds_until
-from doorkeep.access.keys.applicants import Applicant, AppName, Contact
 from doorkeep.access.quotas.rules import left
 from doorkeep.replies import NewKey, Status
-from doorkeep.validation import rule
-from doorkeep.webapp.bodies import read_json
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.guards.rate_headers import rate_headers
 from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import json_reply
 from doorkeep.webapp.service import Service
-
-# Strangers can send this body, so it gets no more room than the longest fields need when escaped.
-_APPLICATION_BYTES = 32 * 1024
-
-
-class AccessRequest(Struct, forbid_unknown_fields=True):
-    app_name: AppName
-    contact: Contact
-    purpose: (
-        Annotated[
-            str,
-            Meta(max_length=2000, pattern=r"^[^\x00]*\Z"),
-            rule("text of at most 2000 characters"),
-        ]
-        | None
-    ) = None
 
 
 class KeyLimits(Struct):
@@ -64,34 +44,6 @@ class Me(Struct):
 class Revoked(Struct):
     request_id: str
     status: Literal["revoked"]
-
-
-def applications(service: Service) -> Endpoint:
-    decoder = msgspec.json.Decoder(AccessRequest)
-
-    def view() -> WSGIApplication:
-        request = current_request()
-        form = read_json(request, decoder, limit=_APPLICATION_BYTES)
-        applicant = Applicant(form.app_name.strip(), form.contact.strip(), form.purpose or "")
-        application, key = service.self_service.apply(request.caller.peer, applicant)
-        request.key_id = application.request_id
-        if service.notifier:
-            service.notifier.announce(application.request_id, applicant)
-        return json_reply(NewKey(application.request_id, key, application.status), 201)
-
-    operation = Operation(
-        summary="Apply for a key",
-        description="Keep the key: it is shown only once, and works when the owner approves it.",
-        tag="Keys",
-        request=AccessRequest,
-        example={"app_name": "Field notes", "contact": "team@example.com"},
-        reply=NewKey,
-        status=201,
-        max_body_bytes=_APPLICATION_BYTES,
-    )
-    is_open = service.config.access.takes_applications
-    path = "/v1/access-requests"
-    return Endpoint(path, "POST", path, view, (lambda: operation) if is_open else None)
 
 
 def me(service: Service) -> Endpoint:
