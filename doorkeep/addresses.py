@@ -7,6 +7,9 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*")
 _AUTHORITY = re.compile(
     r"(?:\[(?P<v6>[0-9a-f:.]{2,45})\]|(?P<name>[a-z0-9_.-]{1,254}))(?::(?P<port>[0-9]{1,5}))?"
 )
@@ -44,5 +47,20 @@ def split_authority(authority: str) -> tuple[str, int | None] | None:
     return canonical_host(parts["v6"] or parts["name"]), port
 
 
+def canonical_origin(text: str) -> str | None:
+    """`scheme://host[:port]` as a browser writes it, or None if it is anything else."""
+    scheme, _, authority = text.lower().removesuffix("/").partition("://")
+    parts = split_authority(authority)
+    if parts is None or not _SCHEME.fullmatch(scheme) or (parts[1] or 0) > 65_535:
+        return None
+    host, port = parts
+    suffix = "" if port in (None, DEFAULT_PORTS.get(scheme)) else f":{port}"
+    return f"{scheme}://{url_host(host)}{suffix}"
+
+
+def url_host(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
 def join_authority(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return f"{url_host(host)}:{port}"

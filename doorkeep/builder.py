@@ -160,6 +160,14 @@ class App:
         """Adds addresses or networks whose X-Forwarded-For is believed."""
         return self._with_more("trusted_proxy()", "trusted_proxies", addresses)
 
+    def behind_ingress(self) -> Self:
+        """Allows plain HTTP on any address, and serves only the trusted proxies."""
+        return self._with("behind_ingress()", {"server": {"behind_ingress": True}})
+
+    def origin(self, *origins: str) -> Self:
+        """Adds sites whose pages may call the service."""
+        return self._with_more("origin()", "origins", origins)
+
     def metrics(self, token: str) -> Self:
         """Serves /metrics behind this reference to a token."""
         return self._with("metrics()", {"server": {"metrics_token": token}})

@@ -40,7 +40,7 @@ ERROR_CODES: Mapping[str, ErrorCode] = {
         403, "The key is for other routes, which `/v1/me` lists. Ask the owner for this one."
     ),
     "origin_rejected": ErrorCode(
-        403, "The call came from a page on another site. Make it from a server."
+        403, "The page's site is not listed. Call from a server, or ask the owner to list it."
     ),
     "applications_closed": ErrorCode(
         403, "The service takes no applications without an invitation. Ask the owner for a key."

@@ -118,6 +118,14 @@ def test_rules_that_span_settings_wait_for_wsgi_and_nothing_is_touched_before(ap
     assert not any(word in repr(exposed) for word in ("secret-route", "UNSET", "iris"))
 
 
+def test_an_ingress_and_origins_are_set_from_python(app):
+    exposed = app.bind(host="0.0.0.0").hostname("a.example").trusted_proxy("127.0.0.1")
+    served = exposed.behind_ingress().origin("https://b.example").wsgi()
+    headers = {"Host": "a.example", "Origin": "https://b.example"}
+    reply = served.test_client().get("/v1/models", headers=headers)
+    assert (reply.status_code, reply.access_control_allow_origin) == (200, "https://b.example")
+
+
 def test_route_defaults_hold_in_any_order_and_a_routes_own_setting_wins(
     app, iris_file, monkeypatch
 ):

@@ -36,3 +36,11 @@ def test_every_data_file_is_shipped():
 
 def test_every_public_name_can_be_imported():
     assert all(callable(getattr(doorkeep, name)) for name in doorkeep.__all__)
+
+
+def test_the_image_gets_what_pip_installs_and_nothing_else():
+    lines = (CHECKOUT / ".dockerignore").read_text().splitlines()
+    folders = setup_cfg()["options"]["package_dir"].split()[2::3]
+    needed = {*folders, "LICENSE", "README.md", "pyproject.toml", "setup.cfg"}
+    assert "*" in lines
+    assert {line[1:] for line in lines if line.startswith("!")} == needed

@@ -1,8 +1,9 @@
 """The app factory. Every blueprint is paired with its guard here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
+from wsgiref.types import WSGIApplication
 
 from flask import Blueprint
 
@@ -12,12 +13,7 @@ from doorkeep.registry import FORMAT_PATHS
 from doorkeep.webapp.flask_app import DoorkeepFlask
 from doorkeep.webapp.formats.native import NativeAdapter
 from doorkeep.webapp.guards import credentials
-from doorkeep.webapp.guards.request_checks import (
-    check_host,
-    check_origin,
-    check_target,
-    check_transport,
-)
+from doorkeep.webapp.guards.request_checks import Check, request_checks
 from doorkeep.webapp.inference.endpoints import inference_endpoint
 from doorkeep.webapp.openapi import RouteGroup, describe_api
 from doorkeep.webapp.request_state import current_request
@@ -33,7 +29,7 @@ def create_app(config: Config, overrides: Overrides | None = None) -> DoorkeepFl
     """An app that answers once `app.service` has been opened."""
     service = Service(config, overrides or Overrides())
     app = DoorkeepFlask(service)
-    app.before_request(_guard_every_request)
+    app.before_request(_guard_of_every_request(request_checks(config.server)))
     app.register_error_handler(Exception, error_reply)
     for group in _route_groups(service):
         app.add_endpoints(_guarded_blueprint(group), group.endpoints)
@@ -98,12 +94,15 @@ def _oip_groups(service: Service) -> list[RouteGroup]:
     return oip.route_groups(service, tables)
 
 
-def _guard_every_request() -> None:
-    request = current_request()
-    check_transport(request)
-    check_host(request)
-    check_origin(request)
-    check_target(request)
+def _guard_of_every_request(checks: Sequence[Check]) -> Callable[[], WSGIApplication | None]:
+    def guard() -> WSGIApplication | None:
+        request = current_request()
+        for check in checks:
+            if reply := check(request):
+                return reply
+        return None
+
+    return guard
 
 
 def _guarded_blueprint(group: RouteGroup) -> Blueprint:

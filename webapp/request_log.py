@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from doorkeep.webapp.request_state import Charged, RequestState
 
-_METHODS = frozenset({"GET", "HEAD", "POST"})
+_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "POST"})
 
 
 def record_request(request: RequestState) -> None:

@@ -45,10 +45,11 @@ def _check_bind(config: Config, host: str) -> None:
             f"Other machines can reach {host}, so access.allow_anonymous must be off. "
             "Turn it off, or listen on 127.0.0.1."
         )
-    if config.server.certificate is None:
+    if config.server.certificate is None and not config.server.behind_ingress:
         raise ConfigError(
             f"Other machines can reach {host}, so it needs TLS. Set server.certificate and "
-            "server.private_key, or listen on 127.0.0.1 behind a proxy."
+            "server.private_key, or listen on 127.0.0.1 behind a proxy. If a proxy on another "
+            "machine or container ends TLS, set server.behind_ingress."
         )
     if address is not None and address.is_unspecified and not config.server.hostnames:
         raise ConfigError(

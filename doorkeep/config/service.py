@@ -10,7 +10,7 @@ from typing import Annotated, Any, cast
 
 from msgspec import Meta, defstruct
 
-from doorkeep.addresses import Network, parse_address
+from doorkeep.addresses import Network, canonical_origin, parse_address
 from doorkeep.config.section import Milliseconds, Route, SecretReference, Section, Text
 from doorkeep.files import expand_home
 from doorkeep.registry import FORMAT_PATHS, KINDS, Kind
@@ -47,6 +47,8 @@ class Server(Section, frozen=True, kw_only=True):
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     hostnames: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
     trusted_proxies: tuple[str, ...] = ()
+    behind_ingress: bool = False
+    origins: Annotated[tuple[str, ...], Meta(max_length=64)] = ()
     certificate: Text | None = None
     private_key: Text | None = None
     metrics_token: SecretReference | None = None
@@ -62,6 +64,15 @@ class Server(Section, frozen=True, kw_only=True):
                     "must be one exact ASCII name or IP address, with no scheme, port or wildcard",
                 )
         self.proxy_networks()
+        if self.behind_ingress and not self.trusted_proxies:
+            raise Invalid("behind_ingress", "serves only trusted_proxies: list your ingress there")
+        for index, origin in enumerate(self.origins):
+            if canonical_origin(origin) is None:
+                raise Invalid(
+                    f"origins[{index}]",
+                    "must be one exact ASCII origin, such as https://app.example.org or "
+                    "http://localhost:5173, with no path or wildcard",
+                )
         if (self.certificate is None) != (self.private_key is None):
             raise Invalid("certificate", "and private_key go together: set both or neither")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import which
 
+from doorkeep.addresses import url_host
 from doorkeep.config.loading import load_access_settings
 from doorkeep.config.locations import is_database_file
 from doorkeep.config.service import Config
@@ -37,6 +38,8 @@ def _db_option(config: Config) -> list[str]:
 
 def describe_service(config: Config, url: str) -> str:
     lines = [f"Serving {config.title} at {url}"]
+    if config.server.behind_ingress and config.server.hostnames:
+        url = f"https://{url_host(config.server.hostnames[0])}"
     lines += [f"  POST {url}{route.path}" for route in config.routes]
     if config.access.token is None:
         command = owner_command(config)

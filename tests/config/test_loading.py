@@ -13,6 +13,7 @@ from doorkeep.errors import ConfigError
 from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
 
+INGRESS = {"behind_ingress": True, "trusted_proxies": ["10.0.0.1"]}
 TLS = {"certificate": "chain.pem", "private_key": "key.pem"}
 
 
@@ -39,6 +40,13 @@ def routes(*paths):
         ({"server": {"trusted_proxies": ["0.0.0.0/0"]}}, "choose its own address"),
         ({"server": {"certificate": "c.pem"}}, "set both or neither"),
         ({"server": {"host": "192.0.2.1"}}, "needs TLS"),
+        ({"server": {"behind_ingress": True}}, "behind_ingress serves only trusted_proxies"),
+        ({"server": {"host": "::", **INGRESS}}, "needs server.hostnames"),
+        ({"server": INGRESS, "access": {"allow_anonymous": True}}, "cannot be combined"),
+        *(
+            ({"server": {"origins": [each]}}, "server.origins[0] must be one exact")
+            for each in ("*", "null", "a.example", "https://*.example", "https://a.example/app")
+        ),
         ({"server": {"host": "::", **TLS}}, "needs server.hostnames"),
         ({"server": {"host": "192.0.2.1", **TLS}, "access": {"allow_anonymous": True}}, "be off"),
         ({"server": {"hostnames": ["a"]}, "access": {"allow_anonymous": True}}, "server.hostnames"),

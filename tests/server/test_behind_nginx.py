@@ -1,25 +1,16 @@
-import os
-import shutil
-import socket
-import subprocess
 import tomllib
 
 import pytest
 
+from tests.server.nginx import NGINX, running_nginx
 from tests.support.instance import FORM
 from tests.support.manual import examples
 from tests.support.raw import add_tls
-from tests.support.server import Server, eventually, free_port
+from tests.support.server import Server, free_port
 
-NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 HOST = {"Host": "api.lab.example"}
 
 pytestmark = pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
-
-
-def accepts_connections(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture
@@ -28,23 +19,10 @@ def proxy(make_server, prepare):
     (settings,) = [text for text in examples("docs/deployment.md", "toml") if "proxies" in text]
     backend = make_server(**tomllib.loads(settings)).start()
     front = add_tls(prepare(Server, {}))
-    port = free_port()
-    (recipe,) = examples("docs/deployment.md", "nginx")
-    recipe = recipe.replace(":8000", f":{backend.port}").replace(" 443", f" 127.0.0.1:{port}")
-    recipe = recipe.replace("/etc/ssl/doorkeep", str(front.folder))
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    scratch = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-    (front.folder / "nginx.conf").write_text(
-        "daemon off; master_process off; pid nginx.pid; events {}"
-        f"http {{ access_log off; {scratch}\n{recipe} }}"
-    )
-    with subprocess.Popen([NGINX, "-p", front.folder, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
-        try:
-            eventually(lambda: accepts_connections(port), seconds=20)
-            front.url, front.backend = f"https://127.0.0.1:{port}", backend
-            yield front
-        finally:
-            nginx.terminate()
+    address = f"127.0.0.1:{free_port()}"
+    front.url, front.backend = f"https://{address}", backend
+    with running_nginx(front.folder, address, f"127.0.0.1:{backend.port}"):
+        yield front
 
 
 def apply(proxy, source, **headers):

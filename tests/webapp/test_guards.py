@@ -109,6 +109,14 @@ def test_another_server_cannot_expose_the_app_over_plain_http(site):
     assert code(site.get("/health", source="203.0.113.9", base_url="https://localhost")) == 200
 
 
+def test_a_probe_behind_an_ingress_needs_no_host_but_is_no_way_in_for_a_page(make_site):
+    site = make_site(server={**PROXIED, "behind_ingress": True})
+    stranger = {"source": "203.0.113.9", "environ_overrides": {"HTTP_HOST": ""}}
+    assert code(site.get("/ready", **stranger)) == 200
+    page = {"Origin": "https://api.lab.example"}
+    assert code(site.get("/ready", headers=page, **stranger)) == "origin_rejected"
+
+
 def test_the_setting_to_change_is_logged_once(site, caplog):
     for _ in range(2):
         site.get("/health", headers={"Host": "MARKER.example"})

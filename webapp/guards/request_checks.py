@@ -1,15 +1,40 @@
-"""The checks that every request passes, in this order, before its credentials are looked at."""
+"""The checks that every request passes before its credentials are looked at."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from wsgiref.types import WSGIEnvironment
+from wsgiref.types import WSGIApplication, WSGIEnvironment
 
-from doorkeep.addresses import canonical_host, parse_address, split_authority
+from doorkeep.addresses import DEFAULT_PORTS, canonical_host, parse_address, split_authority
+from doorkeep.config.service import Server
 from doorkeep.errors import RequestError
+from doorkeep.webapp.guards.cross_origin import CrossOrigin, answer_preflight
 from doorkeep.webapp.request_state import TRANSPORT_ERROR, RequestState
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+# One that returns a reply has answered the request.
+Check = Callable[[RequestState], WSGIApplication | None]
+
 _ALLOWED_METHODS = {"GET": ("GET", "HEAD"), "POST": ("POST",)}
 _MAX_HOST = 262
+_PROBES = ("/health", "/ready")
+
+
+def request_checks(server: Server) -> list[Check]:
+    """In order. A setting that is off adds none."""
+    arrival: list[Check] = (
+        [check_ingress] if server.behind_ingress else [check_transport, check_host]
+    )
+    if not server.origins:
+        return [*arrival, check_origin, check_target]
+    sites = CrossOrigin(server.origins)
+
+    def check_listed_or_own_origin(request: RequestState) -> WSGIApplication | None:
+        if sites.includes(request):
+            return answer_preflight(request)
+        check_origin(request)
+        return None
+
+    # The headers come first, so that a page can read any refusal.
+    return [sites.add_headers, *arrival, check_listed_or_own_origin, check_target]
 
 
 def check_transport(request: RequestState) -> None:
@@ -22,6 +47,25 @@ def check_transport(request: RequestState) -> None:
             "plain", "Refused plain HTTP from another machine. Serve TLS."
         )
         raise RequestError("invalid_request", "callers on other machines must use HTTPS")
+
+
+def check_ingress(request: RequestState) -> None:
+    """In place of the transport's and the Host's checks, where only the ingress may call."""
+    environ, service = request.environ, request.service
+    if TRANSPORT_ERROR in environ:
+        raise environ.pop(TRANSPORT_ERROR)
+    # An orchestrator probes from its own address, with the container's as the Host.
+    if environ.get("PATH_INFO") in _PROBES:
+        return
+    if not service.peers.is_proxy(remote := environ.get("REMOTE_ADDR", "")):
+        address = parse_address(remote)
+        service.warnings.throttled(
+            "ingress",
+            f"Refused a request from {address if address and address.is_private else 'outside'}, "
+            "which is not your ingress. If it is, add it to server.trusted_proxies.",
+        )
+        raise RequestError("invalid_request", "call this service at its public HTTPS address")
+    check_host(request)
 
 
 def check_host(request: RequestState) -> None:
@@ -40,7 +84,8 @@ def check_host(request: RequestState) -> None:
 def check_origin(request: RequestState) -> None:
     origin = request.environ.get("HTTP_ORIGIN")
     if origin is not None and not _is_own_origin(origin, request):
-        raise RequestError("origin_rejected", "pages from other sites may not call this service")
+        message = "pages of this site may not call the service; its owner lists those that may"
+        raise RequestError("origin_rejected", message)
 
 
 def check_target(request: RequestState) -> None:
@@ -73,7 +118,7 @@ def _is_own_host(host: str, listener: tuple[str, str, str], hostnames: tuple[str
     if name in map(canonical_host, hostnames):
         return True
     bound = parse_address(bound_name)
-    if bound is None or str(port or _DEFAULT_PORTS[scheme]) != bound_port:
+    if bound is None or str(port or DEFAULT_PORTS[scheme]) != bound_port:
         return False
     return parse_address(name) == bound or (name == "localhost" and bound.is_loopback)
 
@@ -81,10 +126,10 @@ def _is_own_host(host: str, listener: tuple[str, str, str], hostnames: tuple[str
 def _is_own_origin(origin: str, request: RequestState) -> bool:
     environ = request.environ
     scheme, _, authority = origin.partition("://")
-    claimed, host = split_authority(authority), split_authority(environ["HTTP_HOST"])
-    if claimed is None or host is None or scheme not in _DEFAULT_PORTS:
+    claimed, host = split_authority(authority), split_authority(environ.get("HTTP_HOST", ""))
+    if claimed is None or host is None or scheme not in DEFAULT_PORTS:
         return False
-    default = _DEFAULT_PORTS[scheme]
+    default = DEFAULT_PORTS[scheme]
     is_host = (claimed[0], claimed[1] or default) == (host[0], host[1] or default)
     if is_host and scheme == environ["wsgi.url_scheme"]:
         return True
