@@ -15,7 +15,7 @@ from doorkeep.config.locations import database_from_here, from_here
 from doorkeep.config.service import Config
 from doorkeep.errors import ConfigError, DoorkeepError
 from doorkeep.models.encoder.settings import is_hub_name
-from doorkeep.models.llm.settings import ProviderName
+from doorkeep.models.llm.address import ProviderName
 from doorkeep.models.tabular.settings import with_tasks
 from doorkeep.replies import Label
 from doorkeep.server.foreground import serve
@@ -105,9 +105,20 @@ class App:
 
     def text(self, path: str, model: FilePath, **settings: Any) -> Self:
         """A text classifier, from a folder or a Hugging Face name, with [[text]]'s settings."""
-        is_remote = isinstance(model, str) and is_hub_name(model, Path.cwd())
-        source = model if is_remote else _path("text()", model)
-        return self._with_route("text", path, {"model": source, **settings})
+        return self._with_route("text", path, {"model": _source("text()", model), **settings})
+
+    def embedding(self, path: str, model: FilePath, **settings: Any) -> Self:
+        """An embedding model, with [[embedding]]'s settings.
+
+        `model` is a folder, a Hugging Face name or, with `provider`, the provider's name for it.
+        """
+        source = model if settings.get("provider") else _source("embedding()", model)
+        return self._with_route("embedding", path, {"model": source, **settings})
+
+    def reranker(self, path: str, model: FilePath, **settings: Any) -> Self:
+        """A cross-encoder, from a folder or a Hugging Face name, with [[reranker]]'s settings."""
+        source = _source("reranker()", model)
+        return self._with_route("reranker", path, {"model": source, **settings})
 
     def llm(self, path: str, client: LlmClient, **settings: Any) -> Self:
         if not isinstance(client, LlmClient):
@@ -251,6 +262,11 @@ def _named(method: str, path: object) -> str:
 
 def _path(method: str, path: object) -> str:
     return from_here(_named(method, path))
+
+
+def _source(method: str, model: FilePath) -> str:
+    is_remote = isinstance(model, str) and is_hub_name(model, Path.cwd())
+    return str(model) if is_remote else _path(method, model)
 
 
 def _as_predictor(

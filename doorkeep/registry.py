@@ -10,7 +10,7 @@ from typing import NamedTuple
 class Kind(NamedTuple):
     # A `Route` subclass. Reading any configuration imports it, so its module must be light.
     settings: str
-    # A `Model` subclass.
+    # A `Model` subclass, or a function with the arguments of one.
     model: str
 
 
@@ -32,6 +32,8 @@ KINDS = {
     "classifier": _built_in("tabular", "ClassifierRoute", "TabularModel"),
     "regressor": _built_in("tabular", "RegressorRoute", "TabularModel"),
     "text": _built_in("text", "TextRoute", "TextModel"),
+    "embedding": _built_in("embedding", "EmbeddingRoute", "embedding_model"),
+    "reranker": _built_in("rerank", "RerankerRoute", "RerankerModel"),
     "llm": _built_in("llm", "LlmRoute", "LlmModel"),
 }
 
@@ -42,4 +44,7 @@ FORMAT_PATHS = {
     "/v1/responses": FormatPath("llm", f"{_FORMATS}.openai.responses:ResponsesAdapter"),
     "/v1/messages": FormatPath("llm", f"{_FORMATS}.anthropic.messages:MessagesAdapter"),
     "/v1/messages/count_tokens": FormatPath("llm", f"{_FORMATS}.anthropic.messages:CountAdapter"),
+    "/v1/embeddings": FormatPath("embedding", f"{_FORMATS}.openai.embeddings:EmbeddingsAdapter"),
+    "/v1/rerank": FormatPath("reranker", f"{_FORMATS}.cohere.rerank:RerankAdapter"),
+    "/v2/rerank": FormatPath("reranker", f"{_FORMATS}.cohere.rerank:RerankAdapter"),
 }

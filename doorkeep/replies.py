@@ -144,3 +144,59 @@ class Generation(Struct, frozen=True):
     finish_reason: Annotated[str, _open_enum(FinishReason)]
     input_tokens: int | None
     output_tokens: int | None
+
+
+class Embedding(Struct, frozen=True):
+    """With `encoding_format` "base64", the vector is its little-endian float32 bytes."""
+
+    object: Literal["embedding"]
+    index: int
+    embedding: list[float] | str
+
+
+class EmbeddingUsage(Struct, frozen=True):
+    prompt_tokens: int
+    total_tokens: int
+
+
+class EmbeddingList(Struct, frozen=True, omit_defaults=True):
+    """`truncated` and `windowed` are the indexes of texts that were too long for one pass."""
+
+    object: Literal["list"]
+    model: str
+    data: list[Embedding]
+    usage: EmbeddingUsage
+    truncated: list[int] = field(default_factory=list)
+    windowed: list[int] = field(default_factory=list)
+
+
+class RankedDocument(Struct, frozen=True):
+    text: str
+
+
+class RerankResult(Struct, frozen=True, omit_defaults=True):
+    """The score is that of `documents[index][start:end]`."""
+
+    index: int
+    relevance_score: float
+    start: int
+    end: int
+    # The document's end was not read.
+    truncated: bool = False
+    document: RankedDocument | None = None
+
+
+class BilledUnits(Struct, frozen=True):
+    input_tokens: int
+
+
+class RankingMeta(Struct, frozen=True):
+    billed_units: BilledUnits
+
+
+class Ranking(Struct, frozen=True):
+    """The most relevant document comes first."""
+
+    model: str
+    results: list[RerankResult]
+    meta: RankingMeta

@@ -15,7 +15,9 @@ from doorkeep.builder import App
 from doorkeep.config.loading import make_config
 from doorkeep.config.section import Route
 from doorkeep.config.service import Access, Limits, Server
+from doorkeep.models.embedding.settings import EmbeddingRoute
 from doorkeep.models.llm.settings import LlmRoute
+from doorkeep.models.rerank.settings import RerankerRoute
 from doorkeep.models.tabular.settings import ClassifierRoute
 from doorkeep.models.text.settings import TextRoute
 from tests.support import error_table
@@ -37,6 +39,8 @@ SETTINGS = "docs/configuration.md"
     [
         *((table, SETTINGS) for table in (Server, Access, Limits, ClassifierRoute)),
         (TextRoute, "docs/text.md"),
+        (EmbeddingRoute, "docs/embeddings.md"),
+        (RerankerRoute, "docs/embeddings.md"),
         (LlmRoute, "docs/llm.md"),
     ],
 )

@@ -43,6 +43,8 @@ def bytes_reply(
 ) -> WholeReply:
     request = current_request()
     limit = request.service.config.limits.reply_bytes
+    if len(data) > limit and request.model:
+        limit += request.model.signature.extra_reply_bytes
     if len(data) > limit and status == 200 and request.environ["REQUEST_METHOD"] == "POST":
         raise RequestError(
             "invalid_request", f"the reply would pass {limit} bytes: ask for less at once"

@@ -17,7 +17,17 @@ from doorkeep.client.errors import (
     Unavailable,
     UnexpectedReply,
 )
-from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores, Usage
+from doorkeep.client.replies import (
+    Application,
+    Embeddings,
+    Generation,
+    Model,
+    Predictions,
+    Ranking,
+    RerankResult,
+    TextScores,
+    Usage,
+)
 
 __all__ = [
     "ApiError",
@@ -25,6 +35,7 @@ __all__ = [
     "Client",
     "ClientError",
     "ConnectionFailed",
+    "Embeddings",
     "Forbidden",
     "Generation",
     "InvalidRequest",
@@ -34,7 +45,9 @@ __all__ = [
     "NotFound",
     "Predictions",
     "QuotaExceeded",
+    "Ranking",
     "RateLimited",
+    "RerankResult",
     "ServerError",
     "TextScores",
     "Unauthorized",

@@ -3,9 +3,9 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -19,9 +19,21 @@ from doorkeep.client.errors import (
     UnexpectedReply,
 )
 from doorkeep.client.predicting import predict_all
-from doorkeep.client.replies import Application, Generation, Model, Predictions, TextScores, Usage
+from doorkeep.client.replies import (
+    Application,
+    Embeddings,
+    Generation,
+    Model,
+    Predictions,
+    Ranking,
+    TextScores,
+    Usage,
+)
+from doorkeep.client.retrieval import Send, embed_all, rank_all
 from doorkeep.client.rows import encode_row, frame_labels
 from doorkeep.client.transport import Transport
+
+T = TypeVar("T")
 
 
 class _Models(msgspec.Struct):
@@ -129,6 +141,9 @@ class Client:
         def through(model: Model) -> Predictions:
             return predict_all(rows, model, partial(self.predict_batch, model, meanwhile=once))
 
+        return self._with_model(path, through)
+
+    def _with_model(self, path: str, through: Callable[[Model], T]) -> T:
         if (known := self._known_models.get(path)) is None:
             return through(self.model(path))
         try:
@@ -174,6 +189,36 @@ class Client:
         reply, fingerprint = self._transport.call(path, TextScores, self.key, body)
         return replace(reply, fingerprint=fingerprint)
 
+    def embed(
+        self,
+        path: str,
+        texts: str | Iterable[str],
+        *,
+        input_type: str | None = None,
+        dimensions: int | None = None,
+    ) -> Embeddings:
+        """A vector for each text, from as many requests as the route's limits demand.
+
+        `input_type` is "query" or "document", for a model that tells them apart.
+        """
+        options, listed = _given(input_type=input_type, dimensions=dimensions), _listed(texts)
+        return self._with_model(
+            path, lambda model: embed_all(listed, options, model, self._pinned(model))
+        )
+
+    def rerank(
+        self, path: str, query: str, documents: Iterable[str], *, top_n: int | None = None
+    ) -> Ranking:
+        """The documents' indexes and scores, the most relevant first."""
+        body, listed = _given(query=query, top_n=top_n), _listed(documents)
+        return self._with_model(
+            path, lambda model: rank_all(listed, body, model, self._pinned(model))
+        )
+
+    def _pinned(self, model: Model) -> Send:
+        call = partial(self._transport.call, model.path, fingerprint=model.fingerprint)
+        return lambda reply_type, body: call(reply_type, self.key, body)
+
     def generate(
         self,
         path: str,
@@ -196,6 +241,10 @@ class Client:
 
     def __repr__(self) -> str:
         return f"Client({self._transport.url!r})"
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _given(**fields: Any) -> dict[str, Any]:

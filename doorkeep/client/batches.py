@@ -31,9 +31,13 @@ class Batch(Generic[T]):
 
 
 def in_batches(rows: Iterable[tuple[T, bytes]], model: Model) -> Iterator[Batch[T]]:
+    room = model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME
+    return batches_within(rows, model.limits.get("max_rows", 1), room)
+
+
+def batches_within(rows: Iterable[tuple[T, bytes]], max_rows: int, room: int) -> Iterator[Batch[T]]:
     """A row whose JSON is empty keeps its place, but is not sent."""
-    max_rows = model.limits.get("max_rows", 1)
-    max_bytes = model.limits.get("body_bytes", sys.maxsize) - _BODY_FRAME + 1
+    max_bytes = room + 1  # The last row has no comma.
     batch, size = Batch[T](), 0
     for item, encoded in rows:
         if batch.sent and size + len(encoded) + 1 > max_bytes:

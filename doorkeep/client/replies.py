@@ -3,12 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import field
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from doorkeep import replies
-from doorkeep.replies import Column, Generation, Label, Usage
+from doorkeep.replies import Column, Generation, Label, RerankResult, Usage
 
-__all__ = ["Application", "Generation", "Label", "Model", "Predictions", "TextScores", "Usage"]
+__all__ = [
+    "Application",
+    "Embeddings",
+    "Generation",
+    "Label",
+    "Model",
+    "Predictions",
+    "Ranking",
+    "RerankResult",
+    "TextScores",
+    "Usage",
+]
 
 
 class Model(replies.ListedModel, frozen=True):
@@ -21,6 +34,7 @@ class Model(replies.ListedModel, frozen=True):
     classes: list[Label] | None = None
     labels: list[str] | None = None
     has_probabilities: bool = True
+    dimensions: int | None = None  # of an embedding model's vectors, if known
     target: bool = False  # whether a text route requires one
     limits: dict[str, Any] = field(default_factory=dict)
 
@@ -62,3 +76,21 @@ class Predictions(replies.Predictions, frozen=True):
 
 class TextScores(replies.TextScores, frozen=True):
     fingerprint: str | None = None
+
+
+class Embeddings(Struct, frozen=True, eq=False):
+    """A row for each text. `truncated` and `windowed` are the indexes of the long ones."""
+
+    vectors: NDArray[np.float32]
+    tokens: int
+    truncated: list[int]
+    windowed: list[int]
+    fingerprint: str | None
+
+
+class Ranking(Struct, frozen=True):
+    """The most relevant document comes first."""
+
+    results: list[RerankResult]
+    tokens: int
+    fingerprint: str | None

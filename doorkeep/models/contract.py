@@ -40,6 +40,8 @@ class Signature:
     max_body_bytes: int | None = None
     # Room beyond limits.body_bytes. limits.json_values grows with it.
     extra_body_bytes: int = 0
+    # Room beyond limits.reply_bytes, where the request's own bounds limit the reply.
+    extra_reply_bytes: int = 0
     # Error codes that only this kind gives.
     errors: tuple[str, ...] = ()
 
@@ -78,6 +80,13 @@ class Call:
         ticket = self.queue.join(self.key)
         self.on_close(lambda: self.queue.leave(ticket))
         self.queue.wait(ticket)
+
+    def reserve(self, cost: Cost) -> None:
+        """Replace the reservation, before any work, by one that `Model.cost` could not know.
+
+        Raises a `RequestError` if a budget does not cover it.
+        """
+        raise NotImplementedError
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """The last one runs first. None may raise."""

@@ -9,6 +9,7 @@ from doorkeep.models.contract import AnyModel, Call
 from doorkeep.scheduling.fair_queue import Busy
 from doorkeep.scheduling.waiting import deadline_paused
 from doorkeep.webapp.formats.adapter import Stream
+from doorkeep.webapp.guards.credentials import enforce
 from doorkeep.webapp.request_state import Charged, RequestState
 
 CHARGED_HEADER, ESTIMATED_HEADER = "X-Tokens-Charged", "X-Tokens-Estimated"
@@ -35,6 +36,15 @@ class AdmittedCall(Call):
             if not (may_fall_back and is_outage and not self.tokens):
                 self.fail(error)
             raise
+
+    def reserve(self, cost: Cost) -> None:
+        request = self._request
+        request.service.admissions.settle(self._admission, 0, refund=True)
+        admission = _readmit(request, self.model, cost)
+        # A request that is refused now has still been read, and counts.
+        self._admission = _readmit(request, self.model, FREE) if admission.error else admission
+        self.reserved_tokens = self._admission.reserved.most
+        enforce(request, admission)
 
     def fail(self, error: BaseException) -> None:
         # A key that had nothing else on the route was turned away by other keys' load alone.

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from doorkeep.errors import DoorkeepError
 from doorkeep.models.encoder.files import checked, read_json
 
 Size = Annotated[int, Meta(ge=1)]
@@ -23,6 +24,7 @@ _OFFSET_POSITIONS = re.compile(
     "(xlm-)?roberta.*|camembert|data2vec-text|esm|ibert|longformer|luke|mpnet|xmod"
 )
 _OTHER_SPELLINGS = {
+    **dict.fromkeys(("dim", "d_model", "n_embd"), "hidden_size"),
     "n_heads": "num_attention_heads",
     "n_layers": "num_hidden_layers",
     "n_positions": "max_position_embeddings",
@@ -44,6 +46,7 @@ class Architecture(Struct, frozen=True, kw_only=True):
     max_position_embeddings: int | None = None
     pad_token_id: int | None = None
     num_attention_heads: Any = 12
+    hidden_size: Size = 768
     num_hidden_layers: Size = 12
     hidden_act: Any = "gelu"
     layer_norm_eps: float = 1e-12
@@ -67,6 +70,10 @@ class Architecture(Struct, frozen=True, kw_only=True):
         """Where the architecture states no limit, the usual 512."""
         positions = self.max_position_embeddings or 0
         return (positions if positions > 0 else 512) - self.first_position
+
+    def labels(self, folder: Path) -> tuple[str, ...]:
+        named = labels_in_order(self.id2label or {}, folder / "config.json")
+        return named or tuple(f"LABEL_{n}" for n in range(self.num_labels))
 
     def beyond_our_graph(self) -> str | None:
         """The first option that the built-in graph does not implement, as it is written."""
@@ -112,6 +119,12 @@ def read_architecture(folder: Path) -> Architecture:
         fixed = {"hidden_act": config.get("activation", "gelu"), "layer_norm_eps": 1e-12}
         config = {"num_hidden_layers": 6} | config | fixed
     return checked(config, Architecture, path)
+
+
+def labels_in_order(id2label: dict[int, Any], path: Path) -> tuple[str, ...]:
+    if sorted(id2label) != list(range(len(id2label))):
+        raise DoorkeepError(f"{path}: id2label must number its labels from 0, with no gap.")
+    return tuple(str(id2label[index]) for index in sorted(id2label))
 
 
 def is_leftover(tensor: str) -> bool:

@@ -99,7 +99,9 @@ def _load_tokenizer(model: Pretrained, uses_torch: bool) -> "Tokenizer":
     from doorkeep.models.encoder.tokenizer_files import load_tokenizer
 
     model_type = model.architecture.model_type
-    return load_tokenizer(model.source.folder, model_type, with_transformers=uses_torch)
+    return load_tokenizer(
+        model.source.folder, model_type, with_transformers=uses_torch, lowercase=model.lowercase
+    )
 
 
 def _require_libraries(uses_torch: bool, reason: str, device: str) -> None:

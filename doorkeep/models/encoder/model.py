@@ -4,8 +4,9 @@ import logging
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -64,12 +65,24 @@ class EncoderModel(Model[Settings, Input, Output], Generic[Settings, Pipeline, I
         if self.pipeline:
             self.pipeline.close()
 
-    def run_in_turn(self, make_work: Callable[[Pipeline], Work[Any, T]], call: Call) -> T:
-        """All encoders of a process take turns, since each pass uses all of its cores."""
+    @contextmanager
+    def turns(self, call: Call) -> Iterator[tuple[Pipeline, Callable[[Work[Any, Any]], Any]]]:
+        """The loaded pipeline, and what runs its work, all within the route's `timeout_ms`.
+
+        All encoders of a process take turns, since each pass uses all of its cores.
+        """
         until = time.monotonic() + self.settings.timeout_ms / 1000
-        with deadline_paused():
-            work = make_work(self._loaded_pipeline(until))
+
+        def run_in_turn(work: Work[Any, T]) -> T:
             return batcher("encoders").run(work, call.queue, call.key, until - time.monotonic())
+
+        with deadline_paused():
+            yield self._loaded_pipeline(until), run_in_turn
+
+    def run_in_turn(self, make_work: Callable[[Pipeline], Work[Any, T]], call: Call) -> T:
+        with self.turns(call) as (pipeline, run_in_turn):
+            output: T = run_in_turn(make_work(pipeline))
+            return output
 
     def _described_offline(self) -> Pipeline | None:
         try:

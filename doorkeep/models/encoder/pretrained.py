@@ -1,6 +1,6 @@
 """A route's pretrained model, as far as its small files describe it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from doorkeep.models.encoder.architecture import Architecture
@@ -17,6 +17,8 @@ class Pretrained:
     route: EncoderRoute
     source: Source
     architecture: Architecture
+    # Whether texts are put in lower case, whatever the tokenizer does.
+    lowercase: bool = field(default=False, kw_only=True)
 
     @property
     def output(self) -> Output:

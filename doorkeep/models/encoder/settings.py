@@ -17,6 +17,9 @@ WindowSize = Annotated[int, Meta(ge=MIN_WINDOW, le=1_048_576)]
 Revision = Annotated[
     str, Meta(pattern=r"^\w[\w./-]{0,127}\Z"), rule("a commit, tag or branch name")
 ]
+LongInputs = Literal["refuse", "windows", "truncate"]
+InputCount = Annotated[int, Meta(ge=1, le=16_384)]
+BatchTokens = Annotated[int, Meta(ge=1, le=65_536)]
 
 
 class EncoderRoute(Route, frozen=True, kw_only=True):
@@ -31,7 +34,7 @@ class EncoderRoute(Route, frozen=True, kw_only=True):
     device: Literal["cpu", "cuda"] = "cpu"
     precision: Literal["fp32", "int8", "bf16"] = "fp32"
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    batch_tokens: Annotated[int, Meta(ge=1, le=65_536)] = 256
+    batch_tokens: BatchTokens = 256
     timeout_ms: Milliseconds = 120_000
 
     def __post_init__(self) -> None:
@@ -39,6 +42,20 @@ class EncoderRoute(Route, frozen=True, kw_only=True):
             raise Invalid("precision", 'can be "int8" only with device = "cpu"')
         if self.onnx_file and self.runtime == "torch":
             raise Invalid("onnx_file", 'cannot be used with runtime = "torch"')
+
+
+class BatchRoute(EncoderRoute, frozen=True, kw_only=True):
+    """For a kind whose requests are batches of texts."""
+
+    long_inputs: LongInputs = "refuse"
+    max_inputs: InputCount = 2048
+    max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 50_000
+    # In place of limits.body_bytes.
+    max_body_bytes: Annotated[int, Meta(ge=1024, le=64 * 2**20)] = 4 * 2**20
+    # For all keys together, per UTC day.
+    daily_tokens: Annotated[int, Meta(ge=1, le=10**15)] | None = None
+    batch_tokens: BatchTokens = 512
+    timeout_ms: Milliseconds = 600_000
 
 
 def is_hub_name(model: str, home: Path) -> bool:

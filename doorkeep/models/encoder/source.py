@@ -3,17 +3,19 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.files import expand_home
-from doorkeep.models.encoder.settings import is_hub_name
+from doorkeep.models.encoder.settings import EncoderRoute, is_hub_name
 
 log = logging.getLogger("doorkeep.encoder")
 
 # Configuration and tokenizer. Neither code nor a pickle is ever downloaded.
-_SMALL_FILES = ("*.json", "vocab.txt", "merges.txt", "*.model")
+_SMALL_FILES = ("*.json", "*vocab.txt", "*merges.txt", "*.model")
+# sentence-transformers numbers the folders of its modules, as in 1_Pooling.
+_OTHER_FOLDERS = "[!0-9]*/*"
 
 
 class NotDownloaded(DoorkeepError):
@@ -26,12 +28,28 @@ class Source:
     name: str
     folder: Path
     on_hub: bool = False
+    # Where `folder` lies in a Hub repository.
+    subfolder: str = ""
+
+    def within(self, subfolder: str) -> "Source":
+        return replace(self, folder=self.folder / subfolder, subfolder=subfolder)
 
     def fetch(self, *files: str) -> None:
         """Add files to a Hub model's folder, from the commit that its configuration came from."""
         if self.on_hub and not all((self.folder / file).exists() for file in files):
             log.info("Fetching %s of %s", files[0], self.name)
-            _download(self.name, self.folder.name, files)
+            snapshot = self.folder.parent if self.subfolder else self.folder
+            _download(self.name, snapshot.name, [str(Path(self.subfolder, file)) for file in files])
+
+
+def locate_route(route: EncoderRoute, home: Path, *, online: bool) -> Source:
+    source = locate(route.model, route.revision, home, online=online)
+    if route.revision and not source.on_hub:
+        raise DoorkeepError(
+            f"{source.name} is a folder, which has no revision. Remove that setting; "
+            "to pin an adapter's base, use base_revision."
+        )
+    return source
 
 
 def locate(model: str, revision: str | None, home: Path, *, online: bool) -> Source:
@@ -67,7 +85,7 @@ def _download(
             name,
             revision=revision,
             allow_patterns=list(patterns),
-            ignore_patterns=None if nested else ["*/*"],
+            ignore_patterns=None if nested else [_OTHER_FOLDERS],
             local_files_only=not online,
         )
     except Exception as error:  # The errors of its HTTP client share no base with its own.

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import tokenizers
-from tokenizers import pre_tokenizers
+from tokenizers import normalizers, pre_tokenizers
 
 from doorkeep.models.encoder.settings import TARGET_SLOT
 
@@ -15,8 +17,21 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 Encode = Callable[[str], list[int]]
 
 
+class PairLayout(NamedTuple):
+    """The special tokens around two texts, and the token type of each text."""
+
+    opening: list[int]
+    middle: list[int]
+    closing: list[int]
+    first_type: int
+    second_type: int
+
+    def type_ids(self, second_start: int, length: int) -> list[int]:
+        return [self.first_type] * second_start + [self.second_type] * (length - second_start)
+
+
 class Tokenizer:
-    def __init__(self, backend: tokenizers.Tokenizer) -> None:
+    def __init__(self, backend: tokenizers.Tokenizer, *, lowercase: bool = False) -> None:
         # A tokenizer that was saved after training still has that run's truncation and padding.
         backend.no_truncation()
         backend.no_padding()
@@ -25,6 +40,9 @@ class Tokenizer:
         self._specials = {token.content: id_ for id_, token in added if token.special}
         if isinstance(backend.model, tokenizers.models.Unigram):
             _break_up(backend, list(self._specials))
+        if lowercase:
+            steps = (normalizers.Lowercase(), backend.normalizer)
+            backend.normalizer = normalizers.Sequence([step for step in steps if step is not None])
         self._backend = backend
         plain = [id_ for id_, token in added if not token.special]
         self._highest_id: int = max([backend.get_vocab_size(False) - 1, *plain])
@@ -39,19 +57,43 @@ class Tokenizer:
     def special_count(self) -> int:
         return len(self._opening) + len(self._closing)
 
+    @property
+    def closing_count(self) -> int:
+        return len(self._closing)
+
+    @cached_property
+    def pair(self) -> PairLayout:
+        sample = self._backend.encode("a", "a")
+        own = [place for place, special in enumerate(sample.special_tokens_mask) if not special]
+        first, second = own[: len(own) // 2], own[len(own) // 2 :]
+        parts = slice(first[0]), slice(first[-1] + 1, second[0]), slice(second[-1] + 1, None)
+        opening, middle, closing = (sample.ids[part] for part in parts)
+        types = sample.type_ids
+        return PairLayout(opening, middle, closing, types[first[0]], types[second[0]])
+
+    def overhead(self, encode: Encode) -> int:
+        """Measured with a word, because a prefix's last space joins the token after it."""
+        return len(encode("a")) - len(self._ids("a"))
+
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """The code points that each of the text's own tokens came from."""
-        return list(self._encoding(text).offsets)
+        return list(self._backend.encode_batch([text], add_special_tokens=False)[0].offsets)
 
-    def encoder(self, template: str = "", target: str = "") -> Encode:
+    def encoder(self, template: str = "", target: str = TARGET_SLOT) -> Encode:
         """Makes the model's input for a window. Only the owner's template may hold a `[SEP]`."""
         *head, tail = self._split_at_specials(template)
         opening = list(self._opening)
         for plain, special in zip(head[::2], head[1::2], strict=True):
-            opening += self._encoding(plain.replace(TARGET_SLOT, target)).ids
+            opening += self._ids(plain.replace(TARGET_SLOT, target))
             opening.append(self._specials[special])
         prefix = tail.replace(TARGET_SLOT, target)
-        return lambda text: [*opening, *self._encoding(prefix + text).ids, *self._closing]
+        return lambda text: [*opening, *self._ids(prefix + text), *self._closing]
+
+    def pair_encoder(self, first: str) -> Encode:
+        """Makes the model's input for `first` and a second text."""
+        layout = self.pair
+        opening = [*layout.opening, *self._ids(first), *layout.middle]
+        return lambda text: [*opening, *self._ids(text), *layout.closing]
 
     def probe(self, length: int) -> list[int]:
         """An input that fails on a model whose vocabulary is smaller than this one."""
@@ -66,9 +108,10 @@ class Tokenizer:
             return [template]
         return re.split(f"({'|'.join(map(re.escape, reversed(present)))})", template)
 
-    def _encoding(self, text: str) -> tokenizers.Encoding:
-        # Unlike encode, encode_batch lets other threads run meanwhile.
-        return self._backend.encode_batch([text], add_special_tokens=False)[0]
+    def _ids(self, text: str) -> list[int]:
+        # Unlike encode, the batch methods let other threads run meanwhile.
+        ids: list[int] = self._backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
+        return ids
 
 
 def _break_up(backend: tokenizers.Tokenizer, specials: Sequence[str]) -> None:

@@ -41,7 +41,9 @@ def tokenizer_files(folder: Path, names: Sequence[str] = _VOCABULARIES + _COMPAN
     return [path for name in names for path in sorted(folder.glob(name))]
 
 
-def load_tokenizer(folder: Path, model_type: str, *, with_transformers: bool) -> Tokenizer:
+def load_tokenizer(
+    folder: Path, model_type: str, *, with_transformers: bool, lowercase: bool = False
+) -> Tokenizer:
     # From no files at all, transformers would make up an empty vocabulary.
     if not tokenizer_files(folder, _VOCABULARIES):
         raise DoorkeepError(
@@ -49,7 +51,7 @@ def load_tokenizer(folder: Path, model_type: str, *, with_transformers: bool) ->
         )
     try:
         backend = None if with_transformers else _read(folder, model_type)
-        return Tokenizer(backend or _ask_transformers(folder))
+        return Tokenizer(backend or _ask_transformers(folder), lowercase=lowercase)
     except DoorkeepError:
         raise
     except Exception as error:  # The tokenizers library raises nothing more exact.
@@ -92,7 +94,11 @@ def _from_vocabulary(
         return None
     vocabulary = backend.get_vocab()
     opening, closing = ((token, vocabulary[token]) for token in specials[:2])
-    backend.post_processor = processors.BertProcessing(closing, opening)
+    backend.post_processor = (
+        processors.RobertaProcessing(closing, opening, trim_offsets=False, add_prefix_space=False)
+        if kind == "roberta"
+        else processors.BertProcessing(closing, opening)
+    )
     backend.add_special_tokens([token for token in specials if token in vocabulary])
     _add_tokens(backend, folder, options)
     return backend

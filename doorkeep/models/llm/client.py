@@ -1,12 +1,11 @@
 """Calling one route's provider."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from doorkeep.errors import ConfigError
+from doorkeep.models.llm.address import ProviderName, check_api_key
 from doorkeep.models.llm.completion import Completion
 from doorkeep.models.llm.exchange import Prompt
 from doorkeep.models.llm.providers.anthropic import Anthropic
@@ -14,7 +13,7 @@ from doorkeep.models.llm.providers.base import Provider
 from doorkeep.models.llm.providers.gemini import Gemini
 from doorkeep.models.llm.providers.ollama import Ollama
 from doorkeep.models.llm.providers.openai import OpenAi
-from doorkeep.models.llm.settings import LlmRoute, ProviderName
+from doorkeep.models.llm.settings import LlmRoute
 from doorkeep.outbound import Destination
 
 PROVIDERS: Mapping[ProviderName, type[Provider]] = {
@@ -36,11 +35,7 @@ class ProviderClient:
     hides_reasoning = False
 
     def __init__(self, route: LlmRoute, api_key: str | None) -> None:
-        if api_key is not None and not re.fullmatch(r"[!-~]+", api_key):
-            raise ConfigError(
-                f"The api_key of {route.path} must be visible ASCII with no blanks or line "
-                "breaks. Store it again."
-            )
+        check_api_key(api_key, route.path)
         self.route = route
         self._provider = provider = PROVIDERS[route.provider]
         headers = {"Content-Type": "application/json", **provider.headers(api_key)}

@@ -103,6 +103,4 @@ def _explained() -> Iterator[None]:
     except ErrorInReply as error:
         raise failures.from_reply(error.args[0]) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise failures.failed(
-            "the reply is not in this provider's format; check provider and base_url"
-        ) from None
+        raise failures.failed(failures.NOT_ITS_FORMAT) from None

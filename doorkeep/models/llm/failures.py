@@ -19,6 +19,7 @@ _OVERLOADED = (429, 503, 529)
 _BROKEN = (500, 502)
 _MAX_WAIT_SECONDS = 3600
 
+NOT_ITS_FORMAT = "the reply is not in this provider's format; check provider and base_url"
 _DOES_NOT_FIT = "the prompt and max_tokens do not fit in the model's context"
 
 _WRONG_KEY = re.compile(r"api_key_invalid|api key (not valid|expired)")
@@ -84,21 +85,21 @@ class UpstreamError(RequestError):
 
 
 def failed(diagnosis: str, *, is_outage: bool = False) -> UpstreamError:
-    message = "the language model's provider failed; the service's log has the reason"
+    message = "the model's provider failed; the service's log has the reason"
     error = UpstreamError("upstream_error", message, diagnosis)
     error.is_outage = is_outage
     return error
 
 
 def _busy(seen: str, wait: int) -> UpstreamError:
-    message = "the language model's provider is busy"
+    message = "the model's provider is busy"
     error = UpstreamError("busy", message, f"{seen}: overloaded or rate-limited", wait)
     error.is_outage = True
     return error
 
 
-def timed_out() -> UpstreamError:
-    message = "the language model did not finish in time; try a lower max_tokens"
+def timed_out(advice: str = "try a lower max_tokens") -> UpstreamError:
+    message = f"the model did not finish in time; {advice}"
     return UpstreamError("timeout", message, "no complete answer within the route's timeout_ms")
 
 
@@ -117,7 +118,7 @@ def from_status(
 
     `asked` names the options that the caller set, and its tools and images.
     """
-    error_text = _error_text(body)
+    error_text = error_text_of(body)
     seen = f"HTTP {status}"
     if status in (400, 403) and _FILTERED.search(error_text):
         return None
@@ -126,6 +127,12 @@ def from_status(
         return UpstreamError("invalid_input", mistake, f"{seen}: {mistake}")
     if status == 500 and _UNPARSED.search(error_text):
         return failed(f"{seen}: {_UNPARSED_PROBLEM}")
+    return not_the_callers(status, retry_after, error_text)
+
+
+def not_the_callers(status: int, retry_after: str | None, error_text: str) -> UpstreamError:
+    """For a refusal that only the owner, or time, can put right."""
+    seen = f"HTTP {status}"
     if status == 402 or _NO_CREDIT.search(error_text):
         problem = "the account has no credit left; see the provider's billing page"
         return failed(f"{seen}: {problem}", is_outage=True)
@@ -191,7 +198,7 @@ def _owners_fix(status: int, error_text: str) -> str:
     return "the request was refused; check provider, model and extra_body"
 
 
-def _error_text(body: bytes) -> str:
+def error_text_of(body: bytes) -> str:
     """The error object alone, since some servers echo the whole request beside it."""
     error: Any = ""
     with suppress(ValueError, RecursionError):

@@ -10,26 +10,22 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from doorkeep.config.secrets import read_secret
 from doorkeep.config.service import Config
 from doorkeep.cost import Cost
 from doorkeep.models.contract import Call, Model, Signature
+from doorkeep.models.llm.address import read_api_key
 from doorkeep.models.llm.client import PROVIDERS, ProviderClient
 from doorkeep.models.llm.exchange import Answer, Event, Message, Options, Prompt, Text
 from doorkeep.models.llm.provider_call import ProviderCall
 from doorkeep.models.llm.route_prompt import check_limits, for_route
 from doorkeep.models.llm.settings import DEFAULT_CEILING, LlmRoute
-from doorkeep.models.llm.tokens import PromptSize
+from doorkeep.models.llm.tokens import PromptSize, likely_tokens
 from doorkeep.replies import Generation
 
 _log = logging.getLogger("doorkeep")
 
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 SAMPLE_PROMPT = "Name three things that a doorkeeper does."
-
-# A shorter prompt's bound keeps little of a budget out of use, and then nothing can overrun.
-_LONG_PROMPT_TOKENS = 16_384
-_ESTIMATE_MARGIN = 1.5
 
 
 class LlmLimits(msgspec.Struct, kw_only=True):
@@ -89,8 +85,7 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
         )
 
     def load(self) -> None:
-        reference, setting = self.settings.api_key, f"the api_key of {self.settings.path}"
-        api_key = reference and read_secret(reference, self.config.instance, setting)
+        api_key = read_api_key(self.settings.api_key, self.config.instance, self.settings.path)
         self._client = ProviderClient(self.settings, api_key)
         if self.settings.max_tokens == DEFAULT_CEILING:
             _log.info(
@@ -120,9 +115,8 @@ class LlmModel(Model[LlmRoute, Prompt, Answer]):
 
     def cost(self, prompt: Prompt) -> Cost:
         size, settings = PromptSize(self._for_provider(prompt)), self.settings
-        bound, likely = size.max_tokens(settings), None
-        if bound > _LONG_PROMPT_TOKENS:
-            likely = min(bound, round(size.estimate_tokens(settings) * _ESTIMATE_MARGIN))
+        bound = size.max_tokens(settings)
+        likely = likely_tokens(bound, lambda: size.estimate_tokens(settings))
         seconds = math.ceil((self.max_wait_ms + settings.timeout_ms) / 1000)
         output = prompt.max_tokens or settings.max_tokens
         return Cost(bound, output, not prompt.max_tokens, likely, seconds)

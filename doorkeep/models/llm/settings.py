@@ -7,10 +7,9 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from doorkeep.config.section import Milliseconds, Route, RouteName, SecretReference, Text
-from doorkeep.config.urls import is_private_channel, is_web_address
+from doorkeep.models.llm.address import ProviderName, check_address, provider_url
 from doorkeep.validation import Invalid
 
-ProviderName = Literal["ollama", "openai", "anthropic", "gemini"]
 CeilingField = Literal["max_tokens", "max_completion_tokens"]
 OutputTokens = Annotated[int, Meta(ge=1, le=131_072)]
 Droppable = Literal[
@@ -37,12 +36,6 @@ _DEFAULT_PROMPT_CHARACTERS = 32_000
 # The longest that JSON can make a character: an escaped surrogate pair.
 _MAX_BYTES_PER_CHARACTER = 12
 
-_DEFAULT_URLS: Mapping[ProviderName, str] = {
-    "ollama": "http://127.0.0.1:11434",
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "gemini": "https://generativelanguage.googleapis.com",
-}
 _OPENAI_DOMAINS = (
     *(".openai.com", ".openai.azure.com"),
     *(".services.ai.azure.com", ".cognitiveservices.azure.com"),
@@ -88,32 +81,15 @@ class LlmRoute(Route, frozen=True, kw_only=True):
     extra_body: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        self._check_address()
+        check_address(self.provider, self.base_url, self.api_key)
         if self.max_tokens_field and self.provider != "openai":
             raise Invalid("max_tokens_field", 'applies only to provider = "openai"')
         if taken := _FIELDS_SET_BY_DOORKEEP.intersection(_dotted_names(self.extra_body or {})):
             raise Invalid("extra_body", f"must leave out {min(taken)}, which doorkeep controls")
 
-    def _check_address(self) -> None:
-        if not is_web_address(self.url) or "?" in self.url:
-            raise Invalid(
-                "base_url",
-                "must be an http:// or https:// address with no user name, query or fragment",
-            )
-        if self.api_key and not is_private_channel(self.url):
-            raise Invalid(
-                "base_url", "must use https://, or be on loopback, when the route has an api_key"
-            )
-        if not (self.api_key or self.base_url or self.provider == "ollama"):
-            raise Invalid(
-                "api_key",
-                f'is required for {self.provider}, such as "stored:{self.provider}"; '
-                "for a local server that needs none, set base_url",
-            )
-
     @property
     def url(self) -> str:
-        return (self.base_url or _DEFAULT_URLS[self.provider]).rstrip("/")
+        return provider_url(self.provider, self.base_url)
 
     @property
     def extra_body_bytes(self) -> int:

@@ -4,6 +4,7 @@ import math
 import re
 import string
 import unicodedata
+from collections.abc import Callable
 
 import msgspec
 
@@ -16,6 +17,10 @@ _MAX_PER_TOOL_ITEM, _USUAL_PER_TOOL_ITEM = 48, 12
 # The provider's own instructions on how to call tools or follow a schema.
 _MAX_FOR_INSTRUCTIONS, _USUAL_FOR_INSTRUCTIONS = 640, 50
 _USUAL_PER_IMAGE = 1000
+
+# A shorter prompt's bound keeps little of a budget out of use, and then nothing can overrun.
+_LONG_PROMPT_TOKENS = 16_384
+_ESTIMATE_MARGIN = 1.5
 
 # Byte-pair encoding ends only when no two neighbours form a token. Vocabularies hold both pairs
 # in each of these triples, so each triple makes its text at least one token shorter than its bytes.
@@ -59,6 +64,11 @@ def estimate_text_tokens(text: str) -> int:
     return math.ceil(
         sum(weight * (len(data) - len(data.translate(None, kind))) for weight, kind in _WEIGHTS)
     )
+
+
+def likely_tokens(bound: int, estimate: Callable[[], int]) -> int | None:
+    """For `Cost.likely_input_tokens`."""
+    return min(bound, round(estimate() * _ESTIMATE_MARGIN)) if bound > _LONG_PROMPT_TOKENS else None
 
 
 class PromptSize:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from doorkeep.errors import DoorkeepError
+from doorkeep.models.encoder.architecture import labels_in_order
 from doorkeep.models.encoder.files import read_json
 from doorkeep.models.encoder.settings import Revision, is_hub_name
 from doorkeep.models.text.settings import Labels, Pooling, TextRoute
@@ -82,9 +83,3 @@ def read_adapter(folder: Path, route: TextRoute, home: Path) -> Adapter:
             f"Add {'it' if len(missing) == 1 else 'them'} there or to the route's [[text]] table."
         )
     return Adapter(**found, problem_type=own.problem_type, base_home=base_home)
-
-
-def labels_in_order(id2label: dict[int, Any], path: Path) -> tuple[str, ...]:
-    if sorted(id2label) != list(range(len(id2label))):
-        raise DoorkeepError(f"{path}: id2label must number its labels from 0, with no gap.")
-    return tuple(str(id2label[index]) for index in sorted(id2label))

@@ -7,8 +7,8 @@ from doorkeep.errors import DoorkeepError
 from doorkeep.models.encoder.architecture import Architecture, read_architecture
 from doorkeep.models.encoder.pretrained import Pretrained
 from doorkeep.models.encoder.settings import MIN_WINDOW
-from doorkeep.models.encoder.source import Source, locate
-from doorkeep.models.text.adapter_config import Adapter, is_adapter, labels_in_order, read_adapter
+from doorkeep.models.encoder.source import Source, locate, locate_route
+from doorkeep.models.text.adapter_config import Adapter, is_adapter, read_adapter
 from doorkeep.models.text.scoring import Scorer
 from doorkeep.models.text.settings import Activation, TextRoute
 from doorkeep.models.text.thresholds import Tuning, read_tuning, require_known_labels
@@ -36,12 +36,7 @@ class Card(Pretrained):
 
 def read_card(route: TextRoute, home: Path, *, online: bool) -> Card:
     """Unless `online`, a Hub model that is not in the cache raises `NotDownloaded`."""
-    source = locate(route.model, route.revision, home, online=online)
-    if route.revision and not source.on_hub:
-        raise DoorkeepError(
-            f"{source.name} is a folder, which has no revision. Remove that setting; "
-            "to pin an adapter's base, use base_revision."
-        )
+    source = locate_route(route, home, online=online)
     adapter = base = None
     if is_adapter(source.folder):
         adapter = read_adapter(source.folder, route, home)
@@ -51,7 +46,8 @@ def read_card(route: TextRoute, home: Path, *, online: bool) -> Card:
     else:
         _refuse_adapter_settings(route, source)
         architecture = read_architecture(source.folder)
-        labels, problem_type = _labels(route, architecture, source), architecture.problem_type
+        labels = route.labels or architecture.labels(source.folder)
+        problem_type = architecture.problem_type
     if len(set(labels)) < len(labels):
         raise DoorkeepError(f"{source.name} repeats a label. Name each once in the route's labels.")
     tuning = read_tuning(source.folder, labels)
@@ -68,11 +64,6 @@ def _refuse_adapter_settings(route: TextRoute, source: Source) -> None:
                 f"{setting} is for LoRA adapters, and {source.name} has no adapter_config.json. "
                 "Remove that setting."
             )
-
-
-def _labels(route: TextRoute, architecture: Architecture, source: Source) -> tuple[str, ...]:
-    named = labels_in_order(architecture.id2label or {}, source.folder / "config.json")
-    return route.labels or named or tuple(f"LABEL_{n}" for n in range(architecture.num_labels))
 
 
 def _activation(

@@ -1,0 +1,92 @@
+"""Any number of texts through an embedding model or a reranker, in as many requests as it takes."""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from doorkeep.client.batches import batches_within
+from doorkeep.client.errors import ClientError, InvalidRequest, UnexpectedReply
+from doorkeep.client.replies import Embeddings, Model, Ranking
+from doorkeep.client.rows import ENCODER
+from doorkeep.replies import EmbeddingList, RerankResult
+from doorkeep.replies import Ranking as RankingReply
+
+T = TypeVar("T")
+# Takes the reply's type and a body, and gives the reply and its fingerprint.
+Send = Callable[[Any, dict[str, Any]], tuple[Any, str | None]]
+
+# So that a slow model answers each request within the client's timeout.
+_MAX_BODY_BYTES = 512 * 1024
+_KINDS = {"input": "embedding", "documents": "reranker"}
+_TEXT_IN_MESSAGE = re.compile(r"\b(input|documents)\[(\d{1,9})\]")
+
+
+def embed_all(
+    texts: Sequence[str], options: dict[str, Any], model: Model, send: Send
+) -> Embeddings:
+    """A failure carries the vectors so far, which were paid for, as its `partial`."""
+    body = {**options, "encoding_format": "base64"}
+    rows: list[bytes] = []
+    whole = Embeddings(np.empty((0, 0), np.float32), 0, [], [], model.fingerprint)
+    try:
+        for indexes, reply in _replies(texts, "input", body, model, send, EmbeddingList):
+            if [item.index for item in reply.data] != list(range(len(indexes))):
+                raise UnexpectedReply("The service's reply does not fit the texts that were sent.")
+            rows += [b64decode(str(item.embedding)) for item in reply.data]
+            whole.truncated.extend(indexes[place] for place in reply.truncated)
+            whole.windowed.extend(indexes[place] for place in reply.windowed)
+            whole = replace(whole, tokens=whole.tokens + reply.usage.total_tokens)
+    except ClientError as error:
+        error.partial = _with_vectors(whole, rows) if rows else None
+        raise
+    width = options.get("dimensions") or model.dimensions or 0
+    return _with_vectors(whole, rows, width)
+
+
+def rank_all(documents: Sequence[str], body: dict[str, Any], model: Model, send: Send) -> Ranking:
+    """A document's score does not depend on the others, so the parts' results can be merged."""
+    results: list[RerankResult] = []
+    tokens = 0
+    for indexes, reply in _replies(documents, "documents", body, model, send, RankingReply):
+        results += [replace(result, index=indexes[result.index]) for result in reply.results]
+        tokens += reply.meta.billed_units.input_tokens
+    results.sort(key=lambda result: -result.relevance_score)
+    return Ranking(results[: body.get("top_n")], tokens, model.fingerprint)
+
+
+def _replies(
+    texts: Sequence[str],
+    field: str,
+    body: dict[str, Any],
+    model: Model,
+    send: Send,
+    reply_type: type[T],
+) -> Iterator[tuple[list[int], T]]:
+    """Each with the indexes of its texts."""
+    if model.kind != _KINDS[field]:
+        raise InvalidRequest(
+            f"{model.path} is a route of the kind {model.kind}, not {_KINDS[field]}."
+        )
+    max_bytes = min(model.limits["body_bytes"], _MAX_BODY_BYTES)
+    room = max_bytes - len(ENCODER.encode({**body, field: []}))
+    encoded = enumerate(map(ENCODER.encode, texts))
+    for batch in batches_within(encoded, model.limits["max_inputs"], room):
+        try:
+            yield batch.sent, send(reply_type, {**body, field: batch.inputs})[0]
+        except InvalidRequest as error:
+            error.message = _renumbered(error.message, batch.sent[0])
+            raise
+
+
+def _renumbered(message: str, first: int) -> str:
+    """The service counts a request's texts, and the caller all of them."""
+    return _TEXT_IN_MESSAGE.sub(lambda found: f"{found[1]}[{first + int(found[2])}]", message)
+
+
+def _with_vectors(whole: Embeddings, rows: list[bytes], width: int = 0) -> Embeddings:
+    numbers = np.frombuffer(bytearray().join(rows), "<f4")
+    return replace(whole, vectors=numbers.reshape(len(rows), -1 if rows else width))

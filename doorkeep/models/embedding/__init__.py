@@ -1,0 +1,1 @@
+"""Embeddings, from a model on this machine or from a provider."""

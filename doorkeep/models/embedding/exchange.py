@@ -1,0 +1,31 @@
+"""What an embedding model takes and gives, in any wire format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from doorkeep.models.encoder.runtime import Floats
+
+
+@dataclass(frozen=True)
+class ToEmbed:
+    texts: Sequence[str]
+    # Goes before each text.
+    prompt: str = ""
+    dimensions: int | None = None
+    as_base64: bool = False
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [len(self.prompt) + len(text) for text in self.texts]
+
+
+@dataclass(frozen=True)
+class Embedded:
+    inputs: ToEmbed
+    # A row for each text.
+    vectors: Floats
+    tokens: int
+    # The indexes of the texts that were cut short, and of those that were read in several windows.
+    truncated: Sequence[int] = ()
+    windowed: Sequence[int] = ()

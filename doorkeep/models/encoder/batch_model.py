@@ -1,0 +1,103 @@
+"""An encoder whose requests are batches of texts, and cost their tokens."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from doorkeep.config.service import Config
+from doorkeep.cost import FREE, Cost
+from doorkeep.errors import RequestError
+from doorkeep.models.contract import Call, Output
+from doorkeep.models.encoder.choice import choose_runtime
+from doorkeep.models.encoder.loading import Loaded, check_loadable
+from doorkeep.models.encoder.model import EncoderModel
+from doorkeep.models.encoder.pretrained import Pretrained
+from doorkeep.models.encoder.runtime import Resources, return_freed_memory
+from doorkeep.models.encoder.settings import BatchRoute
+from doorkeep.models.encoder.text_batch import TextBatch, Tokenizing
+
+# Up to here, tokenizing costs less than waiting for a turn.
+_QUICK_TO_TOKENIZE_CHARACTERS = 2000
+_SPECIAL_TOKENS = 4
+
+
+class Texts(Protocol):
+    @property
+    def sizes(self) -> Sequence[int]:
+        """For each text, the characters that the model reads with it."""
+
+
+Input = TypeVar("Input", bound=Texts)
+Card = TypeVar("Card", bound=Pretrained)
+
+
+class BatchPipeline(ABC, Generic[Card, Input, Output]):
+    """Making one reads no weights."""
+
+    loaded: Loaded | None = None
+    _make_batch: Callable[[Input], TextBatch[Output]] | None = None
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        if not card.source.on_hub:
+            choose_runtime(card)  # Missing files stop `check` and a lazy route's start too.
+
+    @abstractmethod
+    def _load(self, resources: Resources) -> tuple[Loaded, Callable[[Input], TextBatch[Output]]]:
+        """The model, and what makes its work of a request."""
+
+    def load(self, cache: Path, threads: int) -> None:
+        """Blocks for seconds, or for a download."""
+        self.loaded, self._make_batch = self._load(Resources(cache, threads))
+
+    def batch(self, inputs: Input) -> TextBatch[Output]:
+        if (make_batch := self._make_batch) is None:
+            raise RequestError("unavailable", "the model is not loaded", retry_after=1)
+        return make_batch(inputs)
+
+    def close(self) -> None:
+        """Requests under way keep the weights until they end."""
+        self.loaded = self._make_batch = None
+        return_freed_memory()
+
+
+Settings = TypeVar("Settings", bound=BatchRoute)
+Pipeline = TypeVar("Pipeline", bound=BatchPipeline[Any, Any, Any])
+
+
+class BatchModel(EncoderModel[Settings, Pipeline, Input, Output]):
+    is_metered = True
+    # A long batch may have to wait for others to end.
+    queue_ms = 60_000
+
+    def __init__(self, settings: Settings, config: Config, given: object = None) -> None:
+        super().__init__(settings, config)
+        self.daily_tokens = settings.daily_tokens
+
+    def check(self) -> None:
+        check_loadable(self.settings, self.pipeline.card if self.pipeline else None)
+
+    def cost(self, inputs: Input) -> Cost:
+        """A token for each character of a short request. A long one reserves once it is counted."""
+        sizes = inputs.sizes
+        if sum(sizes) > _QUICK_TO_TOKENIZE_CHARACTERS:
+            return FREE
+        return self._cost_of(sum(sizes) + _SPECIAL_TOKENS * len(sizes))
+
+    def run(self, inputs: Input, call: Call) -> Output:
+        with self.turns(call) as (pipeline, run_in_turn):
+            batch: TextBatch[Output] = pipeline.batch(inputs)
+            if sum(sizes := inputs.sizes) > _QUICK_TO_TOKENIZE_CHARACTERS:
+                batch.pieces = run_in_turn(Tokenizing(batch, sizes))
+            else:
+                batch.pieces = [batch.tokenize(index) for index in range(len(sizes))]
+            if (tokens := batch.tokens) > call.reserved_tokens:
+                call.reserve(self._cost_of(tokens))
+            output: Output = run_in_turn(batch)
+        call.tokens = tokens
+        return output
+
+    def _cost_of(self, tokens: int) -> Cost:
+        return Cost(tokens, max_seconds=math.ceil(self.settings.timeout_ms / 1000))

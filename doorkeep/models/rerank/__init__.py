@@ -1,0 +1,1 @@
+"""Reranking with cross-encoders."""
