@@ -1,5 +1,6 @@
 import socket
 import ssl
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,8 +10,8 @@ import trustme
 
 import doorkeep
 from doorkeep.client.errors import ClientError
-from doorkeep.outbound import CallFailed, Destination
-from doorkeep.outbound import call as outbound
+from doorkeep.outbound import CallFailed, Destination, StillWaiting
+from doorkeep.outbound import destination as outbound
 from tests.support.server import eventually
 from tests.upstream import PATIENCE, Exchange, playing, refusing_url
 
@@ -94,7 +95,7 @@ def test_a_connection_that_the_server_closed_is_not_used_again(either):
     either.script = lambda exchange: (exchange.reply(b"fine"), exchange.drop())
     destination = Destination(either.url, {})
     assert fetch(call_to(destination)) == (200, b"fine")
-    eventually(lambda: not destination._idle[0][1].is_connected)
+    eventually(lambda: not destination._idle[0][1].is_idle)
     assert fetch(call_to(destination)) == (200, b"fine")
 
 
@@ -202,6 +203,60 @@ def test_a_reply_may_fill_its_limit_but_not_pass_it(upstream):
     upstream.replies(b"x" * 1000)
     assert fetch(call_to(upstream.url, limit=1000)) == (200, b"x" * 1000)
     assert problem_of(call_to(upstream.url, limit=999)) == "too_large"
+
+
+def plays(upstream, data):
+    upstream.script = lambda exchange: (exchange.wfile.write(data), exchange.drop())
+    return call_to(upstream.url)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"HTTP/1.0 200 OK\r\n\r\nfine",
+        b"HTTP/1.1 103 Early Hints\r\nContent-Length: 0\r\n\r\nHTTP/1.1 200 OK\r\n\r\nfine",
+        b"HTTP/1.1 200\r\ntransfer-encoding: Chunked\r\n\r\n4;a=b\r\nfine\r\n0\r\nX: y\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfineHTTP/1.1 500 No\r\n\r\nmore",
+    ],
+)
+def test_a_body_is_found_however_it_is_framed(upstream, data):
+    assert fetch(plays(upstream, data)) == (200, b"fine")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b"Transfer-Encoding: chunked\r\n\r\n4\r\nfine\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\n4\r\nfine\r\nno size\r\n",
+        b"X-Long: " + b"x" * 400_000 + b"\r\n\r\n",
+    ],
+    ids=["no last chunk", "bad chunk", "endless header"],
+)
+def test_a_reply_that_is_badly_framed_is_a_failure(upstream, rest):
+    assert problem_of(plays(upstream, b"HTTP/1.1 200 OK\r\n" + rest)) == "broken"
+
+
+def test_a_wait_that_is_broken_off_goes_on_where_it_was(either):
+    def halves(exchange):
+        exchange.begin()
+        exchange.chunk(b"fi")
+        exchange.hold()
+        exchange.chunk(b"ne")
+        exchange.chunk(b"")
+
+    either.script, call = halves, call_to(either.url)
+    assert call.send().status_code == 200
+    with pytest.raises(StillWaiting):
+        call.read_all(time.monotonic() + 0.05)
+    either.let_go.set()
+    assert (fetch(call), len(either.received)) == ((200, b"fine"), 1)
+
+
+def test_large_bodies_pass_whole_in_both_directions(either):
+    data = bytes(range(256)) * 2**15
+    either.replies(data)
+    call = Destination(either.url, {}).call(data, timeout=PATIENCE, max_reply_bytes=len(data))
+    assert (fetch(call), either.received[0].body) == ((200, data), data)
 
 
 def test_a_body_cut_short_is_a_failure(upstream):

@@ -5,6 +5,7 @@ deadline and a bounded reply, and any thread can cancel it.
 """
 
 from doorkeep.outbound.authorities import verifying_context
-from doorkeep.outbound.call import Call, CallFailed, Destination
+from doorkeep.outbound.call import Call, CallFailed, StillWaiting
+from doorkeep.outbound.destination import Destination
 
-__all__ = ["Call", "CallFailed", "Destination", "verifying_context"]
+__all__ = ["Call", "CallFailed", "Destination", "StillWaiting", "verifying_context"]

@@ -1,31 +1,20 @@
-"""A destination, one call to it, and the connection that the call borrows."""
+"""One POST and its reply. In a worker it waits on the event loop, and elsewhere it blocks."""
 
-import http.client
-import os
-import socket
+import math
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from selectors import EVENT_READ, EVENT_WRITE
+from typing import Literal, Protocol, TypeVar
 
-import certifi
-import requests
-import urllib3
-from urllib3.connection import HTTPConnection
+from doorkeep.errors import RequestError
+from doorkeep.outbound.connection import Connection, Server
+from doorkeep.outbound.reply import Reply, ReplyHead
+from doorkeep.scheduling.sockets import wait_for_socket
+from doorkeep.scheduling.waiting import current_request_greenlet, in_thread, wait_for
 
-from doorkeep.outbound.authorities import verifying_context
-from doorkeep.outbound.deadline import TimedResponse, seconds_until
-from doorkeep.outbound.proxy import proxy_for
-
-# Connecting is the one step that cannot be cancelled, so it is kept short.
-_CONNECT_SECONDS = 5
-# Many servers close an idle connection after 5 s, and a call that meets that close is lost.
-_REUSE_SECONDS = 4
-_READ_BYTES = 65_536
+T = TypeVar("T")
 
 Problem = Literal["unreachable", "proxy", "tls", "timeout", "broken", "too_large", "cancelled"]
 _DESCRIPTIONS: Mapping[Problem, str] = {
@@ -47,125 +36,161 @@ class CallFailed(Exception):
         self.problem = problem
 
 
-class ReplyHead(NamedTuple):
-    status_code: int
-    headers: Mapping[str, str]
+class StillWaiting(Exception):
+    """`until` has passed. The same method may be called again, and goes on where it was."""
 
 
-class Destination:
-    """A URL to POST to, with its headers and its idle connections. Shared between threads."""
+class Pool(Protocol):
+    server: Server
 
-    def __init__(self, url: str, headers: Mapping[str, str], *, keep_alive: bool = True) -> None:
-        closing = {} if keep_alive else {"Connection": "close"}
-        headers = {"User-Agent": "doorkeep", **headers, **closing}
-        request = requests.Request("POST", url, headers).prepare()
-        self._url, self._target = urlsplit(str(request.url)), request.path_url
-        self._headers = {**request.headers}
-        self._tls = None
-        if self._url.scheme == "https":
-            authorities = os.environ.get("REQUESTS_CA_BUNDLE") or certifi.where()
-            self._tls = verifying_context(authorities, "REQUESTS_CA_BUNDLE")
-        self._proxy = proxy_for(str(request.url))
-        self._keep_alive = keep_alive
-        self._idle: deque[tuple[float, _PooledConnection]] = deque()
+    def borrow(self) -> Connection: ...
 
-    def call(self, body: bytes, *, timeout: float, max_reply_bytes: int) -> "Call":
-        """The deadline runs from now. Nothing is sent before `Call.send`."""
-        return Call(self, body, time.monotonic() + timeout, max_reply_bytes)
-
-    def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop()[1].discard()
-
-    def _checkout(self) -> "_PooledConnection":
-        with suppress(IndexError):
-            while True:
-                idle_since, pooled = self._idle.pop()
-                if time.monotonic() - idle_since < _REUSE_SECONDS and pooled.is_connected:
-                    return pooled
-                pooled.discard()
-        return _PooledConnection(self)
-
-    def _checkin(self, pooled: "_PooledConnection") -> None:
-        if self._keep_alive:
-            self._idle.append((time.monotonic(), pooled))
-        else:
-            pooled.discard()
+    def give_back(self, connection: Connection) -> None: ...
 
 
 class Call:
-    """One exchange. `send` and the reads block, one thread at a time, and raise `CallFailed`.
+    """`send` and the reads are for one thread at a time, and raise `CallFailed`.
 
-    A call that is not read to its end must be cancelled, which frees its connection.
+    In a worker they raise a `RequestError` once the caller has left, or on a stop. A call that is
+    not read to its end must be cancelled, which frees its connection.
     """
 
-    def __init__(self, destination: Destination, body: bytes, deadline: float, limit: int) -> None:
-        self._destination = destination
-        self._body = body
+    def __init__(self, pool: Pool, request: bytes, deadline: float, limit: int) -> None:
+        self._pool = pool
+        self._unsent = memoryview(request)
         self._deadline = deadline
-        self._bytes_left = limit
+        self._limit = limit
+        self._reply = Reply()
         self._lock = threading.Lock()
-        self._pooled: _PooledConnection | None = None
-        self._response: urllib3.HTTPResponse | None = None
-        self._working = False
-        self._cancelled = False
+        self._connection: Connection | None = None
+        self._opening: Future[None] | None = None
+        self._is_working = False
+        self._problem: Problem | None = None
         # Whether any of the request may have left. It cannot change once `cancel` has returned.
         self.sent = False
 
-    def send(self) -> ReplyHead:
-        with self._step():
-            self._pooled = self._destination._checkout()
-            self._response = self._pooled.exchange(self._body, self)
-            return ReplyHead(self._response.status, self._response.headers)
+    def send(self, until: float = math.inf) -> ReplyHead:
+        return self._step(self._send, until)
 
-    def read_some(self) -> bytes:
+    def read_some(self, until: float = math.inf) -> bytes:
         """The next bytes of the body as soon as there are any; empty at its end."""
-        with self._step():
-            assert self._response is not None
-            piece: bytes = self._response.read1(_READ_BYTES)
-            self._bytes_left -= len(piece)
-            if self._bytes_left < 0:
-                raise CallFailed("too_large")
-            if not piece:
-                with self._lock:
-                    self._release(reusable=not self._cancelled)
-            return piece
+        return self._step(self._read_some, until)
 
-    def read_all(self) -> bytes:
-        return b"".join(iter(self.read_some, b""))
+    def read_all(self, until: float = math.inf) -> bytes:
+        return self._step(self._read_all, until)
 
     def cancel(self) -> None:
         """End the call at once, from any thread, without blocking. Harmless after its end."""
         with self._lock:
-            self._cancelled = True
-            if self._pooled:
-                self._pooled.abort()
-            if not self._working:
-                self._release(reusable=False)
+            self._problem = self._problem or "cancelled"
+            if self._connection:
+                self._connection.abort()
+            if not self._is_working:
+                self._release()
 
-    @contextmanager
-    def _step(self) -> Iterator[None]:
+    def _step(self, work: Callable[[float], T], until: float) -> T:
         with self._lock:
-            if self._cancelled:
-                raise CallFailed("cancelled")
-            self._working = True
+            if self._problem:
+                raise CallFailed(self._problem)
+            self._is_working = True
         problem: Problem | None = None
         try:
-            yield
+            result = work(until)
         except CallFailed as failure:
             problem = failure.problem
-        except (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError):
+        except OSError:
             problem = self._diagnose()
         finally:
             with self._lock:
-                self._working = False
-                # A shut socket reads like the end of a body that has no stated length.
-                problem = "cancelled" if self._cancelled else problem
-                if problem:
-                    self._release(reusable=False)
+                self._is_working = False
+                # A cancel comes first: a shut socket reads like the end of a body of no set length.
+                self._problem = problem = self._problem or problem
+                if problem or self._reply.is_complete:
+                    self._release()
         if problem:
-            raise CallFailed(problem) from None
+            raise CallFailed(problem)
+        return result
+
+    def _send(self, until: float) -> ReplyHead:
+        if not self.sent:
+            self._open(until)
+            with self._lock:
+                if self._problem:
+                    raise CallFailed(self._problem)
+                self.sent = True
+        self._write(until)
+        while not self._reply.head:
+            self._receive(until)
+        return self._reply.head
+
+    def _open(self, until: float) -> None:
+        if self._connection is None:
+            with self._lock:
+                if self._problem:
+                    raise CallFailed(self._problem)
+                self._connection = self._pool.borrow()
+        connection = self._connection
+        if current_request_greenlet() is None and not (connection.is_open or self._opening):
+            connection.open(self._pool.server, self._deadline)
+        while not connection.is_open:
+            # Looking up a name blocks, and a handshake takes a millisecond of the processor.
+            self._opening = self._opening or in_thread(
+                connection.open, self._pool.server, self._deadline
+            )
+            try:
+                wait_for(
+                    self._opening, self._wake_at(until) - time.monotonic(), abandon_on_stop=True
+                )
+            except RequestError as error:
+                if error.code != "timeout":
+                    raise
+        self._opening = None
+
+    def _write(self, until: float) -> None:
+        while self._unsent:
+            assert self._connection
+            try:
+                self._unsent = self._unsent[self._connection.send(self._unsent) :]
+            except OSError:
+                # A server may refuse a body and hang up before its end. The reply says why.
+                break
+            if self._unsent:
+                wait_for_socket(self._connection.socket, EVENT_WRITE, self._wake_at(until))
+        self._unsent = memoryview(b"")
+
+    def _read_some(self, until: float) -> bytes:
+        while not (self._reply.pieces or self._reply.is_complete):
+            self._receive(until)
+        return self._take_body()
+
+    def _read_all(self, until: float) -> bytes:
+        while not self._reply.is_complete and self._reply.body_bytes <= self._limit:
+            self._receive(until)
+        return self._take_body()
+
+    def _take_body(self) -> bytes:
+        if self._reply.body_bytes > self._limit:
+            raise CallFailed("too_large")
+        body = b"".join(self._reply.pieces)
+        self._reply.pieces.clear()
+        return body
+
+    def _receive(self, until: float) -> None:
+        if self._reply.is_broken:
+            raise CallFailed("broken")
+        assert self._connection
+        # Also where data is waiting, so that a server that keeps sending holds up nobody else.
+        wait_for_socket(self._connection.socket, EVENT_READ, self._wake_at(until))
+        if (data := self._connection.receive()) is not None:
+            self._reply.feed(data)
+
+    def _wake_at(self, until: float) -> float:
+        now = time.monotonic()
+        if now >= self._deadline:
+            raise CallFailed("timeout")
+        if now >= until:
+            raise StillWaiting
+        return min(until, self._deadline)
 
     def _diagnose(self) -> Problem:
         # Socket timeouts are rounded to whole milliseconds.
@@ -173,86 +198,19 @@ class Call:
             return "timeout"
         if self.sent:
             return "broken"
-        if self._pooled and self._pooled.has_reached_server:
+        if self._connection and self._connection.has_reached_server:
             return "tls"
-        return "proxy" if self._destination._proxy else "unreachable"
+        return "proxy" if self._pool.server.proxy else "unreachable"
 
-    def _release(self, *, reusable: bool) -> None:
-        pooled, self._pooled = self._pooled, None
-        if pooled and reusable:
-            self._destination._checkin(pooled)
-        elif pooled:
-            if self._response is not None:
-                self._response.close()
-            pooled.discard()
-
-    @contextmanager
-    def _unless_cancelled(self) -> Iterator[None]:
-        with self._lock:
-            if self._cancelled:
-                raise ConnectionAbortedError
-            yield
-
-
-class _PooledConnection(HTTPConnection):
-    """One connection, lent to one call at a time, so that cancelling can never hit another.
-
-    It makes its own socket: one that a library makes is out of reach until the handshake is over.
-    """
-
-    def __init__(self, destination: Destination) -> None:
-        url = destination._url
-        default_port = 443 if destination._tls else 80
-        self._address = str(url.hostname), url.port or default_port
-        super().__init__(*self._address)
-        self.default_port = default_port  # type: ignore[misc]
-        self._destination = destination
-        self._handle: socket.socket | None = None
-        self.has_reached_server = False
-
-    def exchange(self, body: bytes, call: Call) -> urllib3.HTTPResponse:
-        if self.sock is None:
-            self._connect_for(call)
-        self.timeout = seconds_until(call._deadline)
-        self.response_class = partial(TimedResponse, deadline=call._deadline)  # type: ignore[assignment]
-        with call._unless_cancelled():
-            call.sent = True
-        destination = self._destination
-        headers = {**destination._headers, "Content-Length": str(len(body))}
-        # A server may refuse a body and hang up before it has all of it. Its reply says why.
-        with suppress(BrokenPipeError, ConnectionResetError):
-            self.request(
-                "POST",
-                destination._target,
-                body,
-                headers,
-                preload_content=False,
-                decode_content=False,
-            )
-        return self.getresponse()
-
-    def abort(self) -> None:
-        if self._handle:
-            with suppress(OSError):
-                self._handle.shutdown(socket.SHUT_RDWR)
-
-    def discard(self) -> None:
-        self.close()
-        if self._handle:
-            self._handle.close()
-
-    def _connect_for(self, call: Call) -> None:
-        seconds = min(seconds_until(call._deadline), _CONNECT_SECONDS)
-        proxy = self._destination._proxy
-        first_hop = proxy.address if proxy else self._address
-        self.sock = connected = socket.create_connection(first_hop, seconds)
-        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with call._unless_cancelled():
-            # A duplicate outlives the TLS wrapping, and cannot be closed behind our back.
-            self._handle = connected.dup()
-        if proxy and not proxy.open_tunnel(connected, *self._address, call._deadline):
-            raise CallFailed("proxy")
-        self.has_reached_server = True
-        if tls := self._destination._tls:
-            connected.settimeout(seconds_until(call._deadline))
-            self.sock = tls.wrap_socket(connected, server_hostname=self.host)
+    def _release(self) -> None:
+        connection, self._connection = self._connection, None
+        self._reply.close()
+        if connection is None:
+            return
+        if self._opening:
+            connection.abort()
+            self._opening.add_done_callback(lambda _: connection.close())
+        elif self._reply.keeps_connection and not self._problem:
+            self._pool.give_back(connection)
+        else:
+            connection.close()

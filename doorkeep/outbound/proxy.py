@@ -3,9 +3,8 @@
 The proxy carries an encrypted tunnel, so it sees the server's name and neither key nor prompt.
 """
 
-import socket
 from base64 import b64encode
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -13,7 +12,6 @@ from requests.utils import get_environ_proxies
 
 from doorkeep.addresses import join_authority, parse_address
 from doorkeep.errors import ConfigError
-from doorkeep.outbound.deadline import TimedResponse
 
 
 @dataclass(frozen=True)
@@ -21,17 +19,14 @@ class Proxy:
     address: tuple[str, int]
     credentials: str | None = field(repr=False)
 
-    def open_tunnel(self, connected: socket.socket, host: str, port: int, deadline: float) -> bool:
-        """Whether the proxy, to which `connected` leads, has put it through to that server."""
+    def request_for(self, host: str, port: int) -> bytes:
+        """What asks the proxy for a tunnel to that server."""
         target = join_authority(host, port)
         lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
         if self.credentials:
             login = b64encode(self.credentials.encode()).decode()
             lines.append(f"Proxy-Authorization: Basic {login}")
-        connected.sendall("\r\n".join([*lines, "", ""]).encode())
-        with closing(TimedResponse(connected, deadline=deadline)) as reply:
-            reply.begin()
-            return 200 <= reply.status < 300
+        return "\r\n".join([*lines, "", ""]).encode()
 
 
 def proxy_for(url: str) -> Proxy | None:

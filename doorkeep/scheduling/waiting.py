@@ -28,11 +28,21 @@ _MAX_THREADS = 4096
 
 
 class RequestGreenlet(Greenlet):  # type: ignore[misc]
-    """One connection's line of execution. `wake` may be called from any thread."""
+    """One connection's line of execution.
 
-    def __init__(self, run: Callable[[], None], wake: Callable[[], object]) -> None:
+    `wake` has it run soon, and may be called from any thread. `resume` runs it now, and is for the
+    event loop's own greenlet.
+    """
+
+    def __init__(
+        self,
+        run: Callable[[], None],
+        wake: Callable[[], object],
+        resume: Callable[[], object] | None = None,
+    ) -> None:
         super().__init__(run)
         self.wake = wake
+        self.resume = resume or wake
         self.deadline = math.inf
         self.caller_gone = False
         self.stopping = False
@@ -72,6 +82,13 @@ def in_thread(work: Callable[[*Arguments], T], *arguments: *Arguments) -> Future
     return _threads().submit(work, *arguments)
 
 
+def check_still_wanted(greenlet: RequestGreenlet, *, ends_on_stop: bool = True) -> None:
+    if greenlet.caller_gone:
+        raise RequestError("unavailable", "the caller closed the connection")
+    if greenlet.stopping and ends_on_stop:
+        raise stopping()
+
+
 def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False) -> T:
     """The future's result, or a `RequestError` on a timeout, when the caller leaves, or on a stop.
 
@@ -86,10 +103,7 @@ def wait_for(future: Future[T], timeout: float, *, abandon_on_stop: bool = False
     until = time.monotonic() + timeout
     future.add_done_callback(lambda _: greenlet.wake())
     while not future.done():
-        if greenlet.caller_gone:
-            raise RequestError("unavailable", "the caller closed the connection")
-        if greenlet.stopping and (abandon_on_stop or not future.running()):
-            raise stopping()
+        check_still_wanted(greenlet, ends_on_stop=abandon_on_stop or not future.running())
         if time.monotonic() >= until:
             raise timed_out()
         greenlet.suspend(until)

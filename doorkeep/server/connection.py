@@ -35,7 +35,9 @@ class Connection(asyncio.Protocol):
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_closed = on_closed
-        self.greenlet = RequestGreenlet(lambda: handler(self), self._wake_from_any_thread)
+        self.greenlet = RequestGreenlet(
+            lambda: handler(self), self._wake_from_any_thread, self._resume
+        )
         self.start_deadline(timeout)
         self._received: deque[bytes] = deque()
         self._unread = 0

@@ -3,7 +3,7 @@
 import resource
 from contextlib import suppress
 
-# Beside connections: the store, model files and calls to providers.
+# Beside connections: the store, model files and idle connections to providers.
 _OTHERS_WANTED = 1024
 _OTHERS_NEEDED = 64
 
@@ -11,7 +11,7 @@ _OTHERS_NEEDED = 64
 def connections_allowed(wanted: int) -> int:
     """First raises the soft limit, which is usually 1,024, or 256 on macOS."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    enough = wanted + _OTHERS_WANTED
+    enough = 2 * wanted + _OTHERS_WANTED  # each may have one to a provider
     if soft == resource.RLIM_INFINITY or soft >= enough:
         return wanted
     with suppress(ValueError, OSError):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from doorkeep.addresses import join_authority, parse_address
 from doorkeep.config.service import Config
 from doorkeep.errors import DoorkeepError
+from doorkeep.scheduling.sockets import socket_watcher
 from doorkeep.server.acceptor import Acceptor
 from doorkeep.server.launch_spec import LaunchSpec
 from doorkeep.server.loaded_app import LoadedApp
@@ -46,6 +47,8 @@ class WorkerLoop:
         """The process's exit status."""
         self._listen_for_signals()
         sys.setswitchinterval(_SWITCH_SECONDS)
+        sockets = socket_watcher()
+        asyncio.get_running_loop().add_reader(sockets.fileno(), sockets.resume_ready)
         acceptor = Acceptor(self._listeners, lambda: self._loaded)
         heartbeat = asyncio.create_task(self._send_heartbeats())
         serving = asyncio.create_task(self._serve(acceptor))

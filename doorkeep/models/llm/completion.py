@@ -1,7 +1,6 @@
 """Reading one reply of a provider, whole or as a stream."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 
 import msgspec
 
@@ -9,7 +8,7 @@ from doorkeep.models.llm import failures
 from doorkeep.models.llm.assembly import coalesced
 from doorkeep.models.llm.exchange import Piece
 from doorkeep.models.llm.providers.base import ErrorInReply, Provider
-from doorkeep.outbound import Call, CallFailed
+from doorkeep.outbound import Call, CallFailed, StillWaiting
 
 
 class Completion:
@@ -27,12 +26,14 @@ class Completion:
         self._is_exhausted = False
         self._failure: failures.UpstreamError | None = None
 
-    def next_pieces(self) -> list[Piece]:
-        """Blocks until there is output or the answer is complete. Raises `UpstreamError`."""
+    def next_pieces(self, until: float = math.inf) -> list[Piece] | None:
+        """Waits for output or the answer's end, or None at `until`. Raises `UpstreamError`."""
         known = len(self.output)
         try:
             while not (self._failure or self._is_exhausted or len(self.output) > known):
-                self._read_more()
+                self._read_more(until)
+        except StillWaiting:
+            return None
         except failures.UpstreamError as failure:
             self._failure = failure
         # The output that came before a failure is handed over first.
@@ -53,33 +54,40 @@ class Completion:
         """Hang up on the provider, from any thread, without blocking."""
         self._call.cancel()
 
-    def _read_more(self) -> None:
-        with _explained():
+    def _read_more(self, until: float) -> None:
+        # A decoder's message can quote the reply, so no cause is chained.
+        try:
             if not self.was_accepted:
-                self._start()
+                self._start(until)
             elif self.is_stream:
-                self._read_events()
+                self._read_events(until)
             else:
-                self.output += self.provider.read(self._call.read_all())
+                self.output += self.provider.read(self._call.read_all(until))
                 self._end("the reply holds no answer; check provider and base_url")
+        except CallFailed as failure:
+            raise failures.from_transport(failure) from None
+        except ErrorInReply as error:
+            raise failures.from_reply(error.args[0]) from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise failures.failed(failures.NOT_ITS_FORMAT) from None
 
-    def _start(self) -> None:
-        response = self._call.send()
+    def _start(self, until: float) -> None:
+        response = self._call.send(until)
         if (status := response.status_code) == 200:
             self.was_accepted = True
             return
         self.was_rejected = True
         prompt = self.provider.prompt
         asked = prompt.options.given + [x for x in ("images", "tools") if getattr(prompt, x)]
-        wait = response.headers.get("Retry-After")
-        failure = failures.from_status(status, wait, self._call.read_all(), asked)
+        wait = response.headers.get("retry-after")
+        failure = failures.from_status(status, wait, self._call.read_all(until), asked)
         if failure:
             raise failure
         self.provider.finish_reason = "content_filter"
         self._is_exhausted = True
 
-    def _read_events(self) -> None:
-        data = self._call.read_some()
+    def _read_events(self, until: float) -> None:
+        data = self._call.read_some(until)
         for event in self._framing.feed(data):
             self.output += self.provider.read(event)
         if self.provider.ended or not data:
@@ -91,16 +99,3 @@ class Completion:
         if not self.provider.finish_reason:
             raise failures.failed(if_unfinished)
         self._is_exhausted = True
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    # A decoder's message can quote the reply, so no cause is chained.
-    try:
-        yield
-    except CallFailed as failure:
-        raise failures.from_transport(failure) from None
-    except ErrorInReply as error:
-        raise failures.from_reply(error.args[0]) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise failures.failed(failures.NOT_ITS_FORMAT) from None

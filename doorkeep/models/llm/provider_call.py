@@ -1,10 +1,9 @@
 """One call to a provider: its slot, its time limit, and what it cost."""
 
 from collections.abc import Iterator
-from concurrent import futures
+from contextlib import suppress
 from time import monotonic
 
-from doorkeep.errors import RequestError
 from doorkeep.models.contract import Call
 from doorkeep.models.llm import failures
 from doorkeep.models.llm.assembly import assembled
@@ -20,7 +19,7 @@ from doorkeep.models.llm.exchange import (
     Prompt,
     Reasoning,
 )
-from doorkeep.scheduling.waiting import blocking, deadline_paused, in_thread, wait_for
+from doorkeep.scheduling.waiting import blocking, deadline_paused
 
 # Proxies cut a connection that has been silent for 30 to 100 seconds.
 KEEP_ALIVE_SECONDS = 10.0
@@ -36,10 +35,8 @@ class ProviderCall:
         self._prompt = prompt
         self._call = call
         self._ending: Ending = "cut"
-        self._step: futures.Future[list[Piece]] | None = None
         with deadline_paused():
             call.take_slot()
-        self._deadline = monotonic() + client.route.timeout_ms / 1000
         self._completion = client.completion(prompt, stream=stream)
         call.on_close(self._end)
 
@@ -63,21 +60,11 @@ class ProviderCall:
 
     def _next_pieces(self) -> list[Piece] | None:
         """None when a keep-alive is due."""
-        self._step = step = self._step or in_thread(self._completion.next_pieces)
-        seconds = min(self._deadline - monotonic(), KEEP_ALIVE_SECONDS)
         try:
             with deadline_paused():
-                pieces = wait_for(step, seconds, abandon_on_stop=True)
+                return self._completion.next_pieces(monotonic() + KEEP_ALIVE_SECONDS)
         except failures.UpstreamError as failure:
             raise self._noted(failure) from None
-        except RequestError as error:
-            if error.code != "timeout":
-                raise
-            if monotonic() >= self._deadline:
-                raise self._noted(failures.timed_out()) from None
-            return None
-        self._step = None
-        return pieces
 
     def _noted(self, failure: failures.UpstreamError) -> failures.UpstreamError:
         self._ending = "timed_out" if failure.code == "timeout" else "failed"
@@ -103,6 +90,7 @@ class ProviderCall:
 
     def _end(self) -> None:
         if self._ending == "cut" and self._completion.is_stream and self._completion.output:
+            # In a thread, whose waits do not end because the caller has left.
             blocking(self._await_counts)
         self._completion.cancel()
         if self._ending != "finished":
@@ -111,11 +99,10 @@ class ProviderCall:
     def _await_counts(self) -> None:
         """So that leaving with the whole answer saves nothing. More output ends the wait."""
         completion = self._completion
-        step = self._step or in_thread(completion.next_pieces)
-        futures.wait([step], _GRACE_SECONDS)
-        if completion.provider.finish_reason and not completion.is_complete:
-            step = in_thread(completion.next_pieces) if step.done() else step
-            futures.wait([step], _FINISHED_GRACE_SECONDS)
+        with suppress(failures.UpstreamError):
+            completion.next_pieces(monotonic() + _GRACE_SECONDS)
+            if completion.provider.finish_reason and not completion.is_complete:
+                completion.next_pieces(monotonic() + _FINISHED_GRACE_SECONDS)
 
     def _settle(self) -> Charge:
         reasons = self._client.hides_reasoning

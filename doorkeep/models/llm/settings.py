@@ -70,7 +70,7 @@ class LlmRoute(Route, frozen=True, kw_only=True):
     template_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 128
     # For all keys together, per UTC day.
     daily_tokens: Annotated[int, Meta(ge=1, le=10**15)] | None = None
-    concurrency: Annotated[int, Meta(ge=1, le=256)] = 8
+    concurrency: Annotated[int, Meta(ge=1, le=4096)] = 8
     timeout_ms: Milliseconds = 120_000
     max_tokens_field: CeilingField | None = None
     # The routes to try, in order, when this one's provider is down or overloaded.

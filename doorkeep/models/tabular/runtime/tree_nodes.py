@@ -86,4 +86,5 @@ def _in_float32_order(values: Array) -> Array:
     """Integers that compare as the values do once rounded. NaN is greater than none."""
     with np.errstate(over="ignore"):
         bits = np.fmax(values.astype("f4"), -np.inf).view(np.int32)
-    return np.where(bits < 0, np.int32(-(2**31)) - bits, bits).astype(np.int64)
+    ordered: Array = np.where(bits < 0, np.int32(-(2**31)) - bits, bits)
+    return ordered.astype(np.int64)
