@@ -9,6 +9,8 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 # What ended at midnight stays ended if the clock steps back by up to this much.
 MIDNIGHT_GRACE = 3600 * SECOND
+# A day that no date reaches.
+NEVER = 10**9
 
 Clock = Callable[[], int]
 
@@ -28,9 +30,13 @@ def day_number(day: date) -> int:
     return (day - _EPOCH).days
 
 
+def day_date(day: int) -> date:
+    return _EPOCH + timedelta(days=day)
+
+
 @lru_cache(maxsize=4096)
 def day_text(day: int) -> str:
-    return (_EPOCH + timedelta(days=day)).isoformat()
+    return day_date(day).isoformat()
 
 
 def moment_text(moment: int) -> str:

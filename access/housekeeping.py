@@ -4,7 +4,6 @@ import itertools
 import logging
 import threading
 from collections.abc import Iterable
-from functools import partial
 
 from doorkeep.access.clock import DAY, MIDNIGHT_GRACE
 from doorkeep.access.keys import applications
@@ -33,12 +32,12 @@ def prune(database: Database) -> None:
     for table, column, bound in (
         ("hits", "expires_at", now),
         ("idempotency_keys", "expires_at", now),
+        ("holds", "expires_at", now),
         ("tallies", "day", (now - MIDNIGHT_GRACE) // DAY - 1),
     ):
         while _delete_some(database, table, column, bound) == _ROWS_AT_ONCE:
             pass
-    for request_id in database.read(applications.find_outdated):
-        database.write(partial(applications.record_status, request_id=request_id))
+    applications.record_outdated(database)
     clock_steps.correct(database, now)
 
 

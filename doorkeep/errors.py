@@ -39,6 +39,11 @@ ERROR_CODES: Mapping[str, ErrorCode] = {
     "route_not_allowed": ErrorCode(
         403, "The key is for other routes, which `/v1/me` lists. Ask the owner for this one."
     ),
+    "route_not_priced": ErrorCode(
+        403,
+        "The key has a budget of money, and this provider's route has no price to count against "
+        "it. Ask the owner to set one.",
+    ),
     "origin_rejected": ErrorCode(
         403, "The page's site is not listed. Call from a server, or ask the owner to list it."
     ),
@@ -79,6 +84,11 @@ ERROR_CODES: Mapping[str, ErrorCode] = {
         "The call could cost more tokens than are left. Use the `max_tokens` that the message "
         "names, or wait for `Retry-After`: seconds if calls in flight hold the tokens, and "
         "otherwise until midnight UTC.",
+    ),
+    "budget_exceeded": ErrorCode(
+        429,
+        "The call could cost more money than the key or its group has left. Use the `max_tokens` "
+        "that the message names, or wait for `Retry-After`. Without one, ask the owner for more.",
     ),
     "headers_too_large": ErrorCode(
         431, "There are too many headers, or they are too long. Send fewer."

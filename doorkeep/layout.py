@@ -111,5 +111,15 @@ def echo_lines(lines: Iterable[str]) -> None:
     click.echo("\n".join(lines), color=True)
 
 
+def echo_fields(fields: Iterable[tuple[str, str]]) -> None:
+    echo_lines(hanging(f"{label:15}", text, screen_width()) for label, text in fields)
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    """`names` are the first of `count`."""
+    more = count - len(names)
+    return ", ".join(names) + (f" and {more:,} more" if more else "")
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

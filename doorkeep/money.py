@@ -10,18 +10,21 @@ DECIMALS = 9
 UNIT: int = 10**DECIMALS
 # In the currency. It leaves a 64-bit total room for what calls overrun.
 MAX_AMOUNT = 10**9
-AMOUNT_RULE = f"a number from 0 to {MAX_AMOUNT:,} with at most {DECIMALS} decimals, such as 2.50"
 
 
-def parse(amount: str | Decimal) -> int:
+def amount_rule(most: int) -> str:
+    return f"a number from 0 to {most:,} with at most {DECIMALS} decimals, such as 2.50"
+
+
+def parse(amount: str | Decimal, most: int = MAX_AMOUNT) -> int:
     """Raises `ValueError` rather than round."""
     try:
         number = Decimal(amount)
-        if 0 <= number <= MAX_AMOUNT and number == round(number, DECIMALS):
+        if 0 <= number <= most and number == round(number, DECIMALS):
             return int(number * UNIT)
     except InvalidOperation:
         pass
-    raise ValueError(f"must be {AMOUNT_RULE}")
+    raise ValueError(f"must be {amount_rule(most)}")
 
 
 def text(billionths: int, currency: str = "") -> str:

@@ -20,6 +20,7 @@ from doorkeep.webapp.request_state import current_request
 from doorkeep.webapp.responses import error_reply
 from doorkeep.webapp.routes import docs, keys, status
 from doorkeep.webapp.routes.applications import applications
+from doorkeep.webapp.routes.me import me
 from doorkeep.webapp.routes.model_list import model_lists
 from doorkeep.webapp.routes.own_usage import own_usage
 from doorkeep.webapp.service import Overrides, Service
@@ -63,7 +64,7 @@ def _route_groups(service: Service) -> list[RouteGroup]:
     ]
     if config.access.token is None:
         groups += [
-            RouteGroup("state", credentials.KEY_READER, [keys.me(service), own_usage(service)]),
+            RouteGroup("state", credentials.KEY_READER, [me(service), own_usage(service)]),
             RouteGroup("rotation", credentials.APPROVED_KEY, [keys.rotate(service)]),
             RouteGroup("revocation", credentials.REVOCABLE_KEY, [keys.revoke(service)]),
         ]

@@ -6,7 +6,8 @@ from collections import OrderedDict, deque
 
 from doorkeep.access.clock import SECOND, Clock
 from doorkeep.access.quotas.pacing import Pacer
-from doorkeep.access.quotas.rules import Quota, QuotaState, quota_error
+from doorkeep.access.quotas.rules import quota_error
+from doorkeep.access.quotas.states import Quota, QuotaState
 from doorkeep.errors import RequestError
 
 # Past this many peers in one minute, the one that has been quiet the longest is forgotten.

@@ -29,7 +29,8 @@ def _log_request(request: RequestState, seconds: float) -> None:
         f"{_timestamp(int(time.time()))} id={request.id} key={request.key_id} "
         f"method={method if method in _METHODS else '-'} route={request.route} "
         f"status={request.status} code={request.error_code or '-'} ms={seconds * 1000:.1f}"
-        f"{_cost(request.charged) if request.charged else ''}\n"
+        f"{_tokens(request.charged) if request.charged else ''}"
+        f"{f' cost={request.cost}' if request.cost else ''}\n"
     )
     try:
         sys.stderr.write(line)
@@ -37,5 +38,5 @@ def _log_request(request: RequestState, seconds: float) -> None:
         return
 
 
-def _cost(charged: Charged) -> str:
+def _tokens(charged: Charged) -> str:
     return f" tokens={charged.tokens}{' estimated=true' if charged.estimated else ''}"

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 from wsgiref.types import WSGIEnvironment
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.webapp.endpoint import NATIVE, Endpoint
@@ -22,6 +22,8 @@ class Charged(Struct, frozen=True):
 
     tokens: int
     estimated: bool
+    # Money, on a route that has a price.
+    cost: float | UnsetType = UNSET
 
 
 class RequestState:
@@ -30,6 +32,8 @@ class RequestState:
     admission: Admission | None = None
     # Set once a call that costs tokens has been settled.
     charged: Charged | None = None
+    # Likewise for a call that has a price: its money, as text.
+    cost = ""
     path_parameter = ""
     # Kept by an adapter whose reply repeats parts of it.
     body: Any = None

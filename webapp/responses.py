@@ -1,6 +1,7 @@
 """JSON replies, streams and errors."""
 
 import logging
+import re
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -11,13 +12,14 @@ import msgspec
 from flask import Response
 
 from doorkeep.access.stores.database import StoreUnavailable
-from doorkeep.errors import RequestError
+from doorkeep.errors import ERROR_CODES, RequestError
 from doorkeep.webapp.request_log import record_request
 from doorkeep.webapp.request_state import RequestState, current_request
 
 _log = logging.getLogger("doorkeep")
 
 _STATUS_LINES = {status.value: f"{status.value} {status.phrase}" for status in HTTPStatus}
+_OWNER = re.compile(r"\b[Tt]he owner\b")
 
 
 class WholeReply:
@@ -88,8 +90,9 @@ def error_reply(exception: Exception) -> WholeReply:
 
 
 def _is_pointless_to_retry(error: RequestError) -> bool:
-    """Client libraries retry a 429 within seconds, which helps only with tokens that are held."""
-    is_spent = error.code == "token_budget_exceeded" and (error.retry_after or 0) > 60
+    """Client libraries retry a 429 within seconds, which helps only with a budget that is held."""
+    is_budget = error.code in ("token_budget_exceeded", "budget_exceeded")
+    is_spent = is_budget and (error.retry_after is None or error.retry_after > 60)
     return is_spent or error.code == "daily_quota_exceeded"
 
 
@@ -97,7 +100,16 @@ def _for_the_caller(request: RequestState, exception: Exception) -> RequestError
     """What the caller is told about any exception. The code is noted for the log."""
     error = _as_request_error(request, exception)
     request.error_code = error.code
-    return error
+    contact = request.service.config.owner_contact
+    return _with_contact(error, contact) if contact else error
+
+
+def _with_contact(error: RequestError, contact: str) -> RequestError:
+    """For any error whose message or documented meaning sends the caller to the owner."""
+    if not _OWNER.search(f"{error.message} {ERROR_CODES[error.code].meaning}"):
+        return error
+    message = f"{error.message} (the owner's contact: {contact})"
+    return RequestError(error.code, message, retry_after=error.retry_after, headers=error.headers)
 
 
 def _as_request_error(request: RequestState, error: Exception) -> RequestError:

@@ -151,6 +151,7 @@ class Service:
         self_service = SelfService(database, config, admissions.screen)
         intake = Intake(database, config, admissions.screen)
         self._store = _Store(database, admissions, self_service, intake)
+        self._start_budget_notifier(database)
 
     def _no_store(self) -> NoReturn:
         raise StoreUnavailable(self._store_failure)
@@ -182,6 +183,13 @@ class Service:
 
             self.notifier = Notifier(self.config, self.warnings.throttled)
             self._resources.callback(self.notifier.close)
+
+    def _start_budget_notifier(self, database: Database) -> None:
+        if self.notifier:
+            from doorkeep.access.quotas.budget_notifier import BudgetNotifier
+
+            webhook, warn = self.notifier.webhook, self.warnings.throttled
+            self._resources.callback(BudgetNotifier(database, self.config, webhook, warn).close)
 
     def _read_tokens(self) -> None:
         config = self.config

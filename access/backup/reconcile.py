@@ -1,22 +1,29 @@
 """Bringing into a backup what must never be undone, before it replaces the current database.
 
 Stopped keys stay stopped, replaced secrets stay invalid, erased contacts stay erased,
-and counts and the log only grow. Approvals, limits and the set of applications are the backup's.
+and counts and the log only grow. Ended invitations stay ended, and no place on one is given twice.
+Approvals, limits, groups and the set of applications are the backup's.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from doorkeep.access.backup.transfer import TABLES, rows_of
 from doorkeep.access.clock import DAY
-from doorkeep.access.keys import api_keys, applicants, applications
+from doorkeep.access.keys import api_keys, applicants, applications, groups
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.stores.database import Transaction
+from doorkeep.access.stores.database import Batch, Transaction
 
 _STOPPED = ("revoked", "denied", "expired")
+_NOT_IN_BACKUP = "it is not in the restored backup"
+_MERGE_INVITATION = """
+    INSERT INTO invitations VALUES (?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT DO UPDATE SET uses = max(uses, excluded.uses), ended_at = coalesce(ended_at, ?)"""
 _LOGGED = "SELECT 1 FROM changes WHERE request_id = ? AND made_at = ? AND action = ?"
 
 
@@ -33,6 +40,7 @@ class Reconciliation:
     kept_secrets: int = 0
     erased: int = 0
     removed: int = 0
+    removed_groups: int = 0
 
 
 def reconcile(backup: Transaction, current: Transaction) -> Reconciliation:
@@ -42,6 +50,8 @@ def reconcile(backup: Transaction, current: Transaction) -> Reconciliation:
     _keep_counts(backup, current)
     _keep_all(backup, current, "replaced_keys")
     _keep_all(backup, current, "routes")
+    _keep_invitations(backup, current)
+    _log_groups(backup, current, outcome)
     then, now = _by_id(backup), _by_id(current)
     for request_id in sorted(then.keys() | now.keys()):
         if request_id not in then:
@@ -68,8 +78,12 @@ def _merge_newer(
         query = "SELECT * FROM applications WHERE request_id = ?"
         _insert(backup, "applications", current.execute(query, (request_id,)).fetchone())
         applicants.insert(backup, request_id, applicants.find(current, request_id))
+        if (kept := _as_it_is_now(backup, now.application)) != applications.find_by_id(
+            backup, request_id
+        ):
+            applications.update(backup, kept, "restored", _describe(kept))
     else:
-        applications.log_change(backup, request_id, "removed", "it is not in the restored backup")
+        applications.log_change(backup, request_id, "removed", _NOT_IN_BACKUP)
         outcome.removed += 1
 
 
@@ -96,9 +110,42 @@ def _merge_changed(
     if status in _STOPPED and restored.status != "revoked":
         if restored.status != status:
             outcome.kept_stopped[status] += 1
-        restored = replace(present, status=status)
-    detail = f"{restored.status}: {restored.describe_limits()}"
-    applications.update(backup, restored, "restored", detail)
+        restored = _as_it_is_now(backup, replace(present, status=status))
+    applications.update(backup, restored, "restored", _describe(restored))
+
+
+def _as_it_is_now(backup: Transaction, stopped: Application) -> Application:
+    """The backup may lack its group, or give the group a last day that would let it work again."""
+    group = groups.find(backup, stopped.group_name) if stopped.group_name else None
+    if group is None:
+        return replace(stopped, group_name=None)
+    if stopped.status == "expired" and group.last_day != stopped.last_day:
+        own = {*filter(None, stopped.own_limits.split(",")), "last_day"}
+        return replace(stopped, own_limits=",".join(sorted(own)))
+    return stopped
+
+
+def _describe(application: Application) -> str:
+    return f"{application.status}: {application.describe_limits()}"
+
+
+def _log_groups(backup: Transaction, current: Transaction, outcome: Reconciliation) -> None:
+    present = {group.name: group for group in groups.find_all(current)}
+    for group in groups.find_all(backup):
+        if present.pop(group.name, group) != group:
+            applications.log_change(
+                backup, groups.subject(group.name), "restored", group.describe()
+            )
+    for name in present:
+        applications.log_change(backup, groups.subject(name), "removed", _NOT_IN_BACKUP)
+        outcome.removed_groups += 1
+
+
+def _keep_invitations(backup: Transaction, current: Transaction) -> None:
+    """One that is newer than the backup is kept too, as ended, for a later backup may hold it."""
+    for rows in rows_of(current, "invitations"):
+        for digest, *terms, ended_at in rows:
+            backup.execute(_MERGE_INVITATION, (digest, *terms, ended_at or current.now(), ended_at))
 
 
 def _is_replaced(backup: Transaction, digest: str) -> bool:
@@ -109,9 +156,10 @@ def _is_replaced(backup: Transaction, digest: str) -> bool:
 def _keep_erasures(backup: Transaction, outcome: Reconciliation) -> None:
     """The log, which by now has the current database's entries, says who was forgotten."""
     query = """
-        SELECT request_id, contact FROM applicants WHERE contact <> ''
-        AND request_id IN (SELECT request_id FROM changes WHERE action = ?)"""
-    forgotten = dict(backup.execute(query, (applicants.FORGOTTEN,)).fetchall())
+        SELECT request_id, contact FROM applicants
+        WHERE request_id IN (SELECT request_id FROM changes WHERE action = ?)"""
+    rows = backup.execute(query, (applicants.FORGOTTEN,)).fetchall()
+    forgotten = {id: text for id, text in rows if text or applicants.has_personal_name(backup, id)}
     for request_id in forgotten:
         applicants.clear_personal_data(backup, request_id)
     # An application that an earlier restore had removed was out of the erasure's reach.
@@ -134,24 +182,27 @@ def _keep_log(backup: Transaction, current: Transaction) -> None:
 
 def _keep_counts(backup: Transaction, current: Transaction) -> None:
     since = _latest(backup, "usage", "day", current.now() // DAY) - 1
-    for table in ("usage", "tallies"):
-        keep_larger = _keep_larger(backup, table)
-        for rows in current.stream(f"SELECT * FROM {table} WHERE day >= ?", (since,)):
-            for row in rows:
-                backup.execute(keep_larger, row)
+    # A reset changes the spending of any day.
+    for table, wanted in {"usage": since, "tallies": since, "spending": 0}.items():
+        _keep_larger(
+            backup, table, current.stream(f"SELECT * FROM {table} WHERE day >= ?", (wanted,))
+        )
+    _keep_larger(backup, "budget_alerts", rows_of(current, "budget_alerts"))
     # Hits are numbered per subject, so a subject's come from one side only.
     for (subject,) in current.execute("SELECT DISTINCT subject FROM hits").fetchall():
         backup.execute("DELETE FROM hits WHERE subject = ?", (subject,))
     _keep_all(backup, current, "hits")
 
 
-def _keep_larger(backup: Transaction, table: str) -> str:
-    """The statement that adds a row, or else keeps the larger value of each column."""
+def _keep_larger(backup: Transaction, table: str, batches: Iterable[Batch]) -> None:
+    """Add each row, or else keep the larger value of each column."""
     columns = [row[1] for row in backup.execute(f"PRAGMA table_info({table})").fetchall()]
     counts = [name for name in columns if name not in TABLES[table].split(", ")]
     larger = ", ".join(f"{name} = max({name}, excluded.{name})" for name in counts)
     values = ", ".join("?" * len(columns))
-    return f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO UPDATE SET {larger}"
+    statement = f"INSERT INTO {table} VALUES ({values}) ON CONFLICT DO UPDATE SET {larger}"
+    for row in chain.from_iterable(batches):
+        backup.execute(statement, row)
 
 
 def _latest(backup: Transaction, table: str, column: str, present: int) -> int:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from doorkeep.access.commands import backup, history, keys, listing, show, usage
+from doorkeep.access.commands import backup, groups, history, keys, limits, listing, show, usage
 from doorkeep.access.commands.context import CONTEXT_KEY, CommandContext
 from doorkeep.config.instance import find_instance
 from doorkeep.terminal import PlainErrors, instance_option
@@ -33,6 +33,9 @@ for _command in (
     keys.revoke,
     keys.issue,
     keys.reissue,
+    limits.set_limits,
+    limits.reset,
+    groups.group,
     usage.usage,
     history.log,
     backup.init,

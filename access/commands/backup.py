@@ -9,7 +9,7 @@ import click
 from doorkeep.access.backup import backups, transfer
 from doorkeep.access.backup.reconcile import Reconciliation
 from doorkeep.access.commands.context import current_context
-from doorkeep.access.commands.id_arguments import one_id
+from doorkeep.access.commands.group_options import Keys, with_keys
 from doorkeep.access.keys import decisions
 from doorkeep.access.stores.database import NoStore, StoreDamaged
 from doorkeep.errors import DoorkeepError
@@ -72,26 +72,29 @@ def _print_differences(outcome: Reconciliation) -> None:
     numbers["Secrets that stay replaced"] = outcome.kept_secrets
     numbers["Contacts that stay erased"] = outcome.erased
     numbers["Removed, as they are not in the backup"] = outcome.removed
+    numbers["Groups removed, as they are not in the backup"] = outcome.removed_groups
     for label, number in numbers.items():
         if number:
             click.echo(f"{label}: {number:,}")
 
 
 @click.command()
-@one_id
-def forget(id: str) -> None:
-    """Erase a contact for good, from every application that gave it.
+@with_keys
+def forget(keys: Keys) -> None:
+    """Erase contacts for good, from every application that gave them.
 
-    Their purposes go too. Keys keep their status; use `revoke` to end one.
+    Their purposes go too, and the names that came from a roster. Keys keep their status; use
+    `revoke` to end one.
     """
     database = current_context().open()
-    erased = decisions.forget(database, id)
+    erased = decisions.forget(database, *keys.ids)
     if erased:
         click.echo(f"Erased the contact and purpose of {', '.join(erased)}.")
         places = " and ".join(["Earlier backups", *database.keeps_scrubbed_rows])
         click.echo(f"{places} still hold them.")
-    else:
-        click.echo("That application has no contact.")
+    elif keys.ids:
+        subject = "That application has" if len(keys.ids) == 1 else "Those applications have"
+        click.echo(f"{subject} no contact.")
 
 
 @click.command("copy-to")

@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 import click
 
@@ -44,6 +45,10 @@ def log(id: str | None, since: int | None, output: Format) -> None:
 
 def dated(changes: Batch) -> Batch:
     return [(moment_text(made_at), id, action, detail) for made_at, id, action, detail in changes]
+
+
+def log_json(changes: Batch) -> list[dict[str, Any]]:
+    return [dict(zip(LOG_FIELDS, each, strict=True)) for each in dated(changes)]
 
 
 def log_table(changes: Batch, *, with_ids: bool = True) -> list[str]:

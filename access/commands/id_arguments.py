@@ -52,4 +52,5 @@ def _find_id(transaction: Transaction, key: str) -> str:
 
 one_id = click.argument("id", callback=_resolve_one)
 optional_id = click.argument("id", required=False, callback=_resolve_one)
+any_ids = click.argument("ids", metavar="[ID]...", nargs=-1, callback=_resolve_all)
 many_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True, callback=_resolve_all)

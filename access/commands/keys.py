@@ -1,12 +1,18 @@
 """The commands that give access and take it away."""
 
 import json
+from collections.abc import Sequence
 
 import click
 
 from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.group_options import Keys, with_keys
 from doorkeep.access.commands.id_arguments import many_ids, one_id
-from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
+from doorkeep.access.commands.limit_options import (
+    warn_of_unknown_routes,
+    with_approval_options,
+    with_limit_options,
+)
 from doorkeep.access.keys import applicants, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
@@ -19,17 +25,21 @@ from doorkeep.validation import is_valid
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
 
 
-def report(database: Database, decided: list[Application]) -> None:
+def report(database: Database, decided: list[Application], *, with_limits: bool = False) -> None:
+    """Approved keys are shown with their limits in any case."""
     ids = [application.request_id for application in decided]
     names = database.read(lambda each: [applicants.find(each, id).app_name for id in ids])
     for application, name in zip(decided, names, strict=True):
-        limits = f": {application.describe_limits()}" if application.status == "approved" else ""
+        limits = ""
+        if with_limits or application.status == "approved":
+            currency = "" if application.budget is None else current_context().currency
+            limits = f": {application.describe_limits(currency)}"
         click.echo(f"{application.request_id} ({printable(name)}) is {application.status}{limits}.")
 
 
 @click.command()
 @many_ids
-@with_limit_options
+@with_approval_options
 def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
     """Let an applicant's key work, or change its limits.
 
@@ -53,13 +63,14 @@ def deny(ids: tuple[str, ...]) -> None:
 
 
 @click.command()
-@many_ids
-def revoke(ids: tuple[str, ...]) -> None:
-    """End a key for good."""
-    _withdraw(ids, "revoked")
+@with_keys
+def revoke(keys: Keys) -> None:
+    """End keys for good."""
+    for ids in keys.batches():
+        _withdraw(ids, "revoked")
 
 
-def _withdraw(ids: tuple[str, ...], status: Status) -> None:
+def _withdraw(ids: Sequence[str], status: Status) -> None:
     database = current_context().open()
     report(database, decisions.withdraw(database, ids, status))
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
+from doorkeep import money
 from doorkeep.access.clock import DAY, day_text, moment_text
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import Format, cell, export, with_format
-from doorkeep.access.keys import applicants, applications
+from doorkeep.access.commands.group_options import group_option
+from doorkeep.access.keys import applicants, applications, groups
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import STATUSES, Application
 from doorkeep.access.stores.database import Transaction
@@ -31,6 +33,9 @@ FIELDS = (
     "expires",
     "created",
     "repeated_contact",
+    "group",
+    "budget",
+    "per",
 )
 _COLUMNS = (
     TableColumn("ID"),
@@ -52,7 +57,7 @@ def as_row(
     application: Application, applicant: Applicant, now: int, repeated: bool, csv: bool = False
 ) -> tuple[Any, ...]:
     """The values of `FIELDS`."""
-    text = cell if csv else str
+    text, budget = cell if csv else str, application.budget
     return (
         application.request_id,
         text(applicant.app_name),
@@ -66,6 +71,9 @@ def as_row(
         application.expires,
         moment_text(application.created_at),
         repeated,
+        application.group_name,
+        None if budget is None else money.text(budget) if csv else money.number(budget),
+        None if budget is None else application.period,
     )
 
 
@@ -85,15 +93,18 @@ class _Listing:
 
 @click.command("list")
 @click.option("--status", type=click.Choice(STATUSES, case_sensitive=False))
+@group_option("Only the keys of this group.")
 @with_format
-def list_applications(status: Status | None, output: Format) -> None:
+def list_applications(status: Status | None, group: str | None, output: Format) -> None:
     """List applications, oldest first, and flag repeated contacts."""
     # The rows hold no cycles, and searching 100,000 of them for some is a tenth of the time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
 
     def work(transaction: Transaction) -> _Listing:
-        found = applications.find_all(transaction, status)
+        if group:
+            groups.get(transaction, group)
+        found = applications.find_all(transaction, status, group)
         everyone = applicants.find_all(transaction, purposes=output != "table")
         return _Listing(transaction.now(), found, everyone)
 
@@ -105,11 +116,12 @@ def list_applications(status: Status | None, output: Format) -> None:
     elif listing.found:
         echo_lines(_table(listing))
     else:
-        click.echo(f"There are no {f'{status} ' if status else ''}applications.")
+        where = f" in {group}" if group else ""
+        click.echo(f"There are no {f'{status} ' if status else ''}applications{where}.")
 
 
 def _table(listing: _Listing) -> list[str]:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             application.request_id,
             application.status_at(listing.now),
@@ -120,7 +132,11 @@ def _table(listing: _Listing) -> list[str]:
         )
         for application, applicant, repeated in listing.entries()
     ]
-    lines = table_lines(_COLUMNS, rows, gap=1)
-    marks = "".join({row[4] for row in rows}) + CUT * any(CUT in line for line in lines)
+    marks, columns = "".join({row[4] for row in rows}), [*_COLUMNS]
+    if any(names := [application.group_name or "" for application in listing.found]):
+        columns.insert(2, TableColumn("GROUP", "cut"))
+        rows = [(*row[:2], name, *row[2:]) for row, name in zip(rows, names, strict=True)]
+    lines = table_lines(columns, rows, gap=1)
+    marks += CUT * any(CUT in line for line in lines)
     notes = [note for mark, note in _LEGEND.items() if mark in marks]
     return [*lines, "", *notes] if notes else lines

@@ -7,22 +7,24 @@ from typing import Any
 
 import click
 
+from doorkeep import money
 from doorkeep.access.clock import day_text, moment_text
 from doorkeep.access.commands import history, listing
+from doorkeep.access.commands.budget_fields import budget_json, describe_use
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.id_arguments import one_id
 from doorkeep.access.commands.keys import report
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
-from doorkeep.access.keys import applicants, applications, decisions
+from doorkeep.access.keys import applicants, applications, decisions, groups
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
-from doorkeep.access.quotas import ledger, policies, reports
+from doorkeep.access.quotas import budgets, holds, ledger, policies, reports
 from doorkeep.access.quotas.reports import Totals
-from doorkeep.access.quotas.rules import QuotaState, left
+from doorkeep.access.quotas.states import QuotaState, left
 from doorkeep.access.stores.database import Database, Transaction
-from doorkeep.layout import counted, echo_lines, hanging, screen_width
+from doorkeep.layout import counted, echo_fields, echo_lines, first_few
 
 _MAX_SAME_CONTACT = 10
 
@@ -56,14 +58,9 @@ class _Details:
             yield "In ASCII", ascii(applicant.contact)[1:-1]
         if shown := self.first_with_same_contact:
             names = [f"{each.request_id} ({each.status_at(self.now)})" for each in shown]
-            more = len(self.same_contact) - len(shown)
-            yield "Also given by", ", ".join(names) + (f" and {more:,} more" if more else "")
+            yield "Also given by", first_few(names, len(self.same_contact))
         if applicant.purpose:
             yield "Purpose", applicant.purpose
-
-
-def _echo_fields(fields: Iterator[tuple[str, str]]) -> None:
-    echo_lines(hanging(f"{label:15}", text, screen_width()) for label, text in fields)
 
 
 @click.command()
@@ -74,49 +71,66 @@ def show(id: str, as_json: bool) -> None:
     database = current_context().open()
     details = database.read(lambda transaction: _Details.read(transaction, id))
     application, request_id = details.application, details.application.request_id
-    (state,) = database.write(
-        lambda transaction: ledger.read_states(transaction, [policies.of_key(application)])
-    )
+    quotas = policies.of_key_and_its_group(application)
+    states = database.write(lambda each: holds.with_held(each, ledger.read_states(each, quotas)))
     totals = database.read(lambda transaction: reports.total_usage(transaction, request_id))
     log = database.read(lambda each: [*chain(*reports.changes(each, request_id, None))])
     if as_json:
-        click.echo(json_text(_as_json(details, state, totals, log)))
+        click.echo(json_text(_as_json(details, states, totals, log)))
         return
-    _echo_fields(chain(details.fields(), _use(application, state, totals)))
+    echo_fields(chain(details.fields(), _use(application, states, totals)))
     click.echo()
     echo_lines(history.log_table(log, with_ids=False))
 
 
-def _remaining(application: Application, state: QuotaState) -> dict[str, int]:
+def _remaining(application: Application, states: list[QuotaState]) -> dict[str, int]:
+    tokens = budgets.binding(budgets.in_states(states), "tokens")
+    assert tokens
     return {
-        "rpm": left(application.rpm, state.in_window),
-        "daily": left(application.daily, state.requests_today),
-        "tokens": left(application.tokens, state.tokens_today),
+        "rpm": left(application.rpm, states[0].in_window),
+        "daily": left(application.daily, states[0].requests_today),
+        "tokens": tokens.remaining,
     }
 
 
 def _use(
-    application: Application, state: QuotaState, totals: tuple[Totals, int | None]
+    application: Application, states: list[QuotaState], totals: tuple[Totals, int | None]
 ) -> Iterator[tuple[str, str]]:
     sums, last_day = totals
-    yield "Limits", application.describe_limits()
+    currency = current_context().currency
+    yield "Limits", application.describe_limits(currency)
+    if application.group_name:
+        yield "Own limits", ", ".join(_own_options(application)) or "none"
     remaining = "{rpm:,} this minute, {daily:,} today, {tokens:,} tokens today"
-    yield "Left", remaining.format(**_remaining(application, state))
+    yield "Left", remaining.format(**_remaining(application, states))
+    for budget in budgets.in_states(states):
+        if budget.is_shared or budget.unit == "money":
+            yield "Shared" if budget.is_shared else "Budget", describe_use(budget, currency)
     used = f"{counted(sums.requests, 'request')} and {counted(sums.tokens, 'token')}"
+    used += f", costing {money.text(sums.cost, currency)}" if sums.cost else ""
     yield "Used in all", "nothing" if last_day is None else f"{used}, last on {day_text(last_day)}"
 
 
+def _own_options(application: Application) -> list[str]:
+    """By the names of the options that set them."""
+    names = filter(None, application.own_limits.split(","))
+    return [{"last_day": "expires", "period": "per"}.get(name, name) for name in names]
+
+
 def _as_json(
-    details: _Details, state: QuotaState, totals: tuple[Totals, int | None], log: list[Any]
+    details: _Details, states: list[QuotaState], totals: tuple[Totals, int | None], log: list[Any]
 ) -> dict[str, Any]:
     application = details.application
     row = listing.as_row(application, details.applicant, details.now, bool(details.same_contact))
     return {
         **dict(zip(listing.FIELDS, row, strict=True)),
         "same_contact": details.same_contact,
-        "remaining": _remaining(application, state),
+        "remaining": _remaining(application, states),
+        "own_limits": _own_options(application),
+        "budgets": [*map(budget_json, budgets.in_states(states))],
         "used": {"requests": totals[0].requests, "tokens": totals[0].tokens},
-        "log": [dict(zip(history.LOG_FIELDS, each, strict=True)) for each in history.dated(log)],
+        "cost": money.number(totals[0].cost),
+        "log": history.log_json(log),
     }
 
 
@@ -131,6 +145,8 @@ def review(limits: LimitChanges) -> None:
     pending = database.read(lambda transaction: applications.find_all(transaction, "pending"))
     if not pending:
         click.echo("There are no pending applications.")
+    if name := limits.get("group_name"):
+        database.read(lambda transaction: groups.get(transaction, name))
     warn_of_unknown_routes(database, limits)
     for number, application in enumerate(pending, start=1):
         if not _review_one(database, application.request_id, f"{number} of {len(pending)}", limits):
@@ -143,7 +159,7 @@ def _review_one(database: Database, request_id: str, place: str, limits: LimitCh
     if details.application.status != "pending":  # decided elsewhere in the meantime
         return True
     click.echo(f"\nApplication {place}")
-    _echo_fields(details.fields())
+    echo_fields(details.fields())
     answers = click.Choice(["a", "approve", "d", "deny", "s", "skip", "q", "quit"], False)
     question = "[a]pprove, [d]eny, [s]kip or [q]uit"
     answer = click.prompt(question, default="s", type=answers, show_choices=False)[0]

@@ -10,7 +10,9 @@ from doorkeep.access.keys.applications import log_change
 from doorkeep.access.stores.database import Transaction
 from doorkeep.validation import one_line
 
-FORGOTTEN = "forgotten"
+# Actions in the log. A key that was enrolled from a roster is named after a person.
+FORGOTTEN, ENROLLED = "forgotten", "enrolled"
+_ERASED = "(erased)"
 
 AppName = Annotated[str, one_line(100)]
 Contact = Annotated[str, one_line(254)]
@@ -73,6 +75,13 @@ def with_contacts(transaction: Transaction, *contacts: str) -> list[str]:
     return sorted(request_id for request_id, other in rows if folded(other) in wanted)
 
 
+def has_personal_name(transaction: Transaction, request_id: str) -> bool:
+    query = """
+        SELECT 1 FROM changes JOIN applicants USING (request_id)
+        WHERE request_id = ? AND action = ? AND app_name <> ?"""
+    return transaction.execute(query, (request_id, ENROLLED, _ERASED)).fetchone() is not None
+
+
 def erase(transaction: Transaction, ids: Sequence[str]) -> None:
     transaction.lock(*ids)
     for request_id in ids:
@@ -81,10 +90,11 @@ def erase(transaction: Transaction, ids: Sequence[str]) -> None:
 
 
 def clear_personal_data(transaction: Transaction, request_id: str) -> None:
-    """The contact, and free text that may repeat it: the purpose, and an app name that does."""
+    """The contact, the purpose, and an app name that repeats the contact or is a person's."""
     applicant = find(transaction, request_id)
     has_contact = applicant.contact and folded(applicant.contact) in folded(applicant.app_name)
+    is_personal = has_contact or has_personal_name(transaction, request_id)
     transaction.execute(
         "UPDATE applicants SET app_name = ?, contact = '', purpose = '' WHERE request_id = ?",
-        ("(erased)" if has_contact else applicant.app_name, request_id),
+        (_ERASED if is_personal else applicant.app_name, request_id),
     )

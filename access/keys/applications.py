@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import starmap
 from operator import attrgetter
 from typing import get_args
 
 import msgspec
 
-from doorkeep.access.clock import DAY, MIDNIGHT_GRACE
+from doorkeep.access.clock import DAY, MIDNIGHT_GRACE, NEVER
 from doorkeep.access.keys import api_keys
-from doorkeep.access.keys.limits import LIMIT_NAMES, KeyLimits
-from doorkeep.access.stores.database import Transaction
+from doorkeep.access.keys.limits import LIMIT_NAMES, KeyLimits, limit_in_force
+from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.access.stores.row_lists import for_rows
 from doorkeep.errors import DoorkeepError
 from doorkeep.money import Period
 from doorkeep.replies import Status
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-# A last day that no date reaches.
-_NEVER = 10**9
 
 
 class Application(KeyLimits, frozen=True, gc=False):
@@ -52,8 +51,7 @@ class Application(KeyLimits, frozen=True, gc=False):
 
 def _column(field: str) -> str:
     if field in LIMIT_NAMES:
-        is_own = f"g.name IS NULL OR a.own_limits LIKE '%{field}%'"
-        return f"CASE WHEN {is_own} THEN a.{field} ELSE g.{field} END"
+        return limit_in_force(field)
     return f"a.{field}" if field in _STORED else f"g.{field}"
 
 
@@ -77,7 +75,7 @@ _OUTDATED = " UNION ALL ".join(
         (
             "key_groups AS g CROSS JOIN applications "
             "WHERE group_name = g.name AND own_limits NOT LIKE '%last_day%'",
-            f"coalesce(g.last_day, {_NEVER})",
+            f"coalesce(g.last_day, {NEVER})",
         ),
     )
     for status, comparison in (("approved", "<"), ("expired", ">="))
@@ -197,7 +195,12 @@ def log_change(
     )
 
 
-def find_outdated(transaction: Transaction) -> list[str]:
+def record_outdated(database: Database) -> None:
+    for request_id in database.read(_find_outdated):
+        database.write(partial(record_status, request_id=request_id))
+
+
+def _find_outdated(transaction: Transaction) -> list[str]:
     """The IDs of those whose stored status is not `status_at` this time."""
     now = transaction.now()
     bounds = now // DAY, (now + MIDNIGHT_GRACE) // DAY

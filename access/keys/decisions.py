@@ -1,6 +1,7 @@
 """What the owner decides about applications. Every decision survives a power cut."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,12 +13,15 @@ from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.groups import Group
 from doorkeep.access.keys.known_keys import wait_until_known
 from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges, defaults
+from doorkeep.access.quotas import policies, resets
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Access
 from doorkeep.errors import DoorkeepError
 from doorkeep.replies import Status
 
 T = TypeVar("T")
+
+_ERASURES_AT_ONCE = 500
 
 
 def draft(settings: Access, now: int) -> Application:
@@ -74,6 +78,46 @@ def approve(
     return grant(database, work)
 
 
+def change_limits(
+    database: Database, ids: Sequence[str], limits: LimitChanges, *, skip_revoked: bool = False
+) -> list[Application]:
+    """Of all of them or, if that would change a status, of none."""
+
+    def change_one(transaction: Transaction, application: Application) -> Application:
+        _check_not_revoked(application)
+        group, now = _group_after(transaction, application.group_name, limits), transaction.now()
+        changed, status = _limited(application, limits, group), application.status_at(now)
+        if changed.status_at(now) != status:
+            _check_last_day(changed, now)
+            raise DoorkeepError(
+                f"{application.request_id} has expired, and `limits` changes no status. "
+                "To let it work again, give `approve` the same options."
+            )
+        if changed != application:
+            applications.update(transaction, changed, "changed", changed.describe_limits())
+        return replace(changed, status=status)
+
+    def work(transaction: Transaction) -> list[Application]:
+        found = _locked(transaction, ids)
+        chosen = [each for each in found if not (skip_revoked and each.status == "revoked")]
+        return [change_one(transaction, each) for each in chosen]
+
+    return database.write(work, durable=True)
+
+
+def reset(database: Database, ids: Sequence[str]) -> int:
+    """Returns how many keys the IDs name."""
+
+    def work(transaction: Transaction) -> int:
+        found = _locked(transaction, ids)
+        resets.reset(transaction, [*map(policies.of_key, found)])
+        for application in found:
+            applications.log_change(transaction, application.request_id, "reset")
+        return len(found)
+
+    return database.write(work, durable=True)
+
+
 def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[Application]:
     """Deny or revoke. A revoked key stays revoked."""
     return database.write(
@@ -94,18 +138,21 @@ def reissue(database: Database, id: str) -> tuple[Application, str]:
     return grant(database, work)
 
 
-def forget(database: Database, id: str) -> list[str]:
-    """The IDs of all applications that had this one's contact, itself first."""
+def forget(database: Database, *ids: str) -> list[str]:
+    """The IDs of all applications that had one of their contacts, these first."""
 
     def search(transaction: Transaction) -> list[str]:
-        request_id = applications.find_by_id(transaction, id).request_id
-        found = applicants.with_contacts(
-            transaction, applicants.find(transaction, request_id).contact
-        )
-        return sorted(found, key=lambda each: each != request_id)
+        named = {applications.find_by_id(transaction, id).request_id for id in ids}
+        contacts = [applicants.find(transaction, id).contact for id in named]
+        found = {*applicants.with_contacts(transaction, *contacts)}
+        found.update(id for id in named if applicants.has_personal_name(transaction, id))
+        return sorted(found, key=lambda each: (each not in named, each))
 
     erased = database.read(search)
-    database.write(lambda transaction: applicants.erase(transaction, erased), durable=True)
+    # The named ones go last, so that a run that is cut short can be repeated.
+    for start in reversed(range(0, len(erased), _ERASURES_AT_ONCE)):
+        some = erased[start : start + _ERASURES_AT_ONCE]
+        database.write(partial(applicants.erase, ids=some), durable=True)
     # Also when there was nothing left to erase: an earlier run may have been cut short here.
     database.scrub("applicants")
     return erased
@@ -149,13 +196,13 @@ def _group_after(transaction: Transaction, name: str | None, limits: LimitChange
 
 def _limited(application: Application, limits: LimitChanges, group: Group | None) -> Application:
     """The limits that are given become its own. `group` gives it the others."""
-    changed = replace(application, **limits)
-    own = {*filter(None, changed.own_limits.split(",")), *(limits.keys() & LIMIT_NAMES)}
+    own = {*filter(None, limits.get("own_limits", application.own_limits).split(","))}
+    inherited = {name: getattr(group, name) for name in LIMIT_NAMES if group and name not in own}
+    own |= limits.keys() & LIMIT_NAMES
     if "budget" in own:  # an amount means nothing without its period
         own.add("period")
-    inherited = {name: getattr(group, name) for name in LIMIT_NAMES if group and name not in own}
-    group_name = group.name if group else None
-    return replace(changed, **inherited, group_name=group_name, own_limits=",".join(sorted(own)))
+    membership = {"group_name": group and group.name, "own_limits": ",".join(sorted(own))}
+    return replace(application, **{**inherited, **limits, **membership})
 
 
 def _approved(
@@ -163,9 +210,14 @@ def _approved(
 ) -> Application:
     _check_not_revoked(application)
     approved = replace(_limited(application, limits, group), status="approved")
-    if approved.last_day is not None and approved.last_day < now // DAY:
-        raise DoorkeepError(
-            f"The key's last day, {approved.expires}, has passed. "
-            "Give a later --expires DATE, or --expires never."
-        )
+    _check_last_day(approved, now)
     return approved
+
+
+def _check_last_day(application: Application, now: int) -> None:
+    if application.last_day is not None and application.last_day < now // DAY:
+        is_inherited = application.group_name and "last_day" not in application.own_limits
+        raise DoorkeepError(
+            f"The {'group' if is_inherited else 'key'}'s last day, {application.expires}, has "
+            "passed. Give a later --expires DATE, or --expires never."
+        )

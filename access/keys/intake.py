@@ -17,10 +17,10 @@ from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.known_keys import MAX_AGE_SECONDS, wait_until_known
 from doorkeep.access.quotas import policies
-from doorkeep.access.quotas.admission import charge_all, unknown_key
 from doorkeep.access.quotas.callers import Admission, Caller
-from doorkeep.access.quotas.rules import Quota
+from doorkeep.access.quotas.rejections import charge_all, unknown_key
 from doorkeep.access.quotas.screening import Purpose, Screen
+from doorkeep.access.quotas.states import Quota
 from doorkeep.access.shared_call import SharedCall
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config

@@ -52,5 +52,11 @@ def defaults(settings: Access) -> LimitChanges:
     return asdict(KeyLimits(*numbers, routes=None, last_day=None, budget=None, period="month"))
 
 
+def limit_in_force(name: str) -> str:
+    """In SQL, for an application `a` and its group `g`."""
+    is_own = f"g.name IS NULL OR a.own_limits LIKE '%{name}%'"
+    return f"CASE WHEN {is_own} THEN a.{name} ELSE g.{name} END"
+
+
 def describe_budget(budget: int, period: Period, currency: str) -> str:
     return f"a budget of {money.text(budget, currency)} {money.per(period)}"

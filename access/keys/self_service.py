@@ -9,17 +9,12 @@ from doorkeep.access.keys import applicants, applications, decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.known_keys import wait_until_known
-from doorkeep.access.quotas import ledger, policies, reports
-from doorkeep.access.quotas.admission import (
-    charge_all,
-    not_approved,
-    reject_caller,
-    unknown_key,
-)
+from doorkeep.access.quotas import holds, ledger, policies, reports
 from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.rejections import charge_all, not_approved, reject_caller, unknown_key
 from doorkeep.access.quotas.reports import Totals
-from doorkeep.access.quotas.rules import QuotaState
 from doorkeep.access.quotas.screening import Screen
+from doorkeep.access.quotas.states import QuotaState
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 
@@ -45,12 +40,12 @@ class SelfService:
         self._screen.keys.note(key, status)
         return application if status == "approved" else None
 
-    def state(self, caller: Caller) -> tuple[Application, Applicant, QuotaState]:
-        def work(transaction: Transaction) -> tuple[Application, Applicant, QuotaState]:
+    def state(self, caller: Caller) -> tuple[Application, Applicant, list[QuotaState]]:
+        def work(transaction: Transaction) -> tuple[Application, Applicant, list[QuotaState]]:
             application = _find(transaction, caller.key)
             applicant = applicants.find(transaction, application.request_id)
-            (state,) = ledger.read_states(transaction, [policies.of_key(application)])
-            return application, applicant, state
+            states = ledger.read_states(transaction, policies.of_key_and_its_group(application))
+            return application, applicant, holds.with_held(transaction, states)
 
         return self._look_up(caller, partial(self._database.write, work))
 

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from doorkeep.access.quotas.holds import Hold
-from doorkeep.access.quotas.rules import QuotaState
+from doorkeep.access.quotas.states import QuotaState
 from doorkeep.cost import FREE, Cost
 from doorkeep.errors import RequestError
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from doorkeep.access.clock import DAY, SECOND
 from doorkeep.access.quotas import ledger, policies
+from doorkeep.access.quotas.daily_totals import add_tally
 from doorkeep.access.stores.database import Batch, Database, Transaction
 
 _ROWS_AT_ONCE = 200
@@ -41,7 +42,7 @@ def _cancel_day(subject: str, day: int, transaction: Transaction) -> None:
     if day <= today:  # midnight came after the search
         return
     for route, requests, tokens in transaction.execute(_TOTALS, (subject, day)).fetchall():
-        ledger.add_tally(transaction, subject, day, route, -requests, -tokens)
+        add_tally(transaction, subject, day, route, -requests, -tokens)
         if day == today + 1:  # it has been counting for today, and goes on doing so
-            ledger.add_tally(transaction, subject, today, route, requests, tokens)
+            add_tally(transaction, subject, today, route, requests, tokens)
     transaction.execute(_DELETE_EMPTY, (subject, day))

@@ -1,54 +1,67 @@
-"""Which of a budget's tokens are only held by calls in flight, and so may soon come back.
+"""Which of a budget's tokens or money are only held by calls in flight, and so may soon come back.
 
-The ledger has charged them already. Holds only decide how long a refused call is told to wait, and
-they lapse by themselves, since a worker that was killed settles nothing.
+The ledger has charged them already. Holds only tell them from what is spent for good, and they
+lapse by themselves, since a worker that was killed settles nothing.
 """
 
-import random
-from collections.abc import Iterator, Sequence
+import secrets
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from doorkeep.access.clock import SECOND
-from doorkeep.access.quotas.rules import QuotaState
+from doorkeep.access.quotas.states import QuotaState
 from doorkeep.access.stores.database import Transaction
+from doorkeep.access.stores.row_lists import for_rows, insert_rows
 from doorkeep.cost import Cost
 
-_ADD = "INSERT INTO hits (subject, expires_at, number) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-_RELEASE = "DELETE FROM hits WHERE subject = ? AND expires_at = ? AND number = ?"
-_HELD = "SELECT CAST(sum(number) AS BIGINT) FROM hits WHERE subject = ? AND expires_at > ?"
+_ADD = "INSERT INTO holds VALUES {rows}"
+_RELEASE = "DELETE FROM holds WHERE subject IN ({list}) AND expires_at = ? AND number = ?"
+_HELD = """
+    SELECT subject, CAST(sum(tokens) AS BIGINT), CAST(sum(cost) AS BIGINT) FROM holds
+    WHERE subject IN ({list}) AND expires_at > ? GROUP BY subject"""
 
 
 class Hold(Struct, frozen=True):
-    """Kept beside each budget's hits, and pruned with them."""
-
     expires_at: int
-    tokens: int
+    number: int
 
 
 def add(transaction: Transaction, states: Sequence[QuotaState], cost: Cost) -> Hold:
-    # The offset tells apart equal calls of one instant.
-    hold = Hold(states[0].now + cost.max_seconds * SECOND + random.randrange(SECOND), cost.most)
-    for subject in _subjects(states):
-        transaction.execute(_ADD, (subject, hold.expires_at, hold.tokens))
+    hold = Hold(states[0].now + cost.max_seconds * SECOND, secrets.randbits(63))
+    values = hold.expires_at, hold.number, cost.most, cost.money
+    insert_rows(transaction, _ADD, [(subject, *values) for subject in _subjects(states)])
     return hold
 
 
 def release(transaction: Transaction, states: Sequence[QuotaState], hold: Hold) -> None:
-    for subject in _subjects(states):
-        transaction.execute(_RELEASE, (subject, hold.expires_at, hold.tokens))
+    if subjects := _subjects(states):
+        values = [*subjects, hold.expires_at, hold.number]
+        transaction.execute(for_rows(_RELEASE, len(subjects)), values)
 
 
-def with_held_tokens(transaction: Transaction, state: QuotaState, wanted: int) -> QuotaState:
-    """The store is asked only if the budget has no room for `wanted`."""
-    budget = state.quota.tokens
-    if budget is None or state.tokens_today + wanted <= budget:
-        return state
-    (held,) = transaction.execute(_HELD, (*_subjects([state]), state.now)).fetchone()
-    # Some may have been reserved before midnight.
-    return replace(state, tokens_held=min(held or 0, state.tokens_today))
+def with_held(transaction: Transaction, states: Sequence[QuotaState]) -> list[QuotaState]:
+    query = for_rows(_HELD, len(states))
+    rows = transaction.execute(query, [*(each.quota.subject for each in states), states[0].now])
+    held = {subject: amounts for subject, *amounts in rows.fetchall()}
+    return [_holding(state, *held.get(state.quota.subject, (0, 0))) for state in states]
 
 
-def _subjects(states: Sequence[QuotaState]) -> Iterator[str]:
-    return (f"held:{each.quota.subject}" for each in states if each.quota.tokens is not None)
+def is_short(state: QuotaState, cost: Cost) -> bool:
+    """Whether a budget lacks room for `cost`. Only then does it matter what is held."""
+    tokens, budget = state.quota.tokens, state.quota.budget
+    if cost.most and tokens is not None and state.tokens_today + cost.most > tokens:
+        return True
+    return bool(cost.money) and budget is not None and state.spent + cost.money > budget
+
+
+def _holding(state: QuotaState, tokens: int, money: int) -> QuotaState:
+    # Some may have been reserved in the period before.
+    tokens, money = min(tokens, state.tokens_today), min(money, state.spent)
+    return replace(state, tokens_held=max(tokens, 0), money_held=max(money, 0))
+
+
+def _subjects(states: Sequence[QuotaState]) -> list[str]:
+    quotas = (state.quota for state in states)
+    return [each.subject for each in quotas if each.tokens is not None or each.is_group]

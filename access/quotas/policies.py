@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from doorkeep.access.keys import groups
 from doorkeep.access.keys.applications import Application
-from doorkeep.access.quotas.rules import Quota
+from doorkeep.access.keys.groups import Group
+from doorkeep.access.quotas.states import Quota
 from doorkeep.config.service import MAX_QUOTA, Config
 
 ANONYMOUS = "anonymous"
@@ -20,8 +22,33 @@ READINESS = Quota("readiness", "the probe", per_day=MAX_QUOTA)
 
 
 def of_key(application: Application) -> Quota:
-    limits = application.rpm, application.daily, application.tokens
-    return Quota(application.request_id, "this key", *limits, reported=True)
+    return Quota(
+        application.request_id,
+        "this key",
+        application.rpm,
+        application.daily,
+        application.tokens,
+        application.budget,
+        application.period,
+        reported=True,
+        group_name=application.group_name or "",
+    )
+
+
+def of_group(name: str, shared: Group | Application) -> Quota:
+    return Quota(
+        groups.subject(name),
+        "this key's group",
+        tokens=shared.shared_tokens,
+        budget=shared.shared_budget,
+        period=shared.shared_period or "month",
+        is_group=True,
+    )
+
+
+def of_key_and_its_group(application: Application) -> list[Quota]:
+    name = application.group_name
+    return [of_key(application), *([of_group(name, application)] if name else [])]
 
 
 def of_anonymous_callers(config: Config) -> Quota:

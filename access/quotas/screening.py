@@ -18,7 +18,8 @@ from doorkeep.access.keys.known_keys import KnownKeys
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.pacing import Pacer
 from doorkeep.access.quotas.policies import STATUS_BY_REJECTION
-from doorkeep.access.quotas.rules import QuotaState, blocked_until, quota_error
+from doorkeep.access.quotas.rules import blocked_until, quota_error
+from doorkeep.access.quotas.states import QuotaState
 from doorkeep.access.quotas.turns import Turns
 from doorkeep.access.stores.database import Database
 from doorkeep.errors import RequestError

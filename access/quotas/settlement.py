@@ -6,8 +6,9 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from doorkeep.access.quotas import holds, ledger
+from doorkeep.access.quotas import holds
 from doorkeep.access.quotas.callers import Admission
+from doorkeep.access.quotas.daily_totals import Additions, Amounts
 from doorkeep.access.stores.database import CommitUnknown, Database, StoreUnavailable, Transaction
 
 _log = logging.getLogger("doorkeep")
@@ -18,14 +19,15 @@ _CLOSING_SECONDS = 5
 
 class Correction(NamedTuple):
     admission: Admission
-    requests: int
-    tokens: int
+    change: Amounts
 
     def apply(self, transaction: Transaction) -> None:
-        states, route = self.admission.states, self.admission.route
+        """On the day on which the call was charged."""
+        states, additions = self.admission.states, Additions()
         transaction.lock(*[state.quota.subject for state in states])
         for state in states:
-            ledger.adjust(transaction, state, route, self.requests, self.tokens)
+            additions.add(state, self.admission.route, self.change)
+        additions.store(transaction)
         if hold := self.admission.hold:
             holds.release(transaction, states, hold)
 

@@ -3,6 +3,7 @@
 from doorkeep.client.api import Client
 from doorkeep.client.errors import (
     ApiError,
+    BudgetExceeded,
     ClientError,
     ConnectionFailed,
     Forbidden,
@@ -32,6 +33,7 @@ from doorkeep.client.replies import (
 __all__ = [
     "ApiError",
     "Application",
+    "BudgetExceeded",
     "Client",
     "ClientError",
     "ConnectionFailed",

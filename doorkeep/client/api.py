@@ -4,6 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from functools import cache, partial
 from typing import Any, Literal, Self, TypeVar
 
@@ -70,6 +71,16 @@ class Client:
             allow_http=allow_http,
             sleep=sleep,
         )
+
+    @property
+    def spent(self) -> Decimal:
+        """What this client's calls have cost by their replies, in the owner's currency."""
+        return self._transport.spending.total
+
+    @property
+    def budget_remaining(self) -> Decimal | None:
+        """The key's or its group's, after the latest call with a price. None until one has said."""
+        return self._transport.spending.remaining
 
     def apply(
         self, app_name: str, contact: str, purpose: str | None = None, *, invite: str | None = None

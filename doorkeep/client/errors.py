@@ -75,6 +75,10 @@ class QuotaExceeded(RateLimited):
     """The day's requests or tokens are spent."""
 
 
+class BudgetExceeded(QuotaExceeded):
+    """The key's money is spent, or its group's. `retry_after` is None if it does not renew."""
+
+
 class ServerError(ApiError):
     """The service or the provider behind it failed, or the exchange took too long."""
 
@@ -88,6 +92,7 @@ _BY_CODE: dict[str, type[ApiError]] = {
     "key_pending": KeyPending,
     "daily_quota_exceeded": QuotaExceeded,
     "token_budget_exceeded": QuotaExceeded,
+    "budget_exceeded": BudgetExceeded,
 }
 _BY_STATUS: dict[int, type[ApiError]] = {
     401: Unauthorized,

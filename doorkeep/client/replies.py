@@ -1,6 +1,7 @@
 """The service's replies as `Client` returns them. Fields that a later service adds are ignored."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Model(replies.ListedModel, frozen=True):
     dimensions: int | None = None  # of an embedding model's vectors, if known
     target: bool = False  # whether a text route requires one
     limits: dict[str, Any] = field(default_factory=dict)
+    price: dict[str, Decimal] | None = None
 
     def input_columns(self) -> list[Column]:
         """`columns`, also where the service is too old to list them and takes numbers only."""

@@ -10,6 +10,7 @@ import requests
 
 from doorkeep.client import errors
 from doorkeep.client.rows import ENCODER
+from doorkeep.client.spending import Spending
 from doorkeep.config.urls import is_private_channel, is_web_address
 from doorkeep.errors import ConfigError
 from doorkeep.outbound import verifying_context
@@ -51,6 +52,7 @@ class Transport:
     ) -> None:
         self.url = url.rstrip("/")
         self._timeout, self._max_wait, self._sleep = timeout, max_wait, sleep
+        self.spending = Spending()
         _check_address(url, allow_http)
         self._session = requests.Session()
         # Read the environment once: on each call it is slow, and ~/.netrc would replace the key.
@@ -102,7 +104,7 @@ class Transport:
 
     def _send(self, path: str, headers: dict[str, str], content: _Body | None) -> requests.Response:
         try:
-            return self._session.request(
+            response = self._session.request(
                 "GET" if content is None else "POST",
                 self.url + path,
                 data=content,
@@ -115,6 +117,8 @@ class Transport:
                 f"No reply from {self.url}: {_root_cause(error)}. "
                 "Check the address, and that the service is running."
             ) from error
+        self.spending.note(response.headers)
+        return response
 
 
 def _check_authorities(path: str, *, is_given: bool) -> None:

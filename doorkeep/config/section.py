@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from doorkeep.config.prices import Prices
 from doorkeep.validation import rule
 
 Text = Annotated[str, Meta(min_length=1, max_length=4096)]
@@ -34,6 +35,7 @@ class Route(Section, frozen=True, kw_only=True):
     name: RouteName | None = None
     # A request body for the API description and the playground.
     example: dict[str, Any] | None = None
+    price: Prices | None = None
 
     @property
     def id(self) -> str:

@@ -150,6 +150,8 @@ class Config(Section, frozen=True, kw_only=True):
     title: str = "doorkeep"
     # A label for prices and budgets. Nothing is converted.
     currency: Annotated[str, one_line(16)] = "USD"
+    # Public: shown wherever a caller is told to ask the owner.
+    owner_contact: Annotated[str, one_line(254)] | None = None
     server: Server = Server()
     access: Access = Access()
     limits: Limits = Limits()

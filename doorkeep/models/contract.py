@@ -11,7 +11,7 @@ import msgspec
 
 from doorkeep.config.section import Route
 from doorkeep.config.service import Config
-from doorkeep.cost import FREE, Cost
+from doorkeep.cost import FREE, NO_CHARGE, Charge, Cost, Price
 from doorkeep.errors import ConfigError
 from doorkeep.scheduling.fair_queue import FairQueue
 from doorkeep.validation import explain
@@ -53,9 +53,8 @@ class Signature:
 class Call:
     """One admitted request, as its model sees it."""
 
-    # What it has cost. This is settled once the call is closed.
-    tokens = 0
-    is_estimate = False
+    # What it has used. This is settled once the call is closed.
+    charge = Charge()
 
     def __init__(
         self,
@@ -106,6 +105,8 @@ class Model(ABC, Generic[Settings, Input, Output]):
 
     # Whether calls cost tokens. They are then charged once the body has told their `cost`.
     is_metered: ClassVar[bool] = False
+    # Whether some of those tokens are output, which has a price of its own.
+    generates_tokens: ClassVar[bool] = False
     # How long a request may wait for its turn, unless the owner has set limits.queue_ms.
     queue_ms: ClassVar[int] = 5000
     # How many calls may hold a slot at once. A model that uses a `Batcher` has none.
@@ -123,6 +124,8 @@ class Model(ABC, Generic[Settings, Input, Output]):
         self.config = config
         self.name = settings.id
         self.max_wait_ms = config.limits.queue_ms or self.queue_ms
+        self.price = self._checked_price()
+        self._cost_of_a_request = FREE if self.price is NO_CHARGE else Cost(price=self.price)
 
     @abstractmethod
     def describe(self) -> Signature: ...
@@ -150,6 +153,11 @@ class Model(ABC, Generic[Settings, Input, Output]):
 
     def cost(self, inputs: Input) -> Cost:
         return FREE
+
+    def priced(self, cost: Cost) -> Cost:
+        if cost is FREE:
+            return self._cost_of_a_request
+        return cost if self.price is NO_CHARGE else msgspec.structs.replace(cost, price=self.price)
 
     @abstractmethod
     def run(self, inputs: Input, call: Call) -> Output: ...
@@ -179,6 +187,16 @@ class Model(ABC, Generic[Settings, Input, Output]):
                 path = self.settings.path
                 raise ConfigError(f"The example of {path} is wrong: {problem}.") from None
         self.signature = replace(signature, example=example or signature.example)
+
+    def _checked_price(self) -> Price | None:
+        """None for a route of any kind that calls a provider, and has no price."""
+        prices = self.settings.price
+        if prices is None:
+            return None if getattr(self.settings, "provider", None) else NO_CHARGE
+        counted = ("input",) * self.is_metered + ("output",) * self.generates_tokens
+        if problem := prices.problem(counted):
+            raise ConfigError(f"The price of {self.settings.path} {problem}.")
+        return prices.to_price(self.config.currency)
 
 
 AnyModel = Model[Any, Any, Any]

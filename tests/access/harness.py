@@ -17,7 +17,7 @@ from doorkeep.access.quotas.admission import AdmissionControl
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config
-from doorkeep.cost import Cost
+from doorkeep.cost import Charge, Cost
 from doorkeep.scheduling.waiting import RequestGreenlet
 from tests.support.instance import Instance
 from tests.support.site import FakeClock
@@ -155,6 +155,10 @@ class Harness(Instance):
     def admit(self, key, route="predict", tokens=0, budget=None):
         cost = Cost(0, tokens) if isinstance(tokens, int) else tokens
         return self.admissions.admit(Caller(PEER, "key", key), route, cost, budget)
+
+    def settle(self, admission, output_tokens, **options):
+        charge = Charge(output_tokens=output_tokens)
+        self.admissions.settle(admission, charge, admission.reserved.price.of(charge), **options)
 
     def call(self, key, *arguments, **options):
         return code(self.admit(key, *arguments, **options))

@@ -166,7 +166,7 @@ def test_settling_frees_what_a_call_did_not_use(harness):
     _, key = harness.grant(tokens=1000)
     reserved = harness.admit(key, "generate", 900, budget=5000)
     assert harness.call(key, "generate", 200, budget=5000) == "token_budget_exceeded"
-    harness.admissions.settle(reserved, 800)
+    harness.settle(reserved, 800)
     assert harness.call(key, "generate", 200, budget=5000) == "ok"
     assert harness.rows("SELECT requests, tokens FROM usage") == [(2, 1000)]
     assert harness.rows("SELECT tokens FROM tallies WHERE subject = 'route:generate'") == [(1000,)]
@@ -178,13 +178,13 @@ def test_a_reservation_is_settled_on_the_day_on_which_it_was_made(harness):
     reserved = harness.admit(key, "generate", 900)
     harness.clock.advance(2)
     harness.admit(key, "generate", 500)
-    harness.admissions.settle(reserved, 40)
+    harness.settle(reserved, 40)
     assert harness.rows("SELECT tokens FROM usage ORDER BY day") == [(40,), (500,)]
 
 
 def test_parallel_settlements_lose_no_token(harness):
     _, key = harness.grant(rpm=100)
-    at_once(30, lambda n: harness.admissions.settle(harness.admit(key, "generate", 1000, 10**6), n))
+    at_once(30, lambda n: harness.settle(harness.admit(key, "generate", 1000, 10**6), n))
     assert harness.rows("SELECT requests, tokens FROM usage") == [(30, sum(range(30)))]
 
 

@@ -23,10 +23,10 @@ def test_held_tokens_mean_a_short_wait_and_spent_ones_a_long_one(harness, budget
     assert "200 are left while calls in flight hold 800" in refused.message
     assert "could cost 450, and max_tokens of 50 would fit" in refused.message
 
-    harness.admissions.settle(first, 400)
+    harness.settle(first, 400)
     assert admit(Cost(150, 450)).error.retry_after == 2
     assert admit(Cost(150, 451)).error.retry_after == UNTIL_MIDNIGHT
-    harness.admissions.settle(second, 400)
+    harness.settle(second, 400)
     refused = admit(Cost(200, 1)).error
     assert (refused.retry_after, "in flight" in refused.message) == (UNTIL_MIDNIGHT, False)
     assert "the prompt alone is too long" in refused.message
@@ -50,12 +50,12 @@ def test_a_flexible_output_gets_what_is_left_but_is_not_squeezed_by_calls_in_fli
     assert first.reserved == Cost(100, 1000)
     second = admit(100_000)
     assert second.reserved == Cost(100, 800)
-    harness.admissions.settle(second, 600)
+    harness.settle(second, 600)
     assert admit(1000).error.retry_after == 2
-    harness.admissions.settle(first, 1100)
+    harness.settle(first, 1100)
     last = admit(1000)
     assert last.reserved == Cost(100, 200)
-    harness.admissions.settle(last, 200)
+    harness.settle(last, 200)
     assert admit(1000).error.retry_after == UNTIL_MIDNIGHT
 
 
@@ -69,11 +69,11 @@ def test_a_long_prompt_needs_room_for_its_estimate_but_then_has_the_budget_to_it
     first = admit(long)
     assert first.reserved.most == 110_500
     assert [admit(cost).error.retry_after for cost in (long, short)] == [2, 2]
-    harness.admissions.settle(first, 27_000)
+    harness.settle(first, 27_000)
     other = admit(short)
     assert admit(long).error.retry_after == 2
-    harness.admissions.settle(other, 20)
-    harness.admissions.settle(admit(long), 27_000)
+    harness.settle(other, 20)
+    harness.settle(admit(long), 27_000)
     assert admit(long).error.retry_after == UNTIL_MIDNIGHT
 
 
@@ -95,7 +95,7 @@ def test_no_run_of_calls_overshoots_and_a_short_wait_is_always_possible(sqlite_h
                     in_flight.append(admission)
             elif in_flight:
                 admission = in_flight.pop(0)
-                harness.admissions.settle(admission, cost := int(admission.reserved.most * step))
+                harness.settle(admission, cost := int(admission.reserved.most * step))
                 used += cost
             assert used + sum(each.reserved.most for each in in_flight) <= budget
 

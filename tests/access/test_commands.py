@@ -48,7 +48,7 @@ def test_an_application_goes_through_every_status_and_the_log_tells_it(harness):
         **{"request_id": id, "app_name": "Field notes", "contact": "team@example.com"},
         **{"purpose": "", "status": "approved", "rpm": 1, "daily": 7, "tokens": 100_000},
         **{"routes": ["predict"], "expires": "2999-01-01", "created": None},
-        "repeated_contact": False,
+        **{"repeated_contact": False, "group": None, "budget": None, "per": None},
     }
     harness.owner("approve", id, "--all-routes", "--expires", "never")
     harness.owner("revoke", id)

@@ -142,4 +142,4 @@ def test_forget_and_backup_work_beside_a_running_service_and_restore_does_not(se
     with closing(
         open_store("access.sqlite3", server.folder, create=False, wait_seconds=9)
     ) as store:
-        assert [row[3] for row in contents(store)["usage"]] == [1]
+        assert [row[4] for row in contents(store)["usage"]] == [1]

@@ -47,7 +47,7 @@ def test_one_that_timed_out_on_a_lock_is_stored_exactly_once(harness):
     reserved = harness.admit(key, "generate", 655, budget=1000)
     harness.reopen(0.4)
     with locked(harness, id):
-        harness.admissions.settle(reserved, 15, refund=True)
+        harness.settle(reserved, 15, refund=True)
         assert harness.rows("SELECT requests, tokens FROM tallies") == [(1, 655)]
     harness.admissions.close()
     assert harness.rows("SELECT requests, tokens FROM tallies") == [(0, 15)]
@@ -64,7 +64,7 @@ def test_one_whose_commit_was_cut_off_is_not_stored_twice(harness, monkeypatch, 
         raise psycopg.OperationalError("server closed the connection unexpectedly")
 
     monkeypatch.setattr(PostgresTransaction, "run", lose_the_reply)
-    harness.admissions.settle(reserved, 15)
+    harness.settle(reserved, 15)
     harness.admissions.close()
     assert harness.rows("SELECT tokens FROM usage") == [(15,)]
     assert f"key={id} to route=generate may keep its reservation" in caplog.text
@@ -81,6 +81,6 @@ def test_a_stop_gives_up_on_a_store_that_stays_down_and_says_so(
     with closing(sqlite3.connect(harness.database)) as other:
         other.execute("BEGIN IMMEDIATE")
         for each in reserved:
-            harness.admissions.settle(each, 15)
+            harness.settle(each, 15)
         harness.admissions.close()
     assert caplog.text.count("keeps its reservation") == 2

@@ -26,7 +26,7 @@ def routes(*paths):
     [
         (
             {"tittle": "x"},
-            "the top level has the unknown key 'tittle'; it takes only title, server",
+            "the top level has the unknown key 'tittle'; it takes only title, currency",
         ),
         ({"instance": "/x"}, "--instance"),
         ({"title": "é" * 65}, "title must be one line of 1 to 128 UTF-8 bytes"),

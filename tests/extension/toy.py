@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, defstruct, json
 from doorkeep import registry
 from doorkeep.cli import main
 from doorkeep.config.section import Route
-from doorkeep.cost import Cost
+from doorkeep.cost import Charge, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import Model, Signature
 from doorkeep.webapp.bodies import read_json
@@ -55,8 +55,8 @@ class EchoModel(Model):
     def run(self, inputs, call):
         call.take_slot()
         word, times = inputs
-        call.tokens = 1 if word == "once" else times
-        return Echoed([word] * call.tokens)
+        call.charge = Charge(output_tokens=1 if word == "once" else times)
+        return Echoed([word] * call.charge.tokens)
 
 
 class Say(Struct):

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from doorkeep.access.clock import DAY, day_text
-from doorkeep.access.keys import notifier
+from doorkeep.access.keys import notifier, webhook
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.errors import ConfigError, RequestError
 from tests.support.instance import BODY, FORM
@@ -40,6 +40,13 @@ def test_a_key_sees_its_status_and_what_is_left_and_looking_is_free(site):
         "resets_in": {"minute": 45, "day": 12 * 3600 - 15},
         "routes": ["predict"],
         "expires": None,
+        **{"group": None, "tokens_held": 0, "currency": "USD", "owner_contact": None},
+        "budgets": [
+            {
+                **{"unit": "tokens", "shared": False, "per": "day", "limit": 100_000},
+                **{"used": 0, "held": 0, "remaining": 100_000, "resets_in": 12 * 3600 - 15},
+            }
+        ],
     }
     assert [outcome(site.get("/v1/me", each)) for each in (None, "dk_no")] == ["unauthorized"] * 2
 
@@ -183,7 +190,7 @@ def test_an_applicants_markup_and_mentions_stay_text():
 
 def test_a_receiver_that_hangs_costs_applicants_nothing(notifying, hook, monkeypatch, caplog):
     monkeypatch.setattr(notifier, "MAX_WAITING", 2)
-    monkeypatch.setattr(notifier, "_CALL_SECONDS", 600)
+    monkeypatch.setattr(webhook, "_CALL_SECONDS", 600)
     monkeypatch.setattr(notifier, "_CLOSING_SECONDS", 0)
     hook.script = lambda exchange: exchange.hold()
     site = notifying(hook.url)

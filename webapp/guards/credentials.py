@@ -7,11 +7,12 @@ from typing import Literal
 
 from doorkeep.access.keys.intake import applications_closed
 from doorkeep.access.quotas import policies
-from doorkeep.access.quotas.admission import unauthorized
 from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.rejections import unauthorized
+from doorkeep.cost import NO_CHARGE
 from doorkeep.errors import RequestError
 from doorkeep.scheduling.waiting import note_admission
-from doorkeep.webapp.guards.rate_headers import rate_headers
+from doorkeep.webapp.guards.rate_headers import budget_headers, rate_headers
 from doorkeep.webapp.peers import is_forwarded
 from doorkeep.webapp.request_state import RequestState
 
@@ -36,6 +37,7 @@ def enforce(request: RequestState, admission: Admission) -> Admission:
     if admission.states:
         request.headers.update(rate_headers(admission.states[0], refused=bool(admission.error)))
     if admission.error:
+        request.headers.update(budget_headers(admission))
         raise admission.error
     if admission.subject:
         note_admission()
@@ -81,7 +83,7 @@ def admit_caller(request: RequestState) -> None:
     """Where only the body can tell the model or the cost, `inference` charges after reading it."""
     require_ready(request)
     admissions, caller, model = request.service.admissions, _identify(request), request.model
-    if model and not model.is_metered:
+    if model and not model.is_metered and model.price is NO_CHARGE:
         request.admission = enforce(request, admissions.admit(caller, model.name))
     elif not (_has_small_body(request) and admissions.screen.keys.has(caller.key)):
         enforce(request, admissions.precheck(caller, model.name if model else policies.NO_ROUTE))

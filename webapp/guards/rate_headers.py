@@ -1,9 +1,13 @@
-"""The RateLimit and RateLimit-Policy headers of the IETF draft. It has no unit for tokens."""
+"""The IETF draft's RateLimit headers. It has no unit for tokens or money, so those get ours."""
 
 from functools import lru_cache
 
+from doorkeep import money
 from doorkeep.access.clock import seconds_until
-from doorkeep.access.quotas.rules import QuotaState, left
+from doorkeep.access.quotas.callers import Admission
+from doorkeep.access.quotas.states import QuotaState, left
+
+TOKENS_REMAINING, BUDGET_REMAINING = "X-Tokens-Remaining", "X-Budget-Remaining"
 
 
 def rate_headers(state: QuotaState, *, refused: bool = False) -> dict[str, str]:
@@ -19,6 +23,22 @@ def rate_headers(state: QuotaState, *, refused: bool = False) -> dict[str, str]:
             parts.append(f'"{name}";r={remaining}{reset}')
     policy = _policy(quota.per_window, quota.per_day)
     return {"RateLimit-Policy": policy, "RateLimit": ", ".join(parts)}
+
+
+def budget_headers(
+    admission: Admission, more_tokens: int = 0, more_money: int = 0
+) -> dict[str, str]:
+    """What is left where there is the least. `more` is what the call cost above its reservation."""
+    headers, states = {}, admission.states
+    if admission.reserved.most and (
+        tokens := [s.quota.tokens - s.tokens_today for s in states if s.quota.tokens is not None]
+    ):
+        headers[TOKENS_REMAINING] = str(left(min(tokens), more_tokens))
+    if admission.reserved.money and (
+        amounts := [s.quota.budget - s.spent for s in states if s.quota.budget is not None]
+    ):
+        headers[BUDGET_REMAINING] = money.text(left(min(amounts), more_money))
+    return headers
 
 
 @lru_cache(maxsize=256)

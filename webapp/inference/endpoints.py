@@ -17,8 +17,10 @@ from doorkeep.models.contract import AnyModel
 from doorkeep.webapp.endpoint import Endpoint, Operation
 from doorkeep.webapp.formats.adapter import Adapter, Decoded, Stream
 from doorkeep.webapp.guards.credentials import enforce
+from doorkeep.webapp.guards.rate_headers import BUDGET_REMAINING, TOKENS_REMAINING
 from doorkeep.webapp.inference.admitted_call import (
     CHARGED_HEADER,
+    COST_HEADER,
     ESTIMATED_HEADER,
     AdmittedCall,
     run_with_fallback,
@@ -32,6 +34,11 @@ _METERED_HEADERS = {
     _MODEL_USED: "The route that answered.",
     CHARGED_HEADER: "What the call cost. A stream tells this in its last event, as `charged`.",
     ESTIMATED_HEADER: "`true` if that cost is an estimate.",
+    TOKENS_REMAINING: "The day's tokens that are left, in the budget that has the fewest.",
+}
+_PRICED_HEADERS = {
+    COST_HEADER: "What the call cost in money.",
+    BUDGET_REMAINING: "The money that is left: the key's or its group's, whichever is less.",
 }
 
 
@@ -52,7 +59,7 @@ def _infer(adapter: Adapter) -> WSGIApplication:
     if not adapter.runs_model:
         _charge(request, FREE)
         return adapter.reply(request, inputs)
-    admission = request.admission or _charge(request, model.cost(inputs))
+    admission = request.admission or _charge(request, model.priced(model.cost(inputs)))
     call = AdmittedCall(request, admission, model)
     if model.fallback and "HTTP_X_MODEL_FINGERPRINT" not in request.environ:
         call, output = run_with_fallback(request, call, inputs, stream)
@@ -116,6 +123,7 @@ def _streamed(stream: Stream, events: Iterator[Any], call: AdmittedCall) -> WSGI
         finally:
             call.settle()
 
+    call.tell_reservation()
     return stream_reply(stream.encode(settled_at_their_end()), stream.content_type, call.settle)
 
 
@@ -127,8 +135,12 @@ def _describe(adapter: Adapter) -> Operation:
     for model in adapter.models:
         errors += model.signature.errors
         errors += ["token_budget_exceeded"] if model.is_metered else []
+        errors += ["budget_exceeded"] if model.settings.price else []
+        errors += ["route_not_priced"] if model.price is None else []
     headers = {**operation.reply_headers, _FINGERPRINT: "Changes whenever the model does."}
     if any(model.is_metered for model in adapter.models):
         headers |= _METERED_HEADERS
+    if any(model.settings.price for model in adapter.models):
+        headers |= _PRICED_HEADERS
     pin = {_FINGERPRINT: "Have only the model with this fingerprint answer, or get a 409."}
     return replace(operation, errors=tuple(errors), request_headers=pin, reply_headers=headers)

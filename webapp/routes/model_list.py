@@ -9,6 +9,7 @@ from wsgiref.types import WSGIApplication
 
 import msgspec
 
+from doorkeep import money
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel
 from doorkeep.registry import FORMAT_PATHS
@@ -28,6 +29,7 @@ class _Entry(ListedModel, frozen=True, kw_only=True, tag_field="kind"):
     object: Literal["model"]
     created: int
     owned_by: str
+    price: dict[str, float] | None
 
 
 def model_lists(service: Service) -> list[Endpoint]:
@@ -44,10 +46,12 @@ def _endpoints(service: Service, served: Sequence[tuple[str, AnyModel]]) -> list
     entry_types = [_entry_type(kind, type(model.signature.listing)) for kind, model in served]
     entry: Any = reduce(or_, entry_types or [_Entry])
     fields: list[Any] = [("object", Literal["list"]), ("data", list[entry])]
+    fields += [("currency", str), ("owner_contact", str | None)]
     reply_type = msgspec.defstruct("ModelList", fields)
 
     def list_all() -> WSGIApplication:
-        return json_reply(reply_type("list", _entries(service, served)))
+        config, entries = service.config, _entries(service, served)
+        return json_reply(reply_type("list", entries, config.currency, config.owner_contact))
 
     def show_one() -> WSGIApplication:
         name = current_request().path_parameter
@@ -99,7 +103,7 @@ def _entry_type(kind: str, listing: type[msgspec.Struct]) -> Any:
 
 
 def _entry(kind: str, model: AnyModel, owner: str, is_private: bool) -> object:
-    signature = model.signature
+    signature, prices = model.signature, model.settings.price
     listing = (is_private and signature.private_listing) or signature.listing
     return _entry_type(kind, type(signature.listing))(
         id=model.name,
@@ -108,5 +112,6 @@ def _entry(kind: str, model: AnyModel, owner: str, is_private: bool) -> object:
         object="model",
         created=0,
         owned_by=owner,
+        price=prices and {name: money.number(each) for name, each in prices.given().items()},
         **msgspec.structs.asdict(listing),
     )

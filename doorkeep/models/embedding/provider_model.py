@@ -3,7 +3,7 @@
 import math
 
 from doorkeep.config.service import Config
-from doorkeep.cost import Cost
+from doorkeep.cost import Charge, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import Call
 from doorkeep.models.embedding import providers
@@ -70,8 +70,8 @@ class ProviderEmbeddingModel(EmbeddingModel):
                 topic = f"{self.settings.path} ({self.settings.provider}): {failure.diagnosis}"
                 call.warn(topic, f"id={call.id} {topic}")
                 raise
-        call.tokens, call.is_estimate = counted or _estimate_tokens(inputs), counted is None
-        return Embedded(inputs, vectors, call.tokens)
+        call.charge = Charge(counted or _estimate_tokens(inputs), is_estimate=counted is None)
+        return Embedded(inputs, vectors, call.charge.tokens)
 
     def _fetch(self, inputs: ToEmbed, call: Call) -> providers.Answer:
         seconds = self.settings.timeout_ms / 1000
@@ -88,7 +88,7 @@ class ProviderEmbeddingModel(EmbeddingModel):
             outbound.cancel()
             # The provider may finish, and bill for, work that nobody waits for any more.
             if outbound.sent and error.code in ("timeout", "unavailable"):
-                call.tokens, call.is_estimate = _estimate_tokens(inputs), True
+                call.charge = Charge(_estimate_tokens(inputs), is_estimate=True)
             raise providers.timed_out() if error.code == "timeout" else error from None
 
 

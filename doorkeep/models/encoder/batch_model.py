@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from doorkeep.config.service import Config
-from doorkeep.cost import FREE, Cost
+from doorkeep.cost import FREE, Charge, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import Call, Output
 from doorkeep.models.encoder.choice import choose_runtime
@@ -96,7 +96,7 @@ class BatchModel(EncoderModel[Settings, Pipeline, Input, Output]):
             if (tokens := batch.tokens) > call.reserved_tokens:
                 call.reserve(self._cost_of(tokens))
             output: Output = run_in_turn(batch)
-        call.tokens = tokens
+        call.charge = Charge(tokens)
         return output
 
     def _cost_of(self, tokens: int) -> Cost:

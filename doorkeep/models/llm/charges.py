@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from doorkeep.cost import Charge
 from doorkeep.models.llm.assembly import text_of
 from doorkeep.models.llm.completion import Completion
-from doorkeep.models.llm.exchange import Charge, Reasoning, ToolCall
+from doorkeep.models.llm.exchange import Reasoning, ToolCall
 from doorkeep.models.llm.tokens import PromptSize, estimate_text_tokens
 
 # "cut" is by the caller's leaving, or by the service's stopping.
@@ -20,10 +21,11 @@ def charge_for(completion: Completion, ending: Ending, *, is_known_to_reason: bo
     has_output = bool(completion.output or provider.withheld or counts.output)
     if ending == "failed" and not has_output:
         return Charge()
+    cached = min(counts.cache_read or 0, counts.input or 0)
     # Servers that do not count fill in zeros.
     is_counted = counts.output is not None and bool(counts.output or not has_output)
     if provider.finish_reason and counts.input and is_counted:
-        return Charge(counts.input, counts.output or 0)
+        return Charge(counts.input, counts.output or 0, cached_tokens=cached)
     limit = provider.prompt.max_tokens or 0
     if provider.finish_reason and is_counted:
         output = counts.output or 0
@@ -34,7 +36,7 @@ def charge_for(completion: Completion, ending: Ending, *, is_known_to_reason: bo
     else:
         output = max(counts.output or 0, min(_estimate_output(completion), limit))
     inputs = counts.input or PromptSize(provider.prompt).estimate_tokens(provider.route)
-    return Charge(inputs, output, is_estimate=True)
+    return Charge(inputs, output, is_estimate=True, cached_tokens=cached)
 
 
 def _has_unseen_output(completion: Completion, is_known_to_reason: bool) -> bool:

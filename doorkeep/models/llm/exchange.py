@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from doorkeep.cost import Charge
 from doorkeep.replies import FinishReason
 
 TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
@@ -154,16 +155,6 @@ class Counts(Struct, kw_only=True):
     cache_read: int | None = None
     cache_write: int | None = None
     reasoning: int | None = None
-
-
-class Charge(Struct, frozen=True):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    is_estimate: bool = False
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
 
 
 class Outcome(Struct, frozen=True):

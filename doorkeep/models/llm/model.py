@@ -44,6 +44,7 @@ class _Listing(msgspec.Struct):
 
 class LlmModel(Model[LlmRoute, Prompt, Answer]):
     is_metered = True
+    generates_tokens = True
     # As long as a call may run by default, so that a slot is sure to come free meanwhile.
     queue_ms = 120_000
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from time import monotonic
 
+from doorkeep.cost import Charge
 from doorkeep.models.contract import Call
 from doorkeep.models.llm import failures
 from doorkeep.models.llm.assembly import assembled
@@ -11,7 +12,6 @@ from doorkeep.models.llm.charges import Ending, charge_for
 from doorkeep.models.llm.client import ProviderClient
 from doorkeep.models.llm.exchange import (
     Answer,
-    Charge,
     Event,
     KeepAlive,
     Outcome,
@@ -107,7 +107,7 @@ class ProviderCall:
     def _settle(self) -> Charge:
         reasons = self._client.hides_reasoning
         charge = charge_for(self._completion, self._ending, is_known_to_reason=reasons)
-        self._call.tokens, self._call.is_estimate = charge.tokens, charge.is_estimate
+        self._call.charge = charge
         return charge
 
     def _warn(self, problem: str) -> None:
