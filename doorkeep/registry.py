@@ -1,6 +1,6 @@
 """Every kind of model, and every path of another wire format.
 
-Config tables, reserved paths, routes and the API description follow from these two tables. They
+Config tables, reserved paths, routes and the API description follow from these tables. They
 hold import paths, so that a service imports only what it serves.
 """
 
@@ -47,4 +47,13 @@ FORMAT_PATHS = {
     "/v1/embeddings": FormatPath("embedding", f"{_FORMATS}.openai.embeddings:EmbeddingsAdapter"),
     "/v1/rerank": FormatPath("reranker", f"{_FORMATS}.cohere.rerank:RerankAdapter"),
     "/v2/rerank": FormatPath("reranker", f"{_FORMATS}.cohere.rerank:RerankAdapter"),
+}
+
+# By kind, the `OtherBody` subclasses for what a route's own path takes beside its own body.
+OTHER_BODIES = {
+    "text": (
+        f"{_FORMATS}.text_batches:TextsBody",
+        f"{_FORMATS}.huggingface:TextClassificationBody",
+    ),
+    "embedding": (f"{_FORMATS}.huggingface:FeatureExtractionBody",),
 }

@@ -136,6 +136,12 @@ class TextScores(Struct, frozen=True):
     summary: Summary
 
 
+class TextResults(Struct, frozen=True):
+    """For each of `texts`, what it would have got by itself."""
+
+    results: list[TextScores]
+
+
 class Generation(Struct, frozen=True):
     """The text may be empty. A count that the provider left out is null."""
 

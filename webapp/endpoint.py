@@ -43,6 +43,9 @@ class Operation:
     path_example: str | None = None
     example: Mapping[str, Any] | None = None
     reply: Any = None
+    # Bodies of other shapes that the path also takes, and gives.
+    other_requests: Sequence[Any] = ()
+    other_replies: Sequence[Any] = ()
     status: int = 200
     # Replies that are not JSON: media type to description.
     other_media: Mapping[str, str] = field(default_factory=dict)

@@ -9,9 +9,12 @@ from flask import Blueprint
 
 from doorkeep.config.exposure import check_servable
 from doorkeep.config.service import Config
-from doorkeep.registry import FORMAT_PATHS
+from doorkeep.models.contract import AnyModel
+from doorkeep.registry import FORMAT_PATHS, OTHER_BODIES
+from doorkeep.webapp.endpoint import Endpoint
 from doorkeep.webapp.flask_app import DoorkeepFlask
 from doorkeep.webapp.formats.native import NativeAdapter
+from doorkeep.webapp.formats.other_bodies import OtherBodiesAdapter
 from doorkeep.webapp.guards import credentials
 from doorkeep.webapp.guards.request_checks import Check, request_checks
 from doorkeep.webapp.inference.endpoints import inference_endpoint
@@ -75,7 +78,7 @@ def _route_groups(service: Service) -> list[RouteGroup]:
 
 def _inference_groups(service: Service) -> Iterator[RouteGroup]:
     for kind, models in service.models_by_kind.items():
-        own = [inference_endpoint(each.settings.path, NativeAdapter(each), each) for each in models]
+        own = [_own_endpoint(kind, each) for each in models]
         shared = [
             inference_endpoint(path, resolve_name(entry.adapter)(models))
             for path, entry in FORMAT_PATHS.items()
@@ -83,6 +86,12 @@ def _inference_groups(service: Service) -> Iterator[RouteGroup]:
         ]
         shared += [endpoint.under(f"/{kind}") for endpoint in shared]
         yield RouteGroup(f"{kind}_models", credentials.CALLER, own + shared)
+
+
+def _own_endpoint(kind: str, model: AnyModel) -> Endpoint:
+    shapes = list(map(resolve_name, OTHER_BODIES.get(kind, ())))
+    adapter = OtherBodiesAdapter(model, shapes) if shapes else NativeAdapter(model)
+    return inference_endpoint(model.settings.path, adapter, model)
 
 
 def _oip_groups(service: Service) -> list[RouteGroup]:

@@ -59,7 +59,11 @@ def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
     bodies = (
         body
         for _, endpoint, operation in described
-        for body in (endpoint.format.error_type, operation.request, operation.reply)
+        for body in (
+            *(endpoint.format.error_type, operation.request, operation.reply),
+            *operation.other_requests,
+            *operation.other_replies,
+        )
     )
     types = list(dict.fromkeys(filter(None, bodies)))
     references, components = msgspec.json.schema_components(
@@ -142,7 +146,7 @@ def _operation(
         entry["parameters"] = [name, *entry.get("parameters", ())]
     if operation.request:
         errors.update(_BODY_ERRORS)
-        media = {"schema": schemas[operation.request]}
+        media = {"schema": _any_of(schemas, operation.request, *operation.other_requests)}
         media |= {"example": dict(operation.example)} if operation.example else {}
         entry["requestBody"] = {"required": True, "content": {"application/json": media}}
     if limits := _limits(config, operation):
@@ -153,6 +157,10 @@ def _operation(
         **_failures(errors, endpoint.format, schemas),
     }
     return entry
+
+
+def _any_of(schemas: dict[Any, Json], *types: Any) -> Json:
+    return {"anyOf": [schemas[each] for each in types]} if types[1:] else schemas[types[0]]
 
 
 def _limits(config: Config, operation: Operation) -> Json:
@@ -181,7 +189,8 @@ def _success(operation: Operation, schemas: dict[Any, Json], more_headers: dict[
         for media, description in operation.other_media.items()
     }
     if operation.reply:
-        content = {"application/json": {"schema": schemas[operation.reply]}, **content}
+        schema = _any_of(schemas, operation.reply, *operation.other_replies)
+        content = {"application/json": {"schema": schema}, **content}
     headers = {"X-Request-ID": "New for each reply.", **more_headers, **operation.reply_headers}
     return {
         "description": "Success.",

@@ -43,6 +43,8 @@ _TITLES = {
     "max_numbers": "Values in a request",
     "max_characters": "Characters in a text",
     "max_windows": "Windows; a text that needs more is refused",
+    "max_texts": "Texts in a request",
+    "max_batch_windows": "Windows of all those texts together",
     "min_window_size": "Smallest window, in tokens",
     "max_window_size": "Largest window, in tokens",
 }

@@ -30,9 +30,10 @@ from doorkeep.client.replies import (
     TextScores,
     Usage,
 )
-from doorkeep.client.retrieval import Send, embed_all, rank_all
+from doorkeep.client.retrieval import embed_all, rank_all
 from doorkeep.client.rows import encode_row, frame_labels
-from doorkeep.client.transport import Transport
+from doorkeep.client.texts import TextBatcher, score_all
+from doorkeep.client.transport import Send, Transport
 
 T = TypeVar("T")
 
@@ -199,6 +200,37 @@ class Client:
         body = _given(text=text, target=target, mode=mode, window_size=window_size, overlap=overlap)
         reply, fingerprint = self._transport.call(path, TextScores, self.key, body)
         return replace(reply, fingerprint=fingerprint)
+
+    def texts(
+        self,
+        path: str,
+        texts: Iterable[str],
+        *,
+        target: str | Iterable[str] | None = None,
+        mode: Literal["sliding", "chunks"] | None = None,
+        window_size: int | None = None,
+        overlap: int | None = None,
+    ) -> list[TextScores]:
+        """What `text` gives for each, from as few requests as the route's limits allow.
+
+        `target` is one for all of them, or one for each.
+        """
+        options, listed = (
+            _given(mode=mode, window_size=window_size, overlap=overlap),
+            _listed(texts),
+        )
+        targets: Sequence[str | None] = (
+            [target] * len(listed) if target is None or isinstance(target, str) else list(target)
+        )
+        return self._with_model(
+            path, lambda model: score_all(listed, targets, self.text_batcher(model, **options))
+        )
+
+    def text_batcher(self, model: Model, **options: Any) -> TextBatcher:
+        """For texts that come as a stream, as those of a file do."""
+        if model.kind != "text":
+            raise InvalidRequest(f"{model.path} is a route of the kind {model.kind}, not text.")
+        return TextBatcher(model, options, self._pinned(model))
 
     def embed(
         self,

@@ -10,6 +10,7 @@ import msgspec
 
 from doorkeep.client.errors import ApiError
 from doorkeep.client.replies import Model
+from doorkeep.errors import DoorkeepError
 
 T = TypeVar("T")
 
@@ -53,3 +54,28 @@ def batches_within(rows: Iterable[tuple[T, bytes]], max_rows: int, room: int) ->
             batch, size = Batch(), 0
     if batch.items:
         yield batch
+
+
+class ReadAhead(Generic[T]):
+    """Lets the next batch be parsed while the service works on this one.
+
+    A thread would contend for the GIL with the sending. Two requests at once would waste the second
+    whenever the first failed.
+    """
+
+    def __init__(self, batches: Iterator[Batch[T]]) -> None:
+        self._batches = batches
+        self._ready: Batch[T] | DoorkeepError | None = None
+
+    def prepare(self) -> None:
+        try:
+            self._ready = self._ready or next(self._batches, None)
+        except DoorkeepError as error:  # kept until the rows that are under way are written
+            self._ready = error
+
+    def take(self) -> Batch[T] | None:
+        self.prepare()
+        ready, self._ready = self._ready, None
+        if isinstance(ready, DoorkeepError):
+            raise ready
+        return ready

@@ -1,14 +1,14 @@
 """What a call can raise: one class for each thing that a caller would do about it."""
 
-from doorkeep.client.replies import Embeddings, Predictions
+from doorkeep.client.replies import Embeddings, Predictions, TextScores
 from doorkeep.errors import DoorkeepError
 
 
 class ClientError(DoorkeepError):
     """The base of all failures of a `Client`."""
 
-    # Where `predict` or `embed` fails after its first request: the answers up to there.
-    partial: Predictions | Embeddings | None = None
+    # Where `predict`, `texts` or `embed` fails after its first request: the answers up to there.
+    partial: Predictions | list[TextScores] | Embeddings | None = None
 
 
 class ConnectionFailed(ClientError):

@@ -37,6 +37,8 @@ class Model(replies.ListedModel, frozen=True):
     has_probabilities: bool = True
     dimensions: int | None = None  # of an embedding model's vectors, if known
     target: bool = False  # whether a text route requires one
+    window_size: int | None = None
+    overlap: int = 0
     limits: dict[str, Any] = field(default_factory=dict)
     price: dict[str, Decimal] | None = None
 

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +12,11 @@ from doorkeep.client.batches import batches_within
 from doorkeep.client.errors import ClientError, InvalidRequest, UnexpectedReply
 from doorkeep.client.replies import Embeddings, Model, Ranking
 from doorkeep.client.rows import ENCODER
+from doorkeep.client.transport import Send
 from doorkeep.replies import EmbeddingList, RerankResult
 from doorkeep.replies import Ranking as RankingReply
 
 T = TypeVar("T")
-# Takes the reply's type and a body, and gives the reply and its fingerprint.
-Send = Callable[[Any, dict[str, Any]], tuple[Any, str | None]]
 
 # So that a slow model answers each request within the client's timeout.
 _MAX_BODY_BYTES = 512 * 1024

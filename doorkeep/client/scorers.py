@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 
 from doorkeep.client.api import Client
-from doorkeep.client.batches import Batch, in_batches
-from doorkeep.client.errors import InvalidRequest, ModelChanged, UnexpectedReply
-from doorkeep.client.replies import Label, Model, Predictions
+from doorkeep.client.batches import Batch, ReadAhead, in_batches
+from doorkeep.client.errors import InvalidRequest, UnexpectedReply
+from doorkeep.client.replies import Label, Model, Predictions, TextScores
 from doorkeep.client.scored_file import Result
+from doorkeep.client.texts import Text
 from doorkeep.errors import DoorkeepError
 from doorkeep.layout import counted
 from doorkeep.tables import CellError, Field, Row, RowReader, Table, listed, quoted
@@ -40,11 +41,13 @@ class TableScorer:
         self._unseen_counts = Counter[str]()
         self._unseen_lines: dict[str, list[int]] = defaultdict(list)
 
-    def batches(self, rows: Iterable[Row]) -> Iterator[Batch[Result]]:
+    def results(self, rows: Iterable[Row]) -> Iterator[list[Result]]:
         encoded = ((Result(row.line, row.text), self._encode(row)) for row in rows)
-        return in_batches(encoded, self.model)
+        batches = ReadAhead(in_batches(encoded, self.model))
+        while batch := batches.take():
+            yield self._score(batch, batches.prepare)
 
-    def score(self, batch: Batch[Result], meanwhile: Callable[[], None]) -> list[Result]:
+    def _score(self, batch: Batch[Result], meanwhile: Callable[[], None]) -> list[Result]:
         while batch.sent:
             try:
                 reply = self._client.predict_batch(self.model, batch.inputs, meanwhile)
@@ -99,7 +102,7 @@ class TableScorer:
 
 
 class TextScorer:
-    """One request for each row. A label's probability is its highest in any window of the text."""
+    """A label's probability is its highest in any window of the text."""
 
     def __init__(
         self,
@@ -123,34 +126,31 @@ class TextScorer:
         self._labels = self.model.labels or []
         self.result_names = _classifier_names(self._labels)
 
-    def batches(self, rows: Iterable[Row]) -> Iterator[Batch[Result]]:
-        for row in rows:
-            result = Result(row.line, row.text)
-            blank = [column for column in self.columns if not row.cells[column].strip()]
-            if blank and not self._skip_invalid:
-                name = quoted(self._table.names[blank[0]])
-                raise self._table.error(f"column {name} is empty. {_SKIP}", row.line)
-            cells = [row.cells[column] for column in self.columns]
-            yield Batch([result], [], []) if blank else Batch([result], [result], [cells])
+    def results(self, rows: Iterable[Row]) -> Iterator[list[Result]]:
+        batcher = self._client.text_batcher(self.model)
+        for done in batcher.score(map(self._text, rows), skip_refused=self._skip_invalid):
+            if isinstance(error := done[0].outcome, InvalidRequest) and not self._skip_invalid:
+                raise _refused(self._table, done[0].item, error)
+            yield list(map(self._result, done))
 
-    def score(self, batch: Batch[Result], meanwhile: Callable[[], None]) -> list[Result]:
-        for result, (text, *target) in zip(batch.sent, batch.inputs, strict=True):
-            try:
-                reply = self._client.text(
-                    self.model.path, text, target=target[0].strip() if target else None
+    def _text(self, row: Row) -> Text[Result]:
+        text, *target = cells = [row.cells[column] for column in self.columns]
+        sent = Text(Result(row.line, row.text), text, target[0].strip() if target else None)
+        for column, cell in zip(self.columns, cells, strict=True):
+            if not (cell.strip() or sent.outcome):
+                sent.outcome = InvalidRequest(
+                    f"column {quoted(self._table.names[column])} is empty"
                 )
-            except InvalidRequest as error:
-                if error.code not in ("invalid_input", "body_too_large"):
-                    raise
-                if not self._skip_invalid:
-                    raise _refused(self._table, result, error) from error
-                continue
-            _check_same_model(self.model, reply.fingerprint)
-            if reply.summary.max.keys() != set(self._labels):
+        return sent
+
+    def _result(self, text: Text[Result]) -> Result:
+        result, scores = text.item, text.outcome
+        if isinstance(scores, TextScores):
+            if scores.summary.max.keys() != set(self._labels):
                 raise UnexpectedReply("The service's reply does not have the model's labels.")
-            result.label = "|".join(reply.labels)
-            result.numbers = [reply.summary.max[label] for label in self._labels]
-        return batch.items
+            result.label = "|".join(scores.labels)
+            result.numbers = [scores.summary.max[label] for label in self._labels]
+        return result
 
     def notes(self) -> Iterable[str]:
         return ()
@@ -174,10 +174,6 @@ def _spelled(label: Label) -> str:
     return label if isinstance(label, str) else msgspec.json.encode(label).decode()
 
 
-def _check_same_model(model: Model, fingerprint: str | None) -> None:
-    if None not in (model.fingerprint, fingerprint) and fingerprint != model.fingerprint:
-        raise ModelChanged(f"The model at {model.path} was replaced.", "model_changed")
-
-
 def _refused(table: Table, row: Result, error: InvalidRequest) -> DoorkeepError:
-    return table.error(f"the service refused this row ({error.message}). {_SKIP}", row.line)
+    problem = f"the service refused this row ({error.message})" if error.status else error.message
+    return table.error(f"{problem}. {_SKIP}", row.line)

@@ -1,16 +1,15 @@
 """Scoring a whole table through one route."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from doorkeep.client.api import Client
-from doorkeep.client.batches import Batch
 from doorkeep.client.matching import feature_columns
 from doorkeep.client.replies import Model
-from doorkeep.client.scored_file import Result, ScoredFile
+from doorkeep.client.scored_file import ScoredFile
 from doorkeep.client.scorers import TableScorer, TextScorer
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import NumberColumns, Table, TableOptions
@@ -66,9 +65,8 @@ class Scoring:
         with self.output as output:
             rows = output.rows_to_score(overwrite=overwrite)
             self.resumed_rows = output.rows
-            batches = _ReadAhead(self._scorer.batches(rows))
-            while batch := batches.take():
-                output.write(self._scorer.score(batch, batches.prepare))
+            for results in self._scorer.results(rows):
+                output.write(results)
             if not output.rows:
                 raise self.table.error("there are no rows below the header.")
             output.finish()
@@ -104,28 +102,3 @@ def _decimal_mark_for_output(table: Table) -> str:
     every_column = NumberColumns(table, range(len(table.names)))
     mark, _ = every_column.decimal_mark(islice(table.rows(), _ROWS_THAT_SHOW_THE_DECIMAL_MARK))
     return mark or ("," if table.source.delimiter == ";" else ".")
-
-
-class _ReadAhead:
-    """Lets the next batch be parsed while the service works on this one.
-
-    A thread would contend for the GIL with the sending. Two requests at once would waste the second
-    whenever the first failed.
-    """
-
-    def __init__(self, batches: Iterator[Batch[Result]]) -> None:
-        self._batches = batches
-        self._ready: Batch[Result] | DoorkeepError | None = None
-
-    def prepare(self) -> None:
-        try:
-            self._ready = self._ready or next(self._batches, None)
-        except DoorkeepError as error:  # kept until the rows that are under way are written
-            self._ready = error
-
-    def take(self) -> Batch[Result] | None:
-        self.prepare()
-        ready, self._ready = self._ready, None
-        if isinstance(ready, DoorkeepError):
-            raise ready
-        return ready

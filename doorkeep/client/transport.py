@@ -17,6 +17,8 @@ from doorkeep.outbound import verifying_context
 from doorkeep.replies import Error
 
 T = TypeVar("T")
+# Takes the reply's type and a body, and gives the reply and its fingerprint.
+Send = Callable[[Any, dict[str, Any]], tuple[Any, str | None]]
 
 _FINGERPRINT = "X-Model-Fingerprint"
 # Unlike a 429, a 503 is charged to the key, so trying again is not free.

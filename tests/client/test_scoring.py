@@ -258,6 +258,16 @@ def test_a_text_column_is_scored_through_a_text_route(caller):
     assert rows[2]["probability_joy"] == rows[3]["probability_joy"] == ""
 
 
+def test_texts_are_sent_in_batches_and_a_run_goes_on_where_it_stopped(caller):
+    lines = ["text", *["thanks", "cold", "warm"] * 100]
+    caller.allow(2)
+    assert caller.predict("--text-column=text", route="/words", lines=lines).exit_code == 1
+    caller.allow(100)
+    assert caller.predict("--text-column=text", route="/words").exit_code == 0
+    assert [row["label"] for row in scored()] == ["gratitude", "anger", "joy"] * 100
+    assert caller.requests == 4
+
+
 def test_a_target_column_goes_with_the_text(caller):
     flags = ["--text-column=text", "--target-column=part"]
     lines = ["text,part", "my hand is cold,hand", "my hand is cold,friend"]

@@ -105,7 +105,7 @@ def test_the_description_has_the_real_bounds_and_the_caution(text_site):
     validate(spec)
     operation = spec["paths"][PATH]["post"]
     media = operation["requestBody"]["content"]["application/json"]
-    body = spec["components"]["schemas"][media["schema"]["$ref"].rpartition("/")[2]]
+    body = spec["components"]["schemas"][media["schema"]["anyOf"][0]["$ref"].rpartition("/")[2]]
     size = body["properties"]["window_size"]
     assert (size["minimum"], size["maximum"], size["default"]) == (16, 64, 64)
     assert "not a verdict" in operation["description"]

@@ -17,11 +17,15 @@ class NativeAdapter(Adapter):
         self._model = model
 
     def decode(self, request: RequestState) -> Decoded:
-        model, signature = self._model, self._model.signature
+        signature = self._model.signature
         data = read_body(request, signature.max_body_bytes, signature.extra_body_bytes)
+        return Decoded(self.read(request, data))
+
+    def read(self, request: RequestState, data: bytes) -> Any:
+        model = self._model
         if (inputs := model.from_json(data)) is None:
-            inputs = model.from_request(decode_json(request, data, signature.decoder))
-        return Decoded(inputs)
+            inputs = model.from_request(decode_json(request, data, model.signature.decoder))
+        return inputs
 
     def encode(self, request: RequestState, output: Any) -> object:
         return self._model.to_reply(output)

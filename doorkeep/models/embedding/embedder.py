@@ -1,6 +1,7 @@
 """An embedding model on this machine."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -81,7 +82,9 @@ class _Texts(TextBatch[Embedded]):
     def __init__(self, card: Card, network: _Network, inputs: ToEmbed) -> None:
         self._card = card
         self._inputs = inputs
-        self._fitter = network.fitters[inputs.prompt]
+        self._fitter = fitter = network.fitters[inputs.prompt]
+        if fitter.long_inputs == "truncate" and not inputs.may_truncate:
+            self._fitter = replace(fitter, long_inputs="refuse")
         self.forward = network.forward
         self.batch_size = card.route.batch_tokens
 

@@ -14,6 +14,8 @@ class ToEmbed:
     prompt: str = ""
     dimensions: int | None = None
     as_base64: bool = False
+    # If not, a route that would cut a long text short refuses it.
+    may_truncate: bool = True
 
     @cached_property
     def sizes(self) -> list[int]:

@@ -16,10 +16,12 @@ from doorkeep.models.encoder.model import EncoderModel
 from doorkeep.models.encoder.pretrained import Pretrained
 from doorkeep.models.encoder.runtime import Resources, return_freed_memory
 from doorkeep.models.encoder.settings import BatchRoute
-from doorkeep.models.encoder.text_batch import TextBatch, Tokenizing
+from doorkeep.models.encoder.text_batch import (
+    QUICK_TO_TOKENIZE_CHARACTERS,
+    TextBatch,
+    tokenize_in_turns,
+)
 
-# Up to here, tokenizing costs less than waiting for a turn.
-_QUICK_TO_TOKENIZE_CHARACTERS = 2000
 _SPECIAL_TOKENS = 4
 
 
@@ -82,17 +84,14 @@ class BatchModel(EncoderModel[Settings, Pipeline, Input, Output]):
     def cost(self, inputs: Input) -> Cost:
         """A token for each character of a short request. A long one reserves once it is counted."""
         sizes = inputs.sizes
-        if sum(sizes) > _QUICK_TO_TOKENIZE_CHARACTERS:
+        if sum(sizes) > QUICK_TO_TOKENIZE_CHARACTERS:
             return FREE
         return self._cost_of(sum(sizes) + _SPECIAL_TOKENS * len(sizes))
 
     def run(self, inputs: Input, call: Call) -> Output:
         with self.turns(call) as (pipeline, run_in_turn):
             batch: TextBatch[Output] = pipeline.batch(inputs)
-            if sum(sizes := inputs.sizes) > _QUICK_TO_TOKENIZE_CHARACTERS:
-                batch.pieces = run_in_turn(Tokenizing(batch, sizes))
-            else:
-                batch.pieces = [batch.tokenize(index) for index in range(len(sizes))]
+            batch.pieces = tokenize_in_turns(batch.tokenize, inputs.sizes, run_in_turn)
             if (tokens := batch.tokens) > call.reserved_tokens:
                 call.reserve(self._cost_of(tokens))
             output: Output = run_in_turn(batch)

@@ -79,11 +79,6 @@ class EncoderModel(Model[Settings, Input, Output], Generic[Settings, Pipeline, I
         with deadline_paused():
             yield self._loaded_pipeline(until), run_in_turn
 
-    def run_in_turn(self, make_work: Callable[[Pipeline], Work[Any, T]], call: Call) -> T:
-        with self.turns(call) as (pipeline, run_in_turn):
-            output: T = run_in_turn(make_work(pipeline))
-            return output
-
     def _described_offline(self) -> Pipeline | None:
         try:
             return self.read_pipeline(online=False)

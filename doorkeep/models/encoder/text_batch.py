@@ -1,7 +1,7 @@
 """A request of many texts. It is tokenized in turns, and then run in turns."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -11,12 +11,14 @@ from doorkeep.scheduling.batching import Work
 
 T = TypeVar("T")
 
+# Up to here, tokenizing costs less than waiting for a turn.
+QUICK_TO_TOKENIZE_CHARACTERS = 2000
 _CHARACTERS_IN_A_TURN = 32_000
 _MAX_BACKLOG_TOKENS = 2**20
 
 
 class TextBatch(Work[Piece, T]):
-    """To be run once it has its `pieces`, which `Tokenizing` gives."""
+    """To be run once it has its `pieces`, which `tokenize_in_turns` gives."""
 
     max_backlog = _MAX_BACKLOG_TOKENS
     pieces: Sequence[list[Piece]]
@@ -50,16 +52,26 @@ class _Text:
         return self.size
 
 
-class Tokenizing(Work[_Text, Sequence[list[Piece]]]):
+class _Tokenizing(Work[_Text, Sequence[T]]):
     batch_size = _CHARACTERS_IN_A_TURN
 
-    def __init__(self, batch: TextBatch[Any], sizes: Sequence[int]) -> None:
-        """`sizes` are the characters that each text takes to tokenize."""
+    def __init__(self, tokenize: Callable[[int], T], sizes: Sequence[int]) -> None:
         self._sizes = sizes
-        self.forward = lambda texts: [batch.tokenize(text.index) for text in texts]
+        self.forward = lambda texts: [tokenize(text.index) for text in texts]
 
     def split(self) -> list[_Text]:
         return [_Text(index, size) for index, size in enumerate(self._sizes)]
 
-    def finish(self, outputs: Sequence[list[Piece]]) -> Sequence[list[Piece]]:
+    def finish(self, outputs: Sequence[T]) -> Sequence[T]:
         return outputs
+
+
+def tokenize_in_turns(
+    tokenize: Callable[[int], T],
+    sizes: Sequence[int],
+    run_in_turn: Callable[[Work[Any, Any]], Sequence[T]],
+) -> Sequence[T]:
+    """`tokenize` gets each index in order. `sizes` are the characters that each takes."""
+    if sum(sizes) > QUICK_TO_TOKENIZE_CHARACTERS:
+        return run_in_turn(_Tokenizing(tokenize, sizes))
+    return list(map(tokenize, range(len(sizes))))

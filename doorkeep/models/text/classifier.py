@@ -12,6 +12,7 @@ from doorkeep.models.encoder.runtime import Floats, Resources, return_freed_memo
 from doorkeep.models.encoder.windows import Shape, WindowSplitter, cut_points
 from doorkeep.models.text.card import Card, read_card
 from doorkeep.models.text.loading import choose_runtime, load
+from doorkeep.models.text.scoring import ScoreFunction
 from doorkeep.models.text.settings import TextRoute
 from doorkeep.replies import Mode, TextScores
 from doorkeep.scheduling.batching import Work
@@ -29,6 +30,13 @@ class Query(NamedTuple):
     window_size: int | None = None
     overlap: int | None = None
     target: str | None = None
+    function: ScoreFunction | None = None
+
+
+class Queries(NamedTuple):
+    # What errors call the list.
+    field: str
+    each: Sequence[Query]
 
 
 class TextClassifier:
@@ -53,6 +61,42 @@ class TextClassifier:
         """Requests under way keep the weights until they end."""
         self.loaded = None
         return_freed_memory()
+
+
+class Documents(Work[list[int], list[TextScores]]):
+    """Several texts as one request. To be run once each has been split with `split_one`."""
+
+    max_backlog = _MAX_BACKLOG_TOKENS
+
+    def __init__(self, classifier: TextClassifier, queries: Queries) -> None:
+        self._field = queries.field
+        self._max_windows = classifier.card.route.max_batch_windows
+        self._documents = list(map(classifier.work, queries.each))
+        self._windows: list[list[int]] = []
+        self._counts: list[int] = []
+        self.forward, self.batch_size = self._documents[0].forward, self._documents[0].batch_size
+
+    def split_one(self, index: int) -> None:
+        """Called for each text, in order."""
+        try:
+            windows = self._documents[index].split()
+        except RequestError as error:
+            raise RequestError(error.code, f"{self._field}[{index}]: {error.message}") from None
+        self._windows += windows
+        self._counts.append(len(windows))
+        if len(self._windows) > self._max_windows:
+            raise RequestError(
+                "invalid_input",
+                f"{self._field} need more than {self._max_windows} windows together; "
+                f"send the first {index} in one request, and the others in the next",
+            )
+
+    def split(self) -> list[list[int]]:
+        return self._windows
+
+    def finish(self, logits: Sequence[Floats]) -> list[TextScores]:
+        rest, pairs = iter(logits), zip(self._documents, self._counts, strict=True)
+        return [document.finish(list(islice(rest, count))) for document, count in pairs]
 
 
 class _Document(Work[list[int], TextScores]):
@@ -82,7 +126,7 @@ class _Document(Work[list[int], TextScores]):
 
     def finish(self, logits: Sequence[Floats]) -> TextScores:
         scorer, text = self._card.scorer, self._query.text
-        scores = scorer.scores(logits)
+        scores = scorer.scores(logits, self._query.function)
         return TextScores(
             model=self._card.route.id,
             mode=self._query.mode,

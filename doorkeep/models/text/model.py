@@ -4,22 +4,27 @@ from typing import Any
 
 import msgspec
 
-from doorkeep.models.contract import Call, Signature
+from doorkeep.models.contract import Call
 from doorkeep.models.encoder.model import EncoderModel
-from doorkeep.models.text.classifier import Query, TextClassifier
+from doorkeep.models.encoder.text_batch import tokenize_in_turns
+from doorkeep.models.text.classifier import Documents, Queries, Query, TextClassifier
 from doorkeep.models.text.loading import check_loadable
 from doorkeep.models.text.settings import TextRoute
-from doorkeep.models.text.signature import text_signature
+from doorkeep.models.text.signature import TextSignature, text_signature
 from doorkeep.replies import TextScores
+from doorkeep.scheduling.batching import Work
+
+Output = TextScores | list[TextScores]
 
 
-class TextModel(EncoderModel[TextRoute, TextClassifier, Query, TextScores]):
+class TextModel(EncoderModel[TextRoute, TextClassifier, Query | Queries, Output]):
+    signature: TextSignature
+
     def read_pipeline(self, *, online: bool) -> TextClassifier:
         return TextClassifier(self.settings, self.home, online=online)
 
-    def describe(self) -> Signature:
-        request_name = self.schema_name("Request")
-        return text_signature(self.settings, self.pipeline, request_name, self.config.limits)
+    def describe(self) -> TextSignature:
+        return text_signature(self.settings, self.pipeline, self.schema_name, self.config.limits)
 
     def check(self) -> None:
         check_loadable(self.settings, self.pipeline.card if self.pipeline else None)
@@ -27,5 +32,14 @@ class TextModel(EncoderModel[TextRoute, TextClassifier, Query, TextScores]):
     def from_request(self, body: Any) -> Query:
         return Query(**msgspec.structs.asdict(body))
 
-    def run(self, query: Query, call: Call) -> TextScores:
-        return self.run_in_turn(lambda classifier: classifier.work(query), call)
+    def run(self, inputs: Query | Queries, call: Call) -> Output:
+        with self.turns(call) as (classifier, run_in_turn):
+            work: Work[list[int], Any]
+            if isinstance(inputs, Query):
+                work = classifier.work(inputs)
+            else:
+                work = Documents(classifier, inputs)
+                sizes = [len(query.text) for query in inputs.each]
+                tokenize_in_turns(work.split_one, sizes, run_in_turn)
+            output: Output = run_in_turn(work)
+            return output

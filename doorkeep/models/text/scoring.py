@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from doorkeep.models.text.settings import Activation
 from doorkeep.replies import Summary, Window
 
+ScoreFunction = Literal["sigmoid", "softmax", "none"]
 Scores = NDArray[np.float64]
 
 
@@ -25,11 +27,16 @@ class Scorer:
         """Softmax picks the top label and has none."""
         return self._named(np.array(self.thresholds)) if self.activation == "sigmoid" else None
 
-    def scores(self, logits: Sequence[NDArray[np.float32]]) -> Scores:
+    def scores(
+        self, logits: Sequence[NDArray[np.float32]], function: ScoreFunction | None = None
+    ) -> Scores:
+        """`function` takes the place of the model's own activation."""
         exact = np.array(logits, dtype=np.float64)
         if not np.isfinite(exact).all():
             raise FloatingPointError("the model's output is not finite")
-        if self.activation == "sigmoid":
+        if function == "none":
+            return exact
+        if (function or self.activation) == "sigmoid":
             return np.asarray(np.exp(-np.logaddexp(0, -exact)), np.float64)
         powers = np.exp(exact - exact.max(axis=1, keepdims=True))
         return np.asarray(powers / powers.sum(axis=1, keepdims=True), np.float64)

@@ -43,6 +43,7 @@ class TextRoute(EncoderRoute, frozen=True, kw_only=True):
     max_characters: Annotated[int, Meta(ge=1, le=1_000_000)] = 20_000
     max_target_characters: Annotated[int, Meta(ge=1, le=1000)] = 200
     max_windows: Annotated[int, Meta(ge=1, le=4096)] = 128
+    max_texts: Annotated[int, Meta(ge=1, le=4096)] = 256
     max_body_bytes: Annotated[int, Meta(ge=1024, le=16 * 1024 * 1024)] | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +58,11 @@ class TextRoute(EncoderRoute, frozen=True, kw_only=True):
             raise Invalid("target_template", f'must hold {TARGET_SLOT}: "{_TEMPLATE_EXAMPLE}"')
         if self.labels and len(set(self.labels)) < len(self.labels):
             raise Invalid("labels", "must not repeat a name")
+
+    @property
+    def max_batch_windows(self) -> int:
+        """So that any one text fits beside a full batch of short ones."""
+        return self.max_texts + self.max_windows
 
     @property
     def body_limit(self) -> int:

@@ -1,5 +1,7 @@
 """What a text route takes and gives, with that route's own bounds."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -12,6 +14,8 @@ from doorkeep.models.text.classifier import TextClassifier
 from doorkeep.models.text.settings import Activation, TextRoute
 from doorkeep.replies import Mode, TextScores
 
+_BYTES_PER_SCORE = 26
+_BYTES_PER_RESULT = 400
 _CAUTION = (
     "Cut-offs are tuned for short passages, so the labels and summaries of a long text are a guide "
     "to it, not a verdict on it: read the windows."
@@ -23,6 +27,8 @@ class TextLimits(Struct, kw_only=True):
     max_window_size: int | None
     max_windows: int
     max_characters: int
+    max_texts: int
+    max_batch_windows: int
     body_bytes: int
 
 
@@ -39,21 +45,28 @@ class _Listing(Struct, kw_only=True):
     limits: TextLimits
 
 
+@dataclass(frozen=True, kw_only=True)
+class TextSignature(Signature):
+    # `request`, with `texts` in place of `text`.
+    batch_request: Any
+
+
 def text_signature(
-    route: TextRoute, classifier: TextClassifier | None, request_name: str, limits: Limits
-) -> Signature:
+    route: TextRoute, classifier: TextClassifier | None, name: Callable[[str], str], limits: Limits
+) -> TextSignature:
     """`classifier` is None for a model that has not been downloaded yet."""
     listing = _listing(route, classifier, limits)
     scored = "Each window that mentions the target" if route.target_template else "Each window"
     labels = f" for: {', '.join(listing.labels)}" if listing.labels else ""
-    return Signature(
+    return TextSignature(
         summary=f"Score a text with {route.id}",
         description=(
             f"The whole text is cut into windows, and refused if it needs more than "
             f"{route.max_windows}. {scored} gets a score{labels}. `start` and `end` count code "
             f"points. {_CAUTION}"
         ),
-        request=_request_type(request_name, route, listing.limits.max_window_size),
+        request=_request_type(name("Request"), route, listing.limits, is_batch=False),
+        batch_request=_request_type(name("BatchRequest"), route, listing.limits, is_batch=True),
         reply=TextScores,
         example=_example(route),
         listing=listing,
@@ -80,18 +93,36 @@ def _listing(route: TextRoute, classifier: TextClassifier | None, limits: Limits
             max_window_size=card.max_window if card else None,
             max_windows=route.max_windows,
             max_characters=route.max_characters,
+            max_texts=_texts_that_fit(route, card.scorer.labels if card else (), limits),
+            max_batch_windows=route.max_batch_windows,
             body_bytes=min(route.body_limit, limits.body_bytes),
         ),
     )
 
 
-def _request_type(name: str, route: TextRoute, max_window: int | None) -> Any:
-    text = Meta(min_length=1, max_length=route.max_characters)
-    target = Meta(
-        min_length=1,
-        max_length=route.max_target_characters,
-        description="A word or phrase that occurs in the text, in any letter case.",
-    )
+def _texts_that_fit(route: TextRoute, labels: tuple[str, ...], limits: Limits) -> int:
+    """Half of a reply is left for the texts themselves, and for their further windows."""
+    scores = sum(len(msgspec.json.encode(label)) + _BYTES_PER_SCORE for label in labels)
+    # Its window, two summaries and two lists of labels.
+    per_text = 5 * scores + _BYTES_PER_RESULT
+    by_reply, by_values = limits.reply_bytes // 2 // per_text, limits.json_values // 3
+    return max(1, min(route.max_texts, by_reply, by_values))
+
+
+def _request_type(name: str, route: TextRoute, limits: TextLimits, *, is_batch: bool) -> Any:
+    max_window = limits.max_window_size
+    text: Any = Annotated[str, Meta(min_length=1, max_length=route.max_characters)]
+    target: Any = Annotated[
+        str,
+        Meta(
+            min_length=1,
+            max_length=route.max_target_characters,
+            description="A word or phrase that occurs in the text, in any letter case.",
+        ),
+    ]
+    if is_batch:
+        count = Meta(min_length=1, max_length=limits.max_texts)
+        text, target = Annotated[list[text], count], target | Annotated[list[target], count]
     mode = Meta(description="Sliding windows overlap; chunks do not.")
     size = Meta(
         ge=MIN_WINDOW,
@@ -99,9 +130,9 @@ def _request_type(name: str, route: TextRoute, max_window: int | None) -> Any:
         description="Tokens in a window, with the special tokens and any prefix.",
     )
     overlap = Meta(ge=0, description="Tokens that neighbours share; lowered to half a window.")
-    fields: list[Any] = [("text", Annotated[str, text])]
+    fields: list[Any] = [("texts" if is_batch else "text", text)]
     if route.target_template:
-        fields.append(("target", Annotated[str, target]))
+        fields.append(("target", target))
     fields += [
         ("mode", Annotated[Mode, mode], "sliding"),
         (
