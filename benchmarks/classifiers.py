@@ -1,7 +1,8 @@
 """doorkeep against other model servers, on the same scikit-learn pipelines.
 
-doorkeep runs with its default settings: keys, durable quotas, validation and a log. The peers run
-with none of those. They are installed from PyPI into virtualenvs under benchmarks/.work.
+doorkeep runs with its default settings: 50 keys used in turn, durable quotas, validation and a log.
+The peers run with none of those. They are installed from PyPI into virtualenvs under
+benchmarks/.work.
 """
 
 import json
@@ -9,7 +10,7 @@ import os
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby, product
@@ -33,7 +34,10 @@ MODELS = {"iris": (load_iris, (8,)), "digits": (load_digits, (128, 64))}
 # The model, and the rows in a request.
 WORKLOADS = {"S": ("iris", 1), "M": ("digits", 32), "L": ("digits", 256)}
 CONNECTIONS = (1, 16)
-SERVERS = ("doorkeep", *PEERS)
+WORKERS = {"doorkeep": 1, "doorkeep-2-workers": 2}
+SERVERS = (*WORKERS, *PEERS)
+# What the worker does for a request that calls no model. It takes its turn beside this cell.
+HEALTH, HEALTH_CELL = "doorkeep's /health", ("S", 16)
 RIVALS = {
     "best of LitServe, BentoML, MLServer, MLflow": [n for n in PEERS if "mosec" not in n],
     "mosec without batching": ["mosec"],
@@ -107,6 +111,10 @@ def measure(
                 harness.note(
                     f"Round {turn + 1}, {label(cell)}, {contender.name}: {load.rate:.0f}/s"
                 )
+                if (contender.name, cell) == ("doorkeep", HEALTH_CELL):
+                    health = Request(f"{contender.server.url}/health")
+                    load = harness.run_load(health, connections=cell[1], seconds=seconds)
+                    results.loads[HEALTH, cell].append(load)
         for contender in contenders:
             results.memory_mb[contender.name].append(contender.server.memory_mb())
             results.start_seconds[contender.name].append(contender.server.start_seconds)
@@ -129,19 +137,20 @@ def serving(name: str, pipeline: Any, row: np.ndarray) -> Iterator[Contender]:
         return
     checkpoint = folder / "model.safetensors"
     save_model(from_sklearn(pipeline), checkpoint)
-    key = harness.issue_key(folder)
-    with harness.doorkeep_server(folder, "--model", f"/predict={checkpoint}") as server:
+    keys = harness.issue_keys(folder)
+    flags = "--model", f"/predict={checkpoint}", "--workers", str(WORKERS[name])
+    with harness.doorkeep_server(folder, *flags) as server:
 
         def request(rows: np.ndarray) -> Request:
             body = json.dumps(rows_as_inputs(rows), separators=(",", ":"))
-            return Request(f"{server.url}/predict", body.encode(), key)
+            return Request(f"{server.url}/predict", body.encode(), keys)
 
         yield Contender(name, server, request, itemgetter("probabilities"))
 
 
 def takes_part(name: str, cell: Cell) -> bool:
-    """With one connection a batch only ever holds one request, after waiting for more."""
-    return cell[1] > 1 or not name.endswith("-batching")
+    """One connection keeps one worker busy, and would only wait for a batch to fill."""
+    return cell[1] > 1 or not name.endswith(("-batching", "-workers"))
 
 
 def idle_cores(contenders: Sequence[Contender]) -> float:
@@ -185,11 +194,20 @@ def report(results: Results, names: list[str], cells: list[Cell]) -> None:
 def ratios(loads: Mapping[tuple[str, Cell], Load], cells: list[Cell]) -> Iterator[list[str]]:
     ours = [loads["doorkeep", cell] for cell in cells]
     measured = {name for name, _ in loads}
+
+    def best(names: Iterable[str], cell: Cell) -> float:
+        return max(loads[name, cell].rate for name in names if (name, cell) in loads)
+
     for title, rivals in RIVALS.items():
         if measured.issuperset(rivals):
-            best = [max(loads[n, c].rate for n in rivals if (n, c) in loads) for c in cells]
-            pairs = zip(ours, best, strict=True)
-            yield [f"rate to {title}", *(f"{load.rate / rate:.2f}" for load, rate in pairs)]
+            shares = (best(["doorkeep"], c) / best(rivals, c) for c in cells)
+            yield [f"rate to {title}", *(f"{x:.2f}" for x in shares)]
+    if measured.issuperset([*WORKERS, *RIVALS["mosec's best"]]):
+        shares = (best(WORKERS, c) / best(RIVALS["mosec's best"], c) for c in cells)
+        yield ["the better of 1 and 2 workers to mosec's best", *(f"{x:.2f}" for x in shares)]
+    if HEALTH in measured:
+        share = best(["doorkeep"], HEALTH_CELL) / best([HEALTH], HEALTH_CELL)
+        yield [f"rate to {HEALTH}", *(f"{share:.2f}" * (c == HEALTH_CELL) for c in cells)]
     yield ["p99 to median", *(f"{load.p99_ms / load.median_ms:.2f}" for load in ours)]
 
 

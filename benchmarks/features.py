@@ -1,6 +1,6 @@
 """The classifier route away from the side-by-side workloads, and the command line's start-up.
 
-Run as `python -m benchmarks.features`. Each case has one connection, with keys and quotas on.
+Run as `python -m benchmarks.features`. Each case has one connection, with 50 keys in turn.
 """
 
 import json
@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -38,17 +38,17 @@ RANDOM = np.random.default_rng(0)
 def main(seconds: int) -> None:
     instance = harness.scratch("features")
     routes = "".join(fit_route(instance, width) for width in WIDTHS)
-    key = harness.issue_key(instance)
+    keys = harness.issue_keys(instance)
     rows, stalls = [], []
     for tls in (False, True):
         with serving(instance, routes, tls=tls) as server:
-            for name, request, status in cases(server.url, key, tls=tls):
+            for name, request, status in cases(server.url, keys, tls=tls):
                 if (got := request.send().status_code) != status:
                     raise SystemExit(f"{name}: status {got}, not {status}")
                 load = harness.run_load(request, connections=1, seconds=seconds)
                 size = f"{len(request.body or b'') / 1000:,.1f}"
                 rows.append([name, size, f"{load.rate:,.0f}", f"{load.median_ms:.2f}"])
-            times = beside_stallers(Request(f"{server.url}/w4", body(4, 1), key, authority(tls)))
+            times = beside_stallers(Request(f"{server.url}/w4", body(4, 1), keys, authority(tls)))
             stalls.append(["TLS" if tls else "Plain", f"{median(times):.1f}", f"{max(times):.1f}"])
     harness.print_table("Requests", ["Case", "Body, kB", "Per second", "Median, ms"], rows)
     harness.print_table("A new caller beside 200 stallers, ms", ["", "Median", "Worst"], stalls)
@@ -100,23 +100,25 @@ def body(width: int, count: int, *, digits: int = 17, order: str = "") -> bytes:
     return json.dumps({"inputs": inputs}, sort_keys=order == "sorted").encode()
 
 
-def tensor_call(url: str, key: str, width: int, count: int, *, is_binary: bool) -> Request:
+def tensor_call(
+    url: str, keys: Sequence[str], width: int, count: int, *, is_binary: bool
+) -> Request:
     """For the Open Inference Protocol, with both outputs in the same encoding as the rows."""
     rows, path = RANDOM.normal(size=(count, width)), f"{url}/v2/models/w{width}/infer"
     tensor = {"name": "rows", "shape": rows.shape, "datatype": "FP64"}
     if not is_binary:
         flat = {"inputs": [{**tensor, "data": rows.ravel().tolist()}]}
-        return Request(path, json.dumps(flat).encode(), key)
+        return Request(path, json.dumps(flat).encode(), keys)
     inputs = [{**tensor, "parameters": {"binary_data_size": rows.nbytes}}]
     head = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
     length = ("Inference-Header-Content-Length", str(len(head)))
-    return Request(path, head + rows.tobytes(), key, more_headers=(length,))
+    return Request(path, head + rows.tobytes(), keys, more_headers=(length,))
 
 
-def cases(url: str, key: str, *, tls: bool) -> Iterator[tuple[str, Request, int]]:
+def cases(url: str, keys: Sequence[str], *, tls: bool) -> Iterator[tuple[str, Request, int]]:
     def call(width: int, count: int, *, digits: int = 17, order: str = "") -> Request:
         content = body(width, count, digits=digits, order=order)
-        return Request(f"{url}/w{width}", content, key, authority(tls))
+        return Request(f"{url}/w{width}", content, keys, authority(tls))
 
     over, small = (", TLS" if tls else ""), call(4, 1)
     yield f"1 row of 4{over}", small, 200
@@ -131,21 +133,21 @@ def cases(url: str, key: str, *, tls: bool) -> Iterator[tuple[str, Request, int]
     yield "1 row of 784", call(784, 1), 200
     yield "127 rows of 784, 2 decimals", call(784, 127, digits=2), 200
     yield "32 rows of 784, named in another order", call(784, 32, order="sorted"), 200
-    yield "OIP, 1 row of 4", tensor_call(url, key, 4, 1, is_binary=False), 200
-    yield "OIP, 256 rows of 64", tensor_call(url, key, 64, 256, is_binary=False), 200
-    yield "OIP, 256 rows of 64, binary", tensor_call(url, key, 64, 256, is_binary=True), 200
-    yield "OIP, 1,562 rows of 64, binary", tensor_call(url, key, 64, 1562, is_binary=True), 200
+    yield "OIP, 1 row of 4", tensor_call(url, keys, 4, 1, is_binary=False), 200
+    yield "OIP, 256 rows of 64", tensor_call(url, keys, 64, 256, is_binary=False), 200
+    yield "OIP, 256 rows of 64, binary", tensor_call(url, keys, 64, 256, is_binary=True), 200
+    yield "OIP, 1,562 rows of 64, binary", tensor_call(url, keys, 64, 1562, is_binary=True), 200
     yield "Refused: invalid body", replace(small, body=b'{"inputs": [[1, 2, null, 4]]}'), 400
     yield "Refused: unknown key", replace(small, key="dk_wrong"), 401
     yield "`/health`", Request(f"{url}/health"), 200
-    yield "`/openapi.json`", Request(f"{url}/openapi.json", key=key), 200
+    yield "`/openapi.json`", Request(f"{url}/openapi.json", key=keys), 200
 
 
 def beside_stallers(request: Request) -> list[float]:
     """Milliseconds for whole calls, connecting included, while 200 clients stall in five ways."""
     target = urlsplit(request.url)
     head = f"POST {target.path} HTTP/1.1\r\nHost: {target.netloc}\r\n"
-    head += f"Authorization: Bearer {request.key}\r\nContent-Type: application/json\r\n"
+    head += f"Authorization: Bearer {request.keys[0]}\r\nContent-Type: application/json\r\n"
     big = body(4, 4096).decode()
     whole = f"Content-Length: {len(big)}\r\n\r\n{big}"
     stalls = (None, head, head + whole[:99], head + whole, f"{head}Connection: close\r\n{whole}")

@@ -10,10 +10,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from http.client import HTTPConnection
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from urllib.parse import urlsplit
 
 import psutil
 import requests
@@ -23,6 +26,8 @@ from doorkeep.cli import main as doorkeep_command
 
 WORK = Path(__file__).resolve().parent / ".work"
 DOORKEEP = Path(sys.executable).with_name("doorkeep")
+# Calls of one key would share more work than those of a real service do.
+KEYS = 50
 
 Command = list[str | Path]
 
@@ -36,26 +41,34 @@ class Request:
 
     url: str
     body: bytes | None = None
-    key: str | None = None
+    # Or several, which repeated requests use in turn.
+    key: str | Sequence[str] = ()
     # For HTTPS: the certificate to trust.
     authority: Path | None = None
     keep_alive: bool = True
     more_headers: tuple[tuple[str, str], ...] = ()
 
     @property
+    def method(self) -> str:
+        return "GET" if self.body is None else "POST"
+
+    @property
+    def keys(self) -> Sequence[str]:
+        return [self.key] if isinstance(self.key, str) else self.key
+
+    @property
     def headers(self) -> dict[str, str]:
         closing = {} if self.keep_alive else {"Connection": "close"}
-        credential = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        credential = {"Authorization": f"Bearer {self.keys[0]}"} if self.key else {}
         return {**credential, **closing, **dict(self.more_headers)}
 
     def send(self, timeout: float = 60) -> requests.Response:
-        method = "GET" if self.body is None else "POST"
         headers = {"Content-Type": "application/json", **self.headers}
         with requests.Session() as session:
             session.trust_env = False
             session.verify = str(self.authority) if self.authority else True
             return session.request(
-                method, self.url, data=self.body, headers=headers, timeout=timeout
+                self.method, self.url, data=self.body, headers=headers, timeout=timeout
             )
 
 
@@ -68,6 +81,10 @@ class Load:
     p99_ms: float
     requests: int
     failures: int
+
+    @property
+    def summary(self) -> str:
+        return f"{self.rate:,.0f} ({self.median_ms:.2f} / {self.p99_ms:.2f})"
 
 
 @dataclass(frozen=True)
@@ -132,7 +149,7 @@ def issue_key(instance: Path, name: str = "benchmark") -> str:
     return str(json.loads(issued.stdout)["api_key"])
 
 
-def issue_keys(instance: Path, count: int) -> list[str]:
+def issue_keys(instance: Path, count: int = KEYS) -> list[str]:
     return [issue_key(instance, f"benchmark {number}") for number in range(count)]
 
 
@@ -181,7 +198,6 @@ def doorkeep_server(instance: Path, *flags: str, authority: Path | None = None) 
 
 
 def run_load(request: Request, *, connections: int, seconds: int, keys: Sequence[str] = ()) -> Load:
-    """With `keys`, each request has the next of them in place of its own."""
     if not shutil.which("wrk"):
         raise SystemExit(
             "The load comes from wrk. Install it: apt install wrk, or brew install wrk"
@@ -191,9 +207,35 @@ def run_load(request: Request, *, connections: int, seconds: int, keys: Sequence
     command += [f"--script={Path(__file__).with_name('wrk.lua')}", request.url]
     with tempfile.NamedTemporaryFile() as body:
         Path(body.name).write_bytes(request.body or b"")
-        command += ["--", "-" if request.body is None else body.name, *keys]
+        command += ["--", "-" if request.body is None else body.name, *(keys or request.keys)]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds + 30)
     return Load(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def time_each(request: Request, count: int, pause_seconds: float = 0) -> list[float]:
+    """Milliseconds, on one connection. wrk's percentiles count a single pause many times."""
+    times = []
+    with closing(HTTPConnection(urlsplit(request.url).netloc, timeout=60)) as connection:
+        for key in islice(cycle(request.keys or [""]), count):
+            headers = {
+                "Content-Type": "application/json",
+                **replace(request, key=key or ()).headers,
+            }
+            began = time.perf_counter()
+            connection.request(request.method, request.url, request.body, headers)
+            (reply := connection.getresponse()).read()
+            times.append((time.perf_counter() - began) * 1000)
+            if reply.status != 200:
+                raise SystemExit(f"{request.url} answered {reply.status}")
+            time.sleep(pause_seconds)
+    return times
+
+
+def sound(rounds: Sequence[Load]) -> Load:
+    """`typical`, where no request may have failed."""
+    if (load := typical(rounds)).failures:
+        raise SystemExit(f"{load.failures} requests failed; see the logs in {WORK}")
+    return load
 
 
 def typical(rounds: Sequence[Load]) -> Load:

@@ -1,6 +1,7 @@
 """An OpenAI-compatible provider that costs next to nothing. Arguments: the port.
 
-It answers at once, except for the model "slow", which it never answers. GET /waiting counts those.
+It answers at once, except that the model "steady" streams a word 30 times a second for as long as
+it is read.
 """
 
 import asyncio
@@ -12,9 +13,15 @@ from typing import Any
 import uvloop
 
 WORDS = [f"word{number} " for number in range(20)]
+EVENTS_PER_SECOND = 30
+STEADY_WORD = "harbour "
 
 _COMMON = {"id": "chatcmpl-1", "created": 1, "model": "instant"}
 _USAGE = {"prompt_tokens": 12, "completion_tokens": len(WORDS), "total_tokens": 12 + len(WORDS)}
+_LENGTH = re.compile(rb"(?i)content-length: (\d+)")
+# Parsing a long prompt would take longer than a gateway does.
+_ASKS_FOR_STREAM = re.compile(rb'"stream": ?true')
+_SHORT_BYTES = 4096
 
 
 def _response(content_type: str, body: str) -> bytes:
@@ -28,46 +35,58 @@ def _whole() -> str:
     return json.dumps({**_COMMON, "object": "chat.completion", "choices": choices, "usage": _USAGE})
 
 
+def _event(**fields: Any) -> str:
+    return f"data: {json.dumps({**_COMMON, 'object': 'chat.completion.chunk', **fields})}\n\n"
+
+
+def _word(word: str) -> str:
+    return _event(choices=[{"index": 0, "delta": {"content": word}}])
+
+
 def _events() -> str:
-    chunks: list[dict[str, Any]] = [
-        {"choices": [{"index": 0, "delta": {"content": word}}]} for word in WORDS
-    ]
-    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
-    chunks.append({"choices": [], "usage": _USAGE})
-    data = [json.dumps({**_COMMON, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
-    return "".join(f"data: {line}\n\n" for line in [*data, "[DONE]"])
+    finish = _event(choices=[{"index": 0, "delta": {}, "finish_reason": "stop"}])
+    return "".join(
+        [*map(_word, WORDS), finish, _event(choices=[], usage=_USAGE), "data: [DONE]\n\n"]
+    )
 
 
 _PLAIN = _response("application/json", _whole())
 _STREAM = _response("text/event-stream", _events())
-_waiting: set["Provider"] = set()
+_ENDLESS = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
+_STEADY_EVENT = _word(STEADY_WORD).encode()
 
 
 class Provider(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
-        self.buffer = b""
-
-    def connection_lost(self, error: Exception | None) -> None:
-        _waiting.discard(self)
+        self.buffer = bytearray()
 
     def data_received(self, data: bytes) -> None:
         self.buffer += data
-        head, complete, body = self.buffer.partition(b"\r\n\r\n")
-        length = re.search(rb"(?i)content-length: (\d+)", head)
-        if not complete or (length and len(body) < int(length[1])):
+        if (start := self.buffer.find(b"\r\n\r\n") + 4) < 4:
             return
-        self.buffer = b""
-        if not body:
-            self.transport.write(_response("application/json", str(len(_waiting))))
-        elif (request := json.loads(body))["model"] == "slow":
-            _waiting.add(self)
+        length = _LENGTH.search(self.buffer, 0, start)
+        if length and len(self.buffer) - start < int(length[1]):
+            return
+        request, self.buffer = self.buffer, bytearray()
+        if len(request) > _SHORT_BYTES or not _ASKS_FOR_STREAM.search(request):
+            self.transport.write(_PLAIN)
+        elif b'"steady"' in request:
+            self.transport.write(_ENDLESS)
+            self._send_word(asyncio.get_running_loop().time())
         else:
-            self.transport.write(_STREAM if request.get("stream") else _PLAIN)
+            self.transport.write(_STREAM)
+
+    def _send_word(self, due: float) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(_STEADY_EVENT)
+            due += 1 / EVENTS_PER_SECOND
+            asyncio.get_running_loop().call_at(due, self._send_word, due)
 
 
 async def main(port: int) -> None:
-    server = await asyncio.get_running_loop().create_server(Provider, "127.0.0.1", port)
+    loop = asyncio.get_running_loop()
+    server = await loop.create_server(Provider, "127.0.0.1", port, backlog=4096)
     await server.serve_forever()
 
 

@@ -15,7 +15,7 @@ from benchmarks.harness import (
     DOORKEEP,
     Request,
     doorkeep_server,
-    issue_key,
+    issue_keys,
     print_table,
     run_load,
     scratch,
@@ -38,10 +38,10 @@ def main(wanted: int) -> None:
     subprocess.run(
         [DOORKEEP, "train", "iris", "--out", checkpoint], check=True, capture_output=True
     )
-    key = issue_key(instance)
+    keys = issue_keys(instance)
     samples: list[tuple[int, int, float, float]] = []
     with doorkeep_server(instance, "--model", f"/predict={checkpoint}") as server:
-        good = Request(f"{server.url}/predict", b'{"inputs": [[6.7, 3.0, 5.2, 2.3]]}', key)
+        good = Request(f"{server.url}/predict", b'{"inputs": [[6.7, 3.0, 5.2, 2.3]]}', keys)
         mixture = [
             (good, 12, 0),
             (replace(good, keep_alive=False), 2, 0),

@@ -41,7 +41,6 @@ FOREST_ROWS = 10_000
 NUMBERS, CATEGORIES = ["carat", "depth", "table", "price", "x", "y", "z"], ["color", "clarity"]
 # The rows in a request, and the connections.
 CELLS = list(product((1, 250), (1, 16)))
-KEYS = 50
 # By name: the processes, and the most requests in a batch.
 SETTINGS = {
     "doorkeep": (1, 0),
@@ -64,7 +63,7 @@ class Contender:
 
     def request(self, rows: Any) -> Request:
         body = json.dumps(as_inputs(rows), separators=(",", ":")).encode()
-        return Request(self.url, body, self.keys[0] if self.keys else None)
+        return Request(self.url, body, self.keys)
 
     def check(self, rows: Any, expected: np.ndarray) -> None:
         reply = self.request(rows).send()
@@ -138,7 +137,7 @@ def serving(name: str, model: Any, checkpoint: Path, row: Any) -> Iterator[Conte
     workers, batch = SETTINGS[name]
     folder = harness.scratch(f"tables/{name.replace(', ', '-').replace(' ', '-')}")
     if name.startswith("doorkeep"):
-        keys = harness.issue_keys(folder, KEYS)
+        keys = harness.issue_keys(folder)
         flags = ("--model", f"/predict={checkpoint}", "--workers", str(workers))
         with harness.doorkeep_server(folder, *flags) as server:
             yield Contender(name, f"{server.url}/predict", keys)
@@ -172,9 +171,7 @@ def measure(contenders: list[Contender], model: Any, rows: Any, rounds: int, sec
             if connections == 1 and SETTINGS[each.name] != (1, 0):
                 continue
             request = each.request(rows[:count])
-            load = harness.run_load(
-                request, connections=connections, seconds=seconds, keys=each.keys
-            )
+            load = harness.run_load(request, connections=connections, seconds=seconds)
             # This also waits out the requests that wrk left behind.
             each.check(rows[:count], expected[:count])
             loads[each.name, (count, connections)].append(load)

@@ -33,12 +33,14 @@ IRIS_ROW = {"inputs": [[6.7, 3.0, 5.2, 2.3]]}
 
 
 class Ours:
-    def __init__(self, server: harness.Server, key: str, first_start_seconds: float = 0) -> None:
-        self.server, self.key, self.first_start_seconds = server, key, first_start_seconds
+    def __init__(
+        self, server: harness.Server, keys: list[str], first_start_seconds: float = 0
+    ) -> None:
+        self.server, self.keys, self.first_start_seconds = server, keys, first_start_seconds
         self.start_seconds, self.memory_mb = server.start_seconds, server.memory_mb
         self._session = requests.Session()
         self._session.trust_env = False
-        self._session.headers["Authorization"] = f"Bearer {key}"
+        self._session.headers["Authorization"] = f"Bearer {keys[0]}"
 
     def post(self, body: object, path: str = PATH) -> Any:
         reply = self._session.post(self.server.url + path, json=body, timeout=300)
@@ -52,11 +54,8 @@ class Ours:
 
     def load(self, connections: int, seconds: int) -> harness.Load:
         body = json.dumps({"text": SENTENCE}).encode()
-        request = harness.Request(self.server.url + PATH, body, self.key)
-        load = harness.run_load(request, connections=connections, seconds=seconds)
-        if load.failures:
-            raise SystemExit(f"{load.failures} of {load.requests} requests failed")
-        return load
+        request = harness.Request(self.server.url + PATH, body, self.keys)
+        return harness.sound([harness.run_load(request, connections=connections, seconds=seconds)])
 
 
 @contextmanager
@@ -65,11 +64,11 @@ def serving(model: Path, precision: str, name: str = "", **more_tables: object) 
     instance = harness.scratch(f"text-{name or precision}")
     route = {"path": PATH, "model": str(model), "precision": precision}
     (instance / "doorkeep.toml").write_bytes(msgspec.toml.encode({"text": [route], **more_tables}))
-    key = harness.issue_key(instance)
+    keys = harness.issue_keys(instance)
     with harness.doorkeep_server(instance) as server:
         first_start = server.start_seconds
     with harness.doorkeep_server(instance) as server:
-        yield Ours(server, key, first_start)
+        yield Ours(server, keys, first_start)
 
 
 def one_round(
@@ -137,7 +136,7 @@ def report_mixed_load(model: Path) -> None:
         serving(model, "fp32", "mixed", classifier=classifier) as ours,
         ThreadPoolExecutor() as pool,
     ):
-        running = pool.submit(Ours(ours.server, ours.key).post, LONGEST_DOCUMENT)
+        running = pool.submit(Ours(ours.server, ours.keys[1:]).post, LONGEST_DOCUMENT)
         waits: dict[str, list[float]] = {"Classifier call": [], "Short text": []}
         while not running.done():
             waits["Short text"].append(ours.seconds({"text": SENTENCE}))
