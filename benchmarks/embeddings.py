@@ -178,7 +178,7 @@ def report_footprint(named: dict[str, Rival], at_start: dict[str, float]) -> Non
 @click.command(help=__doc__)
 @click.option("--rounds", default=3, show_default=True, help="0 leaves out the timings.")
 @click.option("--seconds", default=2, show_default=True, help="Of each turn under wrk.")
-@click.option("--agreement", default=100, show_default=True, help="Passages for int8's, or 0.")
+@click.option("--agreement", default=200, show_default=True, help="Passages for int8's, or 0.")
 @click.option("--batch", default=2048, show_default=True, help="Passages in the long batch, or 0.")
 def main(rounds: int, seconds: int, agreement: int, batch: int) -> None:
     manual = Manual()

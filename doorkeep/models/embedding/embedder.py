@@ -86,7 +86,7 @@ class _Texts(TextBatch[Embedded]):
         if fitter.long_inputs == "truncate" and not inputs.may_truncate:
             self._fitter = replace(fitter, long_inputs="refuse")
         self.forward = network.forward
-        self.batch_size = card.route.batch_tokens
+        self.batch_size = card.batch_tokens
 
     def tokenize(self, index: int) -> list[Piece]:
         return self._fitter.pieces(self._inputs.texts[index], f"input[{index}]")

@@ -17,7 +17,7 @@ from doorkeep.models.llm.failures import UpstreamError
 from doorkeep.models.llm.providers.base import Provider
 from doorkeep.models.llm.tokens import estimate_text_tokens, likely_tokens, max_text_tokens
 from doorkeep.outbound import Destination
-from doorkeep.scheduling.waiting import deadline_paused, in_thread, wait_for
+from doorkeep.scheduling.waiting import deadline_paused
 
 # Around each text.
 _MAX_SPECIAL_TOKENS, _USUAL_SPECIAL_TOKENS = 4, 1
@@ -64,32 +64,28 @@ class ProviderEmbeddingModel(EmbeddingModel):
     def run(self, inputs: ToEmbed, call: Call) -> Embedded:
         with deadline_paused():
             call.take_slot()
-            try:
-                vectors, counted = self._fetch(inputs, call)
-            except UpstreamError as failure:
-                topic = f"{self.settings.path} ({self.settings.provider}): {failure.diagnosis}"
-                call.warn(topic, f"id={call.id} {topic}")
-                raise
+            vectors, counted = self._fetch(inputs, call)
         call.charge = Charge(counted or _estimate_tokens(inputs), is_estimate=counted is None)
         return Embedded(inputs, vectors, call.charge.tokens)
 
     def _fetch(self, inputs: ToEmbed, call: Call) -> providers.Answer:
-        seconds = self.settings.timeout_ms / 1000
+        route = self.settings
         outbound = self._destination.call(
-            self._reply_type.request(self.settings.model, inputs),
-            timeout=seconds,
+            self._reply_type.request(route.model, inputs),
+            timeout=route.timeout_ms / 1000,
             max_reply_bytes=self.max_vector_bytes(len(inputs.texts)),
         )
         call.on_close(outbound.cancel)
         try:
-            answer = in_thread(providers.fetch, outbound, self._reply_type, inputs)
-            return wait_for(answer, seconds, abandon_on_stop=True)
+            return providers.fetch(outbound, self._reply_type, inputs)
         except RequestError as error:
-            outbound.cancel()
             # The provider may finish, and bill for, work that nobody waits for any more.
             if outbound.sent and error.code in ("timeout", "unavailable"):
                 call.charge = Charge(_estimate_tokens(inputs), is_estimate=True)
-            raise providers.timed_out() if error.code == "timeout" else error from None
+            if isinstance(error, UpstreamError):
+                topic = f"{route.path} ({route.provider}): {error.diagnosis}"
+                call.warn(topic, f"id={call.id} {topic}")
+            raise
 
 
 def _estimate_tokens(inputs: ToEmbed) -> int:

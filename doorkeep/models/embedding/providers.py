@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from doorkeep.models.encoder.runtime import Floats
 from doorkeep.models.llm import failures
 from doorkeep.models.llm.exchange import TokenCount
 from doorkeep.outbound import Call, CallFailed
+from doorkeep.scheduling.waiting import blocking
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|input length|input.{0,30} too (long|large)"
@@ -21,6 +23,7 @@ _TOO_LONG = re.compile(
 )
 _TOO_MANY = re.compile(r"tokens.per.request|batch size|request too large|too many (inputs|tokens)")
 _CAN_BE_THE_CALLERS = (400, 413, 422, 429, 500)
+_QUICK_TO_READ_BYTES = 128 * 1024
 
 _decode_vector = msgspec.json.Decoder(str | list[float]).decode
 
@@ -92,25 +95,24 @@ REPLIES: Mapping[str, type[Reply]] = {"ollama": _OllamaReply, "openai": _OpenAiR
 
 
 def fetch(call: Call, reply_type: type[Reply], inputs: ToEmbed) -> Answer:
-    """Blocks. Raises `UpstreamError`, with no cause chained, since that could quote the reply."""
+    """Raises `UpstreamError`, with no cause chained, since that could quote the reply."""
     try:
         head, body = call.send(), call.read_all()
-        if head.status_code != 200:
-            raise _refusal(head.status_code, head.headers.get("Retry-After"), body, inputs)
-        return _answer(msgspec.json.decode(body, type=reply_type), inputs)
     except CallFailed as failure:
-        raise (
-            timed_out() if failure.problem == "timeout" else failures.from_transport(failure)
-        ) from None
+        if failure.problem == "timeout":
+            raise failures.timed_out("send fewer texts at once") from None
+        raise failures.from_transport(failure) from None
+    if head.status_code != 200:
+        raise _refusal(head.status_code, head.headers.get("retry-after"), body, inputs)
+    read = partial(_answer, body, reply_type, inputs)
+    try:
+        return blocking(read) if len(body) > _QUICK_TO_READ_BYTES else read()
     except (ValueError, RecursionError):
         raise failures.failed(failures.NOT_ITS_FORMAT) from None
 
 
-def timed_out() -> failures.UpstreamError:
-    return failures.timed_out("send fewer texts at once")
-
-
-def _answer(reply: Reply, inputs: ToEmbed) -> Answer:
+def _answer(body: bytes, reply_type: type[Reply], inputs: ToEmbed) -> Answer:
+    reply = msgspec.json.decode(body, type=reply_type)
     if reply.error:
         raise failures.failed("the provider gave up after it had accepted the call")
     encoded, tokens = reply.read()

@@ -12,9 +12,10 @@ from doorkeep.errors import RequestError
 from doorkeep.models.contract import Call, Output
 from doorkeep.models.encoder.choice import choose_runtime
 from doorkeep.models.encoder.loading import Loaded, check_loadable
+from doorkeep.models.encoder.memory import return_freed_memory
 from doorkeep.models.encoder.model import EncoderModel
 from doorkeep.models.encoder.pretrained import Pretrained
-from doorkeep.models.encoder.runtime import Resources, return_freed_memory
+from doorkeep.models.encoder.runtime import Resources
 from doorkeep.models.encoder.settings import BatchRoute
 from doorkeep.models.encoder.text_batch import (
     QUICK_TO_TOKENIZE_CHARACTERS,

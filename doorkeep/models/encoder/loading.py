@@ -12,8 +12,9 @@ import numpy as np
 from doorkeep.errors import DoorkeepError, needs_extra
 from doorkeep.models.encoder.choice import Choice, choose_runtime
 from doorkeep.models.encoder.files import fingerprint
+from doorkeep.models.encoder.memory import return_freed_memory, use_huge_pages
 from doorkeep.models.encoder.pretrained import Pretrained
-from doorkeep.models.encoder.runtime import Floats, Resources, Runtime, return_freed_memory
+from doorkeep.models.encoder.runtime import Floats, Resources, Runtime
 from doorkeep.models.encoder.settings import EncoderRoute
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ def load(
         runtime = start() if start else _start(model, choice, tokenizer, weights, resources)
     check_output(_try_out(model, runtime, tokenizer))
     return_freed_memory()
+    use_huge_pages()
     name = "torch" if choice.uses_torch else "onnx"
     precision = "as exported" if choice.kind == "exported" else route.precision
     seconds = time.monotonic() - began

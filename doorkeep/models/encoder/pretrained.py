@@ -11,6 +11,9 @@ from doorkeep.models.encoder.source import Source
 # With "first_token", a runtime may leave out the states of the others.
 Output = Literal["logits", "tokens", "first_token"]
 
+# Layers times width squared, as in MiniLM-L6. Such a model is quick enough for longer turns.
+_SMALL_MODEL = 6 * 384**2
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -23,3 +26,8 @@ class Pretrained:
     @property
     def output(self) -> Output:
         return "logits"
+
+    @property
+    def batch_tokens(self) -> int:
+        size = self.architecture.num_hidden_layers * self.architecture.hidden_size**2
+        return self.route.batch_tokens or (512 if size <= _SMALL_MODEL else 256)

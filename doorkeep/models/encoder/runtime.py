@@ -1,7 +1,5 @@
 """What a runtime is, and what it may use of the machine."""
 
-import ctypes
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -31,9 +29,3 @@ def cores_per_worker(workers: int) -> int:
     from joblib import cpu_count
 
     return max(1, int(cpu_count(only_physical_cores=True)) // workers)
-
-
-def return_freed_memory() -> None:
-    """glibc keeps what loading, or an old model, has freed: up to the size of the weights."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -19,7 +19,6 @@ Revision = Annotated[
 ]
 LongInputs = Literal["refuse", "windows", "truncate"]
 InputCount = Annotated[int, Meta(ge=1, le=16_384)]
-BatchTokens = Annotated[int, Meta(ge=1, le=65_536)]
 
 
 class EncoderRoute(Route, frozen=True, kw_only=True):
@@ -34,7 +33,8 @@ class EncoderRoute(Route, frozen=True, kw_only=True):
     device: Literal["cpu", "cuda"] = "cpu"
     precision: Literal["fp32", "int8", "bf16"] = "fp32"
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
-    batch_tokens: BatchTokens = 256
+    # By default it follows the model's size.
+    batch_tokens: Annotated[int, Meta(ge=1, le=65_536)] | None = None
     timeout_ms: Milliseconds = 120_000
 
     def __post_init__(self) -> None:
@@ -54,7 +54,6 @@ class BatchRoute(EncoderRoute, frozen=True, kw_only=True):
     max_body_bytes: Annotated[int, Meta(ge=1024, le=64 * 2**20)] = 4 * 2**20
     # For all keys together, per UTC day.
     daily_tokens: Annotated[int, Meta(ge=1, le=10**15)] | None = None
-    batch_tokens: BatchTokens = 512
     timeout_ms: Milliseconds = 600_000
 
 

@@ -76,7 +76,7 @@ class _Documents(TextBatch[Ranked]):
         self._tokenizer = tokenizer
         self._inputs = inputs
         self.forward = forward
-        self.batch_size = card.route.batch_tokens
+        self.batch_size = card.batch_tokens
 
     def tokenize(self, index: int) -> list[Piece]:
         fitter, text = self._fitter, self._wanted_part(self._inputs.documents[index])

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from doorkeep.errors import RequestError
 from doorkeep.models.encoder.loading import Loaded
+from doorkeep.models.encoder.memory import return_freed_memory
 from doorkeep.models.encoder.mentions import find_mentions
-from doorkeep.models.encoder.runtime import Floats, Resources, return_freed_memory
+from doorkeep.models.encoder.runtime import Floats, Resources
 from doorkeep.models.encoder.windows import Shape, WindowSplitter, cut_points
 from doorkeep.models.text.card import Card, read_card
 from doorkeep.models.text.loading import choose_runtime, load
@@ -109,7 +110,7 @@ class _Document(Work[list[int], TextScores]):
         self._tokenizer = loaded.tokenizer
         self._query = query
         self.forward = loaded.runtime.forward
-        self.batch_size = card.route.batch_tokens
+        self.batch_size = card.batch_tokens
         self.is_slow_to_split = len(query.text) > _QUICK_TO_SPLIT_CHARACTERS
 
     def split(self) -> list[list[int]]:
@@ -159,8 +160,7 @@ class _Document(Work[list[int], TextScores]):
         self._tokens = len(offsets) + self._tokenizer.special_count
         self._shape = Shape.fitted(
             min(query.window_size or route.window_size, self._card.max_window),
-            # Measured with a word, because a prefix's last space joins the token after it.
-            overhead=len(encode("a")) - len(self._tokenizer.offsets("a")),
+            overhead=self._tokenizer.overhead(encode),
             overlap=0 if query.mode == "chunks" else overlap,
         )
         cuts = cut_points(offsets, len(query.text))
