@@ -52,16 +52,17 @@ def with_keys(command: Callable[..., None]) -> Callable[..., None]:
     def run(ids: tuple[str, ...], group: str | None, **others: Any) -> None:
         if bool(ids) == bool(group):
             raise click.UsageError("Give either IDs or --group NAME.")
-        command(keys=_members(group) if group else Keys(ids, None), **others)
+        keys = members_of(group) if group else Keys(ids, None)
+        if not keys.ids:
+            click.echo(f"The group {group} has no keys.")
+        command(keys=keys, **others)
 
     return add_options(run, (any_ids, group_option("All keys of this group, in place of IDs.")))
 
 
-def _members(name: str) -> Keys:
+def members_of(name: str) -> Keys:
     def find(transaction: Transaction) -> list[str]:
         members = applications.find_all(transaction, group_name=groups.get(transaction, name).name)
         return [each.request_id for each in members]
 
-    if not (ids := current_context().open().read(find)):
-        click.echo(f"The group {name} has no keys.")
-    return Keys(ids, name)
+    return Keys(current_context().open().read(find), name)

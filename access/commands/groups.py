@@ -16,7 +16,7 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.group_options import group_argument
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_group_limit_options
-from doorkeep.access.keys import applications, group_decisions, groups
+from doorkeep.access.keys import applications, group_decisions, groups, invitations
 from doorkeep.access.keys.groups import Group
 from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges
 from doorkeep.access.quotas import budgets, policies, reports
@@ -130,15 +130,19 @@ def _row(summary: _Summary, currency: str) -> tuple[str, ...]:
 @group_argument
 @_json
 def show(name: str, as_json: bool) -> None:
-    """Show a group's limits, what is left of its shared budgets, and its history."""
+    """Show a group's limits, what is left of its budgets and invitations, and its history."""
     context = current_context()
     database = context.open()
     summary = database.read(lambda each: _Summary.read(each, groups.get(each, name)))
     log = database.read(lambda each: [*chain(*reports.changes(each, groups.subject(name), None))])
+    codes = [each for each in database.read(invitations.find_open) if each.group_name == name]
     if as_json:
-        click.echo(json_text({**summary.as_json(), "log": history.log_json(log)}))
+        terms = [{"uses": c.max_uses, "used": c.uses, "expires": c.expires} for c in codes]
+        more = {"invitations": terms, "log": history.log_json(log)}
+        click.echo(json_text(summary.as_json() | more))
         return
-    echo_fields(_fields(summary, context.currency))
+    invited = [("Invitation", code.describe()) for code in codes]
+    echo_fields([*_fields(summary, context.currency), *invited])
     click.echo()
     echo_lines(history.log_table(log, with_ids=False))
 

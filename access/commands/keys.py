@@ -6,18 +6,19 @@ from collections.abc import Sequence
 import click
 
 from doorkeep.access.commands.context import current_context
-from doorkeep.access.commands.group_options import Keys, with_keys
+from doorkeep.access.commands.group_options import Keys, members_of, with_keys
 from doorkeep.access.commands.id_arguments import many_ids, one_id
 from doorkeep.access.commands.limit_options import (
     warn_of_unknown_routes,
     with_approval_options,
     with_limit_options,
 )
-from doorkeep.access.keys import applicants, decisions
+from doorkeep.access.keys import applicants, decisions, group_decisions
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.stores.database import Database
+from doorkeep.layout import counted
 from doorkeep.replies import Status
 from doorkeep.terminal import printable
 from doorkeep.validation import is_valid
@@ -65,7 +66,11 @@ def deny(ids: tuple[str, ...]) -> None:
 @click.command()
 @with_keys
 def revoke(keys: Keys) -> None:
-    """End keys for good."""
+    """End keys for good. With --group, its invitations end too."""
+    if keys.group:
+        if ended := group_decisions.end_invitations(current_context().open(), keys.group):
+            click.echo(f"Ended {counted(ended, 'invitation')} to {keys.group}.")
+        keys = members_of(keys.group)  # someone may just have joined
     for ids in keys.batches():
         _withdraw(ids, "revoked")
 

@@ -45,6 +45,13 @@ def reset_shared(database: Database, name: str) -> None:
     database.write(work, durable=True)
 
 
+def end_invitations(database: Database, name: str) -> int:
+    """Returns how many there were."""
+    return database.write(
+        lambda each: invitations.end_all(each, groups.lock(each, name).name), durable=True
+    )
+
+
 def delete_group(database: Database, name: str) -> int:
     """Returns how many members it had. Working keys would lose its shared limits, so none may."""
 

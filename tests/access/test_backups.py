@@ -10,19 +10,29 @@ from contextlib import closing
 import pytest
 
 from doorkeep.access.backup import transfer
+from doorkeep.access.keys import invitations
+from doorkeep.access.keys.applicants import Applicant
+from doorkeep.access.keys.intake import Submission
 from doorkeep.access.stores.sqlite.connection import SqliteConnection
-from tests.access.harness import Harness, contents
+from doorkeep.cost import Cost, Price
+from tests.access.harness import PEER, Harness, contents
 
 
 def fill(harness):
     """Some rows in every table."""
     id, key = harness.apply("Ünïcode 漢字 \\N", "a\tb@example.com", "Two\nlines, 'quoted' ? %s $1")
-    harness.owner("approve", id, "--route", "generate", "--expires", "2999-01-01")
-    harness.call(key, "generate", 30, budget=100)
+    harness.set_group("lab", shared_budget=10**18, shared_tokens=30)
+    harness.owner("approve", id, "--group", "lab", "--route", "generate", "--expires", "2999-01-01")
+    cost = Cost(0, 30, price=Price(request=10**15))
+    harness.settle(harness.admit(key, "generate", cost, budget=100), 24)
+    for tokens in (6, 7):
+        harness.call(key, "generate", tokens)
+    _, code = harness.store.write(lambda each: invitations.create(each, "lab", 2, None))
+    harness.intake.apply(PEER, Submission(Applicant("Guest", "guest@example.com"), code, "k" * 20))
     harness.store.write(lambda each: each.execute("INSERT INTO routes VALUES ('generate')"))
     harness.apply(), harness.grant()
     key = harness.self_service.rotate(key)
-    assert all(contents(harness.store)[table] for table in ("usage", "tallies", "hits", "routes"))
+    assert all(contents(harness.store).values())
     return key
 
 
@@ -243,7 +253,7 @@ def test_a_bad_backup_is_refused_by_name_and_changes_nothing(sqlite_harness, fil
 def test_copy_to_moves_every_key_and_count_there_and_back(sqlite_harness, location, file):
     key = fill(sqlite_harness)
     everything = contents(sqlite_harness.store)
-    assert "Copied 3 applications" in sqlite_harness.while_stopped("copy-to", location)
+    assert "Copied 4 applications" in sqlite_harness.while_stopped("copy-to", location)
     sqlite_harness.owner("--db", location, "copy-to", file)
     assert contents_at(file.parent / "back", file) == everything
     with closing(Harness(file.parent / "moved", location)) as moved:

@@ -1,6 +1,7 @@
 """A database from each format, opened whole by today's code."""
 
 import json
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.migrate import known_migrations
+from doorkeep.access.stores.opening import open_store
 from tests.access.harness import PEER, Harness, code, copy_of_format
 
 every_format = pytest.mark.parametrize("version", known_migrations())
@@ -41,3 +43,29 @@ def test_a_secret_that_format_1_let_revoke_for_a_week_can_no_longer(tmp_path):
         harness.clock.now = expires_at - 1
         admission = harness.self_service.admit_to_revoke(Caller(PEER, "key", "dk_fixture0"))
         assert code(admission) == "key_replaced"
+
+
+def test_a_postgres_store_of_format_1_is_upgraded_in_place(postgres_url, tmp_path, monkeypatch):
+    with monkeypatch.context() as released:
+        first = {1: known_migrations()[1]}
+        released.setattr("doorkeep.access.stores.migrate.known_migrations", lambda: first)
+        old = open_store(postgres_url, tmp_path, create=True, wait_seconds=60)
+    with closing(old), closing(sqlite3.connect(copy_of_format(1, tmp_path))) as source:
+        names = source.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        tables = {name: source.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names}
+        old.write(lambda each: [each.replace_rows(name, [rows]) for name, rows in tables.items()])
+    with closing(Harness(tmp_path, postgres_url)) as harness:
+        assert_whole(harness, 1)
+
+
+def test_the_limits_that_a_key_of_format_1_was_given_stay_its_own_in_a_group(tmp_path):
+    with closing(Harness(tmp_path, str(copy_of_format(1, tmp_path)))) as harness:
+        harness.set_group("lab", rpm=77, daily=88, routes="other")
+        ids = [row["request_id"] for row in harness.json("list", "--status", "approved")]
+        harness.owner("approve", *ids, "--group", "lab")
+        members = harness.json("list", "--group", "lab")
+    assert {row["app_name"]: (row["rpm"], row["daily"], row["routes"]) for row in members} == {
+        "Pingüinos 企鹅": (77, 2, ["predict", "generate"]),
+        "Busy": (1, 88, ["other"]),
+        "Fresh": (77, 88, ["other"]),
+    }

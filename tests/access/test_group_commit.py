@@ -4,9 +4,10 @@ from functools import partial
 
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from doorkeep.access.quotas.callers import Caller
-from doorkeep.cost import Cost
+from doorkeep.cost import Cost, Price
 from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import PEER, code, finish, start
@@ -65,7 +66,11 @@ def test_a_full_group_is_followed_by_another():
 CALLS = st.tuples(
     st.integers(0, 3),
     st.sampled_from(["predict", "generate"]),
-    st.sampled_from([Cost(0, 0), Cost(5, 20), Cost(5, 60, output_is_flexible=True), Cost(0, 500)]),
+    st.builds(
+        replace,
+        st.sampled_from([Cost(), Cost(5, 20), Cost(5, 60, output_is_flexible=True), Cost(0, 500)]),
+        price=st.sampled_from([Price(), Price(15), Price(1, 10**6, 10**6), None]),
+    ),
     st.booleans(),
 )
 
@@ -75,7 +80,12 @@ CALLS = st.tuples(
 def test_calls_of_several_keys_get_together_what_they_get_in_turn(harness, monkeypatch, calls):
     monkeypatch.setattr("doorkeep.access.keys.known_keys.MAX_AGE_SECONDS", 0)
     harness.use(limits={"requests_per_minute": 12}, access={"allow_anonymous": True})
-    limits = [{"rpm": 3}, {"daily": 4, "tokens": 100}, {"routes": "generate"}]
+    harness.set_group("lab", period="day", shared_tokens=120, shared_budget=90, shared_period="day")
+    limits = [
+        {"rpm": 3, "budget": 50, "group_name": "lab"},
+        {"daily": 4, "tokens": 100, "group_name": "lab"},
+        {"routes": "generate"},
+    ]
     callers = [Caller(PEER, "key", harness.grant(**each)[1]) for each in limits]
     assert all(harness.admissions.screen.keys.look_up(caller.key) for caller in callers)
     callers.append(Caller(PEER, "anonymous"))
@@ -92,9 +102,11 @@ def test_calls_of_several_keys_get_together_what_they_get_in_turn(harness, monke
     def on_a_new_day(make_calls):
         harness.clock.advance(3 * 86_400)
         outcomes = make_calls([partial(call, *each) for each in calls])
-        stored = "SELECT subject, route, requests, tokens FROM usage WHERE day = ? ORDER BY 1, 2"
+        stored = """
+            SELECT subject, route, requests, tokens, cost FROM usage WHERE day = ?
+            UNION ALL SELECT subject, '', 0, 0, cost FROM spending WHERE day = ? ORDER BY 1, 2"""
         after = [call(number, "generate", None, charges=False) for number in range(4)]
-        return outcomes, after, harness.rows(stored, harness.clock() // 86_400_000_000)
+        return outcomes, after, harness.rows(stored, *[harness.clock() // 86_400_000_000] * 2)
 
     together = on_a_new_day(lambda pending: finish([start(each) for each in pending]))
     assert together == on_a_new_day(lambda pending: [each() for each in pending])
@@ -108,6 +120,21 @@ def test_calls_of_different_keys_share_one_transaction(sqlite_harness, monkeypat
     monkeypatch.setattr(harness.store, "write", lambda work: writes.append(work) or write(work))
     assert finish([start(partial(harness.call, key)) for key in keys]) == ["ok"] * 3
     assert len(writes) == 1
+
+
+def test_only_money_adds_statements_to_an_admission(sqlite_harness):
+    harness, statements = sqlite_harness, []
+    harness.set_group("lab", budget=100, shared_budget=100, shared_tokens=100)
+    plain, member = (harness.grant(**limits)[1] for limits in ({}, {"group_name": "lab"}))
+    harness.store.write(lambda connection: connection.set_trace_callback(statements.append))
+
+    def count(key, cost):
+        statements.clear()
+        assert harness.call(key, "predict", cost) == "ok"
+        return len([each for each in statements if not each.startswith(("BEGIN", "COMMIT"))])
+
+    priced = Cost(price=Price(1))
+    assert [count(key, cost) for key in (plain, member) for cost in (0, priced)] == [5, 5, 5, 7]
 
 
 def admit_together(site, key, count, tokens=0):

@@ -1,8 +1,11 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 import requests
 
 from doorkeep.client import (
+    BudgetExceeded,
     Client,
     ConnectionFailed,
     Forbidden,
@@ -21,6 +24,19 @@ from tests.support.instance import ROW, UNLIMITED
 def client(service):
     with Client(service.url + "/", service.key(*UNLIMITED)) as client:
         yield client
+
+
+def test_a_client_adds_up_what_it_spent_and_is_told_when_the_budget_is_gone(make_server, iris_file):
+    route = {"path": "/predict", "checkpoint": str(iris_file), "price": {"request": 0.1}}
+    server = make_server(classifier=[route]).start()
+    with Client(server.url, server.key("--budget", "0.35", "--per", "total")) as client:
+        assert client.model("/predict").price == {"request": Decimal("0.1")}
+        for _ in range(3):
+            client.predict("/predict", [[1, 2, 3, 4]])
+        with pytest.raises(BudgetExceeded) as refusal:
+            client.predict("/predict", [[1, 2, 3, 4]])
+    assert refusal.value.retry_after is None
+    assert (client.spent, client.budget_remaining) == (Decimal("0.3"), Decimal("0.05"))
 
 
 def test_a_key_lives_from_application_to_revocation(service):
