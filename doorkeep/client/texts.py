@@ -174,5 +174,5 @@ def _refused_text(texts: list[Text[T]], error: ApiError) -> Text[T] | None:
 
 
 def _is_too_much_at_once(error: ApiError) -> bool:
-    too_long = error.code == "invalid_input" and error.message.startswith("texts need")
+    too_long = error.status == 400 and error.message.startswith(("texts need", "the reply would"))
     return too_long or error.code in ("timeout", "busy", "body_too_large")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,6 +57,23 @@ def test_a_failure_names_the_callers_index_and_keeps_what_was_paid_for(service):
             client.texts(path, texts, **options)
 
 
+def test_a_batch_is_halved_until_the_service_can_answer_it(make_server, service):
+    route = {
+        "path": "/t",
+        "model": str(service.folder / "words"),
+        "max_windows": 12,
+        "max_texts": 4,
+    }
+    server = make_server(text=[route], limits={"reply_bytes": 8192}).start()
+    client = Client(server.url, server.key(*UNLIMITED))
+    # A token for each character is more than the client reckons with.
+    assert len(client.texts("/t", ["." * 80] * 4, window_size=16, mode="chunks")) == 4
+    # The reply repeats each of these as six bytes.
+    assert len(client.texts("/t", ["\x01" * 350 + "a"] * 4)) == 4
+    refusals = re.findall(r"status=400 code=(\w+)", server.log)
+    assert refusals == ["invalid_input", "invalid_request"]
+
+
 class Route:
     """Refuses "bad", and fails with `overload` for more than `capacity` texts."""
 
@@ -86,6 +105,7 @@ OVERLOADS = [
     ServerError("", "timeout", 504),
     ServerError("", "busy", 503),
     InvalidRequest("texts need more than 9 windows together", "invalid_input", 400),
+    InvalidRequest("the reply would pass 1024 bytes", "invalid_request", 400),
 ]
 
 
