@@ -6,7 +6,7 @@ import click
 from tokenizers import Tokenizer
 
 from benchmarks import harness
-from doorkeep.models.llm.tokens import estimate_text_tokens, max_text_tokens
+from doorkeep.models.llm.text_tokens import estimate_text_tokens, max_text_tokens
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -20,8 +20,8 @@ def main(files: tuple[Path, ...], texts: tuple[Path, ...]) -> None:
     for path in texts:
         text = path.read_text(encoding="utf-8")
         counts = [len(each.encode(text, add_special_tokens=False)) for each in tokenizers]
-        ratios = [f"{estimate_text_tokens(text) / count:.2f}" for count in counts]
-        rows.append([path.name, *ratios, f"{max_text_tokens(text) / max(counts):.2f}"])
+        ratios = [f"{estimate_text_tokens(text.encode()) / count:.2f}" for count in counts]
+        rows.append([path.name, *ratios, f"{max_text_tokens(text.encode()) / max(counts):.2f}"])
     header = ["Text", *(file.stem for file in files), "Bound / highest count"]
     harness.print_table("Estimate / count", header, rows)
 

@@ -15,7 +15,8 @@ from doorkeep.models.encoder.files import fingerprint
 from doorkeep.models.llm.address import check_api_key, provider_url, read_api_key
 from doorkeep.models.llm.failures import UpstreamError
 from doorkeep.models.llm.providers.base import Provider
-from doorkeep.models.llm.tokens import estimate_text_tokens, likely_tokens, max_text_tokens
+from doorkeep.models.llm.text_tokens import estimate_text_tokens, max_text_tokens
+from doorkeep.models.llm.tokens import likely_tokens
 from doorkeep.outbound import Destination
 from doorkeep.scheduling.waiting import deadline_paused
 
@@ -54,7 +55,7 @@ class ProviderEmbeddingModel(EmbeddingModel):
     def cost(self, inputs: ToEmbed) -> Cost:
         texts = (inputs.prompt + text for text in inputs.texts)
         bound = sum(
-            (len(text) if text.isascii() else max_text_tokens(text)) + _MAX_SPECIAL_TOKENS
+            (len(text) if text.isascii() else max_text_tokens(text.encode())) + _MAX_SPECIAL_TOKENS
             for text in texts
         )
         likely = likely_tokens(bound, lambda: _estimate_tokens(inputs))
@@ -89,5 +90,5 @@ class ProviderEmbeddingModel(EmbeddingModel):
 
 
 def _estimate_tokens(inputs: ToEmbed) -> int:
-    each = estimate_text_tokens(inputs.prompt) + _USUAL_SPECIAL_TOKENS
-    return estimate_text_tokens("".join(inputs.texts)) + each * len(inputs.texts)
+    each = estimate_text_tokens(inputs.prompt.encode()) + _USUAL_SPECIAL_TOKENS
+    return estimate_text_tokens("".join(inputs.texts).encode()) + each * len(inputs.texts)

@@ -6,7 +6,8 @@ from doorkeep.cost import Charge
 from doorkeep.models.llm.assembly import text_of
 from doorkeep.models.llm.completion import Completion
 from doorkeep.models.llm.exchange import Reasoning, ToolCall
-from doorkeep.models.llm.tokens import PromptSize, estimate_text_tokens
+from doorkeep.models.llm.text_tokens import estimate_text_tokens
+from doorkeep.models.llm.tokens import PromptSize
 
 # "cut" is by the caller's leaving, or by the service's stopping.
 Ending = Literal["finished", "failed", "timed_out", "cut"]
@@ -55,4 +56,4 @@ def _estimate_output(completion: Completion) -> int:
     pieces = list(completion.output)
     names = [piece.name for piece in pieces if isinstance(piece, ToolCall)]
     text = "".join([*map(text_of, pieces), *names, completion.provider.withheld])
-    return estimate_text_tokens(text) + len(names) * _TOKENS_AROUND_A_CALL
+    return estimate_text_tokens(text.encode()) + len(names) * _TOKENS_AROUND_A_CALL

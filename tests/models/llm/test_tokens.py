@@ -9,8 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doorkeep.models.llm.tokens import estimate_text_tokens, max_text_tokens
+from doorkeep.models.llm import text_tokens
 from tests.support.server import CHECKOUT
+
+
+def max_text_tokens(text):
+    return text_tokens.max_text_tokens(text.encode())
+
+
+def estimate_text_tokens(text):
+    return text_tokens.estimate_text_tokens(text.encode())
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +52,11 @@ def test_every_triple_that_the_bound_counts_as_shorter_is_so(count):
 
 def test_the_bound_allows_for_text_that_nfc_makes_longer():
     assert max_text_tokens("\U0001d160" * 4000) == 48_000
+
+
+@given(st.text(" aeht<\u0301\u0323\u0338\u0344\u0958\u093c\u1100\u1161\u1dca\u212b\xe9\u2019"))
+def test_the_bound_is_never_below_that_of_the_normalised_text(text):
+    assert max_text_tokens(text) >= max_text_tokens(unicodedata.normalize("NFC", text))
 
 
 @pytest.mark.timeout(20)
