@@ -257,8 +257,8 @@ def test_copy_to_moves_every_key_and_count_there_and_back(sqlite_harness, locati
     sqlite_harness.owner("--db", location, "copy-to", file)
     assert contents_at(file.parent / "back", file) == everything
     with closing(Harness(file.parent / "moved", location)) as moved:
-        assert moved.call(key, "generate", 71, budget=100) == "token_budget_exceeded"
-        assert moved.admit(key, "generate").states[0].in_window == 2
+        assert moved.call(key, "generate", 1) == "token_budget_exceeded"
+        assert moved.admit(key, "generate").states[0].in_window == 3
     sqlite_harness.close()
     assert "already holds keys" in sqlite_harness.error("copy-to", location)
 
