@@ -23,17 +23,10 @@ _BYTES_PER_EXTRA_VALUE = 64
 
 
 def read_json(
-    request: RequestState,
-    decoder: msgspec.json.Decoder[T],
-    *,
-    limit: int | None = None,
-    free_form: bool = False,
+    request: RequestState, decoder: msgspec.json.Decoder[T], *, limit: int | None = None
 ) -> T:
-    """The validated body.
-
-    A type that holds `Any` or skips unknown fields is `free_form`: it does not bound nesting.
-    """
-    return decode_json(request, read_body(request, limit), decoder, free_form=free_form)
+    """The validated body."""
+    return decode_json(request, read_body(request, limit), decoder)
 
 
 def decode_json(
@@ -45,6 +38,7 @@ def decode_json(
     extra_bytes: int = 0,
     name_unknown: bool = False,
 ) -> T:
+    """A type that holds `Any` or skips unknown fields is `free_form`: it does not bound nesting."""
     limits = request.service.config.limits
     if len(body) > limits.json_values:
         _check_count(body, limits.json_values + extra_bytes // _BYTES_PER_EXTRA_VALUE)
