@@ -1,15 +1,14 @@
 """`doorkeep import`"""
 
 import csv
-import re
 from pathlib import Path
 
 import click
 
 from doorkeep.cli.own_input import refuse_own_input
 from doorkeep.files import check_destination
-from doorkeep.replies import Label
 from doorkeep.tables import TableOptions
+from doorkeep.tables.cells import whole_numbers
 from doorkeep.tables.options import table_options
 
 
@@ -77,16 +76,10 @@ def command(
     names = features or saved.names
     table = SampleTable(sample, layout, saved.fitted, names) if sample else None
     columns = table.columns() if table else features or saved.columns
-    conversion = Conversion(saved.fitted, columns, _labels(classes) if classes else None)
+    conversion = Conversion(saved.fitted, columns, whole_numbers(classes) if classes else None)
     compared = table.compare(conversion) if table else None
     save_model(conversion.predictor, out, overwrite=force)
     show_summary(conversion.predictor)
     show_proof(conversion.tolerance, conversion.synthetic_count, compared)
     model_report.show_notes([*saved.notes, *conversion.notes, *(table.notes if table else ())])
     model_report.show_saved(conversion.predictor, out)
-
-
-def _labels(names: list[str]) -> list[Label]:
-    """As in `train`: if all are plain whole numbers, the classes are numbers."""
-    are_numbers = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", name, re.ASCII) for name in names)
-    return [int(name) if are_numbers else name for name in names]

@@ -1,6 +1,5 @@
 """A label column's cells: as classes, spelled as the file spells them, or as quantities."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Set
@@ -14,14 +13,13 @@ from numpy.typing import NDArray
 from doorkeep.errors import DoorkeepError
 from doorkeep.replies import Label
 from doorkeep.tables import NA_MARKERS, Table, is_missing, listed, normalized, quoted, readings
+from doorkeep.tables.cells import whole_numbers
 from doorkeep.tables.frame import FEW_VALUES, Frame
 
 Task = Literal["classify", "regress"]
 
 MAX_CLASSES = 1000
 _MIN_ROWS_TO_REGRESS = 10
-# Only what comes back from JSON spelled the same, in JavaScript too: not 007, +1 or 1.0.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,9 +91,10 @@ def classes(label: LabelColumn, *, keep_rare: bool) -> tuple[tuple[Label, ...], 
     """Sorted, so that the order of the rows does not decide their order; and each row's index."""
     counts = Counter(label.cells)
     _check_counts(label, counts, keep_rare=keep_rare)
-    kind: type[int] | type[str] = int if all(map(_INTEGER.fullmatch, counts)) else str
-    ranks = {spelling: rank for rank, spelling in enumerate(sorted(counts, key=kind))}
-    return tuple(map(kind, ranks)), np.array([*map(ranks.__getitem__, label.cells)], np.intp)
+    in_order: list[Label] = [*whole_numbers(counts)]
+    in_order.sort()
+    ranks = {str(each): rank for rank, each in enumerate(in_order)}
+    return tuple(in_order), np.array([*map(ranks.__getitem__, label.cells)], np.intp)
 
 
 def _check_counts(label: LabelColumn, counts: Counter[str], *, keep_rare: bool) -> None:
