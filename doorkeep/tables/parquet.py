@@ -28,6 +28,7 @@ class ParquetSource(Source):
         self._names: list[str] = schema.names
         self.header = Record(0, self._names)
         self.text_columns = frozenset(i for i, kind in enumerate(schema.types) if _is_text(kind))
+        self.stored_types = dict(enumerate(map(str, schema.types)))
         self.row_name_columns = frozenset(
             i for i, name in enumerate(self._names) if _UNNAMED_PANDAS_INDEX.fullmatch(name)
         )

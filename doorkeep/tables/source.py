@@ -1,7 +1,7 @@
 """What every kind of file gives a table: records of text cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -31,6 +31,7 @@ class Source(ABC):
     header: Record | None = None
     text_columns: frozenset[int] = frozenset()
     row_name_columns: frozenset[int] = frozenset()
+    stored_types: Mapping[int, str] = {}  # by Arrow's names
 
     def __init__(self, path: Path, options: TableOptions) -> None:
         self.path, self.options = path, options

@@ -49,6 +49,34 @@ def test_a_librarys_own_file_needs_no_trust(convert, library, kind, name):
     assert_same_answers(load_model("out"), model, rows, 1e-6)
 
 
+def resaved_json(text):
+    return "\ufeff\n" + json.dumps(dict(reversed(json.loads(text).items())), indent=1)
+
+
+@pytest.mark.parametrize(
+    ("library", "resaved"),
+    [
+        ("xgboost", resaved_json),
+        ("catboost", lambda text: resaved_json(text)[1:]),
+        ("lightgbm", lambda text: "\ufeff" + text.replace("\n", " \t\n")),
+    ],
+)
+def test_a_file_that_another_program_saved_again_gives_the_same_model(convert, library, resaved):
+    rows = FRAME[NUMBERS].rename(columns={"age": "âge😀"})
+    model = make(library, "two").fit(rows, codes("two"))
+    options = {"format": "json"} if library == "catboost" else {}
+    getattr(model, "booster_", model).save_model("m.json", **options)
+    Path("saved").write_text(resaved(Path("m.json").read_text()))
+    assert convert().stderr == ""
+    assert_same_answers(load_model("out"), model, rows, 1e-6)
+
+
+def test_a_lightgbm_file_that_ends_between_two_trees_is_refused(convert):
+    text = make("lightgbm", "two").fit(FRAME[NUMBERS], codes("two")).booster_.model_to_string()
+    Path("saved").write_text(text.partition("Tree=3")[0])
+    assert "ends before its last tree" in convert().stderr
+
+
 def test_features_and_classes_name_what_the_model_does_not(convert):
     model = make("xgboost", "two").fit(FRAME[NUMBERS].to_numpy(), codes("two"))
     Path("saved").write_bytes(model.get_booster().save_raw())

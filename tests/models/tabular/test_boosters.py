@@ -30,7 +30,8 @@ def make(library, kind, **options):
         options |= {"verbose": -1, "min_child_samples": 5, "min_data_per_group": 2, "n_jobs": 1}
     else:
         maker = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
-        options |= {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "depth": 3}
+        quiet = {"verbose": 0, "allow_writing_files": False}
+        options = {**quiet, "thread_count": 1, "depth": 3, **options}
     return maker(**{"n_estimators": 6, **options})
 
 
@@ -51,6 +52,7 @@ def codes(kind, frame=FRAME):
         ("xgboost", "number", {"objective": "reg:tweedie"}),
         ("xgboost", "number", {"objective": "reg:quantileerror", "quantile_alpha": 0.9}),
         ("lightgbm", "two", {"sigmoid": 0.7}),
+        ("lightgbm", "three", {"linear_tree": True}),
         ("lightgbm", "three", {"zero_as_missing": True}),
         ("lightgbm", "three", {"objective": "multiclassova"}),
         ("lightgbm", "number", {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}),
@@ -79,6 +81,12 @@ def test_catboost_on_numbers_agrees(agrees, kind, options):
     agrees(
         make("catboost", kind, **options).fit(FRAME[NUMBERS], targets(FRAME, kind)), NEW[NUMBERS]
     )
+
+
+@pytest.mark.parametrize("kind", ["two", "three", "number"])
+def test_xgboosts_linear_booster_agrees(agrees, kind):
+    model = make("xgboost", kind, booster="gblinear", max_cat_to_onehot=None)
+    agrees(model.fit(FRAME[NUMBERS], codes(kind)), NEW[NUMBERS])
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
@@ -128,11 +136,9 @@ def test_lightgbms_ordered_categories_are_placed_or_asked_for(agrees):
 @pytest.mark.parametrize(
     ("library", "options", "frame", "message"),
     [
-        ("xgboost", {"booster": "gblinear", "enable_categorical": False}, FRAME[["fare"]], "gblin"),
         ("xgboost", {"objective": "binary:hinge"}, FRAME[NUMBERS], "binary:hinge"),
         ("xgboost", {}, (FRAME[["port"]] + "é").astype("category"), "not ASCII"),
-        ("lightgbm", {"linear_tree": True}, FRAME[NUMBERS], "linear_tree"),
-        ("catboost", {"cat_features": ["deck"]}, FRAME[["deck"]], "CatBoost with categorical"),
+        ("catboost", {"cat_features": ["deck"]}, FRAME[["deck"]], "Give --sample"),
     ],
 )
 @pytest.mark.filterwarnings("ignore")

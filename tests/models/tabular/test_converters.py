@@ -220,3 +220,11 @@ def test_a_frame_is_read_by_name_and_a_bad_cell_is_named():
     ]:
         with pytest.raises(DoorkeepError, match=message):
             ours.predict_proba(rows)
+
+
+def test_a_threshold_at_a_normal_score_of_training_keeps_its_rows_on_their_side(agrees):
+    random = np.random.default_rng(2)
+    rows, labels = random.normal(size=(300, 4)).round(3), random.integers(0, 2, 300)
+    ranks = preprocessing.QuantileTransformer(n_quantiles=50, output_distribution="normal")
+    trees = ensemble.HistGradientBoostingClassifier(max_iter=10)
+    agrees(make_pipeline(ranks, trees).fit(rows, labels), rows)

@@ -1,5 +1,6 @@
 """Converting a whole model, and proving the result."""
 
+import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,11 +13,11 @@ from msgspec.structs import replace
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.checkpoint import fingerprint_of
 from doorkeep.models.tabular.encoding import InvalidCell
-from doorkeep.models.tabular.importing import estimators, names, transformers  # noqa: F401
+from doorkeep.models.tabular.importing import estimators, names, precision, transformers  # noqa: F401
 from doorkeep.models.tabular.importing.estimators.networks import in_float32, with_own_scaling
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.inputs import Input, Inputs
-from doorkeep.models.tabular.importing.original import Original
+from doorkeep.models.tabular.importing.original import Original, takes_frame
 from doorkeep.models.tabular.importing.registry import (
     WAY_OUT,
     Converted,
@@ -24,8 +25,10 @@ from doorkeep.models.tabular.importing.registry import (
     unwrapped,
 )
 from doorkeep.models.tabular.importing.synthetic import synthetic_rows
+from doorkeep.models.tabular.importing.transformers.compose import only_at
 from doorkeep.models.tabular.info import Cell, Column, Label, ModelInfo, RegressionScores, Scores
 from doorkeep.models.tabular.predictor import Predictor
+from doorkeep.models.tabular.runtime.functions import Function
 from doorkeep.models.tabular.runtime.network import Network
 from doorkeep.models.tabular.runtime.probes import Probes, disagreement
 from doorkeep.models.tabular.runtime.section import Array, OutOfRange
@@ -72,7 +75,23 @@ class Conversion:
         **details: Any,
     ) -> None:
         self._fitted = unwrapped(fitted)
-        converted, self._inputs = _convert(self._fitted, columns)
+        try:
+            self._convert(columns, classes, details, only_rounds=False)
+        except Disagreement:
+            if self._inputs.has_trees or not self._inputs.has_ranks:
+                raise
+            # Weights after ranks may add up more of float32's noise than the proof allows.
+            self._convert(columns, classes, details, only_rounds=True)
+
+    def _convert(
+        self,
+        columns: Sequence[Column | str] | None,
+        classes: Sequence[Label] | None,
+        details: dict[str, Any],
+        *,
+        only_rounds: bool,
+    ) -> None:
+        converted, self._inputs = _convert(self._fitted, columns, only_rounds=only_rounds)
         info = _info(self._fitted, converted, self._inputs, classes, details)
         self.notes = self._inputs.notes
         steps, estimator = with_own_scaling(converted.steps, converted.estimator)
@@ -158,16 +177,22 @@ def _asking_the_original() -> Iterator[None]:
             ) from error
 
 
-def _convert(fitted: Any, given: Sequence[Column | str] | None) -> tuple[Converted, Inputs]:
+def _convert(
+    fitted: Any, given: Sequence[Column | str] | None, *, only_rounds: bool
+) -> tuple[Converted, Inputs]:
     inputs = names.inputs_of(fitted, given)
     converted = convert_estimator(fitted, Features.of(inputs))
-    if any(each.known or each.is_text or each.gaps_are_none for each in inputs.columns):
-        # Only now are the categories known, whose codes the steps need.
-        inputs = Inputs(
-            [Input(each.position, each.name, each.declared_type, each) for each in inputs.columns]
-        )
+    is_one_array = not takes_frame(fitted, inputs)
+    precision.settle(inputs, is_one_array=is_one_array)
+    rounded = precision.to_reproduce(inputs, is_one_array=is_one_array, only_rounds=only_rounds)
+    if any(column.needs_second_pass for column in inputs.columns):
+        # Only now are the precision and the categories known, whose codes the steps need.
+        inputs = Inputs([Input(c.position, c.name, c.declared, c) for c in inputs.columns])
         converted = convert_estimator(fitted, Features.of(inputs))
-    return converted, inputs
+    if rounded:
+        inputs.note("It was fitted on float32, so numbers are rounded as they were then.")
+    rounding = only_at(Features.of(inputs), rounded, [Function("float32")])
+    return dataclasses.replace(converted, steps=rounding + converted.steps), inputs
 
 
 def _info(

@@ -1,13 +1,14 @@
 """Trees from any library, rearranged for the one walk."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.importing.features import Feature, Features
+from doorkeep.models.tabular.importing.precision import AT_A_VALUE, Splitting, weigh
 from doorkeep.models.tabular.importing.thresholds import just_below
 from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
 from doorkeep.models.tabular.runtime.encoders import Lookup
@@ -44,7 +45,11 @@ def members_of(bitset: Array) -> Array:
 
 
 def ensemble_of(
-    trees: Sequence[Tree], features: Features, groups: int = 1, to_codes: Sequence[Step] = ()
+    trees: Sequence[Tree],
+    features: Features,
+    splitting: Splitting,
+    groups: int = 1,
+    to_codes: Sequence[Step] = (),
 ) -> tuple[list[Step], Trees]:
     """The steps that the trees need before them, and the trees.
 
@@ -56,7 +61,14 @@ def ensemble_of(
     _require_intact(nodes, trees, len(features))
     is_numeric = nodes.left >= 0
     is_numeric[list(nodes.members)] = False
-    _probe_thresholds(features, nodes.feature[is_numeric], nodes.threshold[is_numeric])
+    features.inputs.has_trees = True
+    for position, thresholds in _by_feature(nodes.feature[is_numeric], nodes.threshold[is_numeric]):
+        # Drawn with their repeats, since the splits that many trees share matter most.
+        drawn = thresholds[:: len(thresholds) // _PROBED_THRESHOLDS + 1]
+        _probe_beside(features.items[position], drawn)
+        weigh(features, position, drawn, splitting)
+        if features.items[position].is_approximate and splitting is AT_A_VALUE:
+            nodes.threshold[is_numeric & (nodes.feature == position)] += _leeway(thresholds)
     steps = [_membership(nodes, features, to_codes)] if nodes.members else []
     return steps, _arranged(nodes, roots, groups)
 
@@ -88,12 +100,17 @@ def _require_intact(nodes: Tree, trees: Sequence[Tree], width: int) -> None:
         raise DoorkeepError(_DAMAGED)
 
 
-def _probe_thresholds(features: Features, positions: Array, thresholds: Array) -> None:
+def _by_feature(positions: Array, thresholds: Array) -> Iterator[tuple[int, Array]]:
     order = np.argsort(positions, kind="stable")
     used, starts = np.unique(positions[order], return_index=True)
-    for position, own in zip(used, np.split(thresholds[order], starts[1:]), strict=False):
-        # Drawn with their repeats, since the splits that many trees share matter most.
-        _probe_beside(features.items[position], own[:: len(own) // _PROBED_THRESHOLDS + 1])
+    return zip(used.tolist(), np.split(thresholds[order], starts[1:]), strict=False)
+
+
+def _leeway(thresholds: Array) -> Array:
+    """A threshold may be a value of training, which went left, whatever our last bits say."""
+    sizes = np.abs(np.nan_to_num(thresholds, posinf=0))
+    leeway: Array = _MARGIN / 10 * np.maximum(sizes, min(sizes.max(), 1))
+    return leeway
 
 
 def _probe_beside(feature: Feature, thresholds: Array) -> None:

@@ -1,9 +1,10 @@
 """What the steps of a model show about each of its input columns."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from doorkeep.models.tabular.runtime.section import Array
 
 _LARGEST_EXACT_INTEGER = 2**53
 
+# "rounded" stands for float32 values in a column on which the original computes in float64.
+Precision = Literal["float64", "rounded", "float32"]
+
+
+class Observed(Column, frozen=True):
+    """A column of a sample, with what else that shows."""
+
+    dtype: str = "float64"  # numpy's name
+    # Gives its values. Those of a file are spelled as they are there.
+    values: Callable[[], Iterable[Label]] | None = None
+
 
 @dataclass(eq=False)
 class Input:
@@ -21,7 +33,7 @@ class Input:
 
     position: int
     name: str | None
-    declared_type: ColumnType | None
+    declared: Column | None
     earlier: "Input | None" = None
     is_number: bool = False
     is_text: bool = False
@@ -41,15 +53,39 @@ class Input:
     keeps_integers: bool = False
     # Values at which the model's answer is likely to change.
     probes: list[Array] = field(default_factory=list)
+    precision: Precision = "float64"
+    # What thresholds say for each way of computing in float32, and whether a step rules that out.
+    gains: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    needs_float64: bool = False
 
     def __post_init__(self) -> None:
+        self.declared_type = self.declared.type if self.declared else None
         categories = (self.earlier and self.earlier.column().categories) or ()
         self._codes = {category: float(code) for code, category in enumerate(categories)}
         if self.earlier:
             self.gaps_are_none, self.is_text = self.earlier.gaps_are_none, self.earlier.is_text
+            self.precision = self.earlier.precision
+        elif self.dtype == np.float32:
+            self.precision = "float32"
 
     def __str__(self) -> str:
         return f"Column {self.position}" if self.name is None else f"Column '{self.name}'"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """As a sample has it, until a first pass has settled the precision."""
+        if self.earlier is None and isinstance(self.declared, Observed):
+            return np.dtype(self.declared.dtype)
+        return np.dtype(np.float32 if self.earlier and self.precision == "float32" else float)
+
+    @property
+    def needs_second_pass(self) -> bool:
+        is_plain = self.precision == "float64" and self.dtype == np.float64
+        return bool(self.known) or self.is_text or self.gaps_are_none or not is_plain
+
+    @property
+    def holds_strings(self) -> bool:
+        return self.is_text or any(isinstance(category, str) for category in self.known)
 
     @property
     def may_be_string(self) -> bool:
@@ -98,7 +134,7 @@ class Input:
                 f"{self} is used in more than one way, of free text, named categories and "
                 "numbers. Give each use a column of its own, and fit the model again."
             )
-        if self.is_text or any(strings):
+        if self.holds_strings:
             return "string"
         was_boolean = self.declared_type == "boolean" and self.known.keys() <= {0, 1}
         return "boolean" if was_boolean or self.has_boolean_categories else "number"
@@ -124,11 +160,27 @@ class Inputs:
     columns: list[Input]
     computes_in_float32: bool = False
     has_float32_weights: bool = False
+    has_trees: bool = False
+    has_ranks: bool = False
+    # The columns that each step computes on as one array, and so in one precision.
+    groups: list[list[Input]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a first pass has been made."""
+        return any(column.earlier for column in self.columns[:1])
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+
+def narrow_type(name: str) -> str:
+    """numpy's name for a type of pandas, Arrow or MLflow that float32 holds. Else float64."""
+    name = name.lower().removesuffix("[pyarrow]")
+    name = {"float": "float32", "boolean": "bool"}.get(name, name)
+    return name if name in ("float32", "bool", "int8", "int16", "uint8", "uint16") else "float64"
 
 
 def is_gap(value: Any) -> bool:

@@ -65,7 +65,7 @@ def inputs_of(fitted: Any, given: Sequence[Column | str] | None) -> Inputs:
         )
     else:
         columns = [
-            Input(at, each, None) if isinstance(each, str) else Input(at, each.name, each.type)
+            Input(at, each, None) if isinstance(each, str) else Input(at, each.name, each)
             for at, each in enumerate(given)
         ]
         _require_same_names(own, columns)

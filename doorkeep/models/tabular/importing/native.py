@@ -13,10 +13,10 @@ from sklearn.compose import ColumnTransformer
 
 from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.encoding import unseen_value
-from doorkeep.models.tabular.importing import names
+from doorkeep.models.tabular.importing import names, precision
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.inputs import Input, Inputs
-from doorkeep.models.tabular.importing.original import Original
+from doorkeep.models.tabular.importing.original import Original, takes_frame
 from doorkeep.models.tabular.importing.registry import (
     convert_estimator,
     convert_transformer,
@@ -67,6 +67,8 @@ def _described(
     if not inputs.columns:
         raise DoorkeepError(f"{type(fitted).__name__} does not tell its features. {_GIVE_A_SAMPLE}")
     read = _survey(fitted, Features.of(inputs))
+    is_frame = (sample and sample.is_frame) or takes_frame(fitted, inputs)
+    precision.settle(inputs, is_one_array=not is_frame)
     if sample:
         for column in inputs.columns:
             sample.show_form_of(column)

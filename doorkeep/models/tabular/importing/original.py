@@ -14,6 +14,11 @@ from doorkeep.models.tabular.runtime.section import Array
 from doorkeep.models.tabular.runtime.tasks import Answer
 
 
+def takes_frame(fitted: Any, inputs: Inputs) -> bool:
+    has_categoricals = any(each.pandas_categories is not None for each in inputs.columns)
+    return has_categoricals or bool(own_names(fitted) and find_spec("pandas"))
+
+
 class Original:
     def __init__(
         self,
@@ -31,8 +36,7 @@ class Original:
         own = own_names(fitted)
         given = [column.name for column in columns if is_named and column.name is not None]
         self._names: Sequence[Any] = own or given or range(len(columns))
-        has_categoricals = any(each.pandas_categories is not None for each in self._sources)
-        self._takes_frame = is_named or has_categoricals or bool(own and find_spec("pandas"))
+        self._takes_frame = is_named or takes_frame(fitted, inputs)
 
     def answer(self, by_column: Sequence[Sequence[Cell]], classes: Sequence[Any]) -> Answer:
         """`classes` are the model's own, and none for a regressor."""
@@ -58,20 +62,23 @@ class Original:
 
             series = map(_series, self._sources, arrays)
             return pd.DataFrame(dict(zip(self._names, series, strict=True)))
-        if any(array.dtype != self._dtype for array in arrays):
+        if any(array.dtype.kind != "f" for array in arrays):
             arrays = [array.astype(object) for array in arrays]
         return np.column_stack(arrays)
 
     def _array(self, source: Input, column: Column, cells: Sequence[Cell]) -> Array:
+        dtype = np.float32 if source.precision == "float32" else self._dtype
         if column.ignored:
-            return np.zeros(len(cells), self._dtype)
+            return np.zeros(len(cells), np.int64 if source.keeps_integers else dtype)
         is_boolean = source.has_boolean_categories or source.keeps_booleans
         if is_boolean and set(map(type, cells)) == {bool}:
             return np.array(cells, bool)
         if column.type == "string" or is_boolean or source.gaps_are_none:
             gap = None if source.gaps_are_none else np.nan
             return np.array([gap if cell is None else cell for cell in cells], object)
-        numbers = np.array(cells, self._dtype)
+        numbers = np.array(cells, dtype)
+        if source.precision == "rounded":
+            numbers[:] = numbers.astype(np.float32)
         is_whole = source.keeps_integers and (numbers == np.trunc(numbers)).all()
         return numbers.astype(np.int64) if is_whole and np.abs(numbers).max() < 2**53 else numbers
 

@@ -1,11 +1,13 @@
 """`import --sample`: real rows, which name and type the columns and add to the proof."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from doorkeep.models.tabular.importing.conversion import Conversion
+from doorkeep.models.tabular.importing.inputs import Observed, narrow_type
 from doorkeep.models.tabular.importing.names import is_same_name, own_names, width_of
 from doorkeep.models.tabular.info import Column
 from doorkeep.tables import Field, RowReader, Table, TableOptions, quoted
@@ -31,7 +33,7 @@ class SampleTable:
     def columns(self) -> list[Column]:
         frame = Frame(self._table, [index for _, index in self._found if index is not None])
         return [
-            Column(name, "string" if index is None else frame.infer_type(index))
+            Column(name, "string") if index is None else self._observed(name, index, frame)
             for name, index in self._found
         ]
 
@@ -53,6 +55,11 @@ class SampleTable:
             )
         self.notes += table.notes()
         return compared
+
+    def _observed(self, name: str | None, index: int, frame: Frame) -> Observed:
+        dtype = narrow_type(self._table.source.stored_types.get(index, ""))
+        values = partial(frame.cells, index)
+        return Observed(name, frame.infer_type(index), dtype=dtype, values=values)
 
     def _field(self, position: int, column: Column) -> Field:
         name, index = self._found[position]

@@ -1,11 +1,12 @@
 """Real rows that a Python program gives with its model: a DataFrame, an array or a list."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from doorkeep.errors import DoorkeepError
-from doorkeep.models.tabular.importing.inputs import Input, as_label, is_gap
-from doorkeep.models.tabular.info import Cell, Column, ColumnType
+from doorkeep.models.tabular.importing.inputs import Input, Observed, as_label, is_gap, narrow_type
+from doorkeep.models.tabular.info import Cell, Column, ColumnType, Label
 
 
 class Sample:
@@ -13,8 +14,7 @@ class Sample:
         """With `names`, only those columns count, in that order."""
         if not len(rows):
             raise DoorkeepError("The sample has no rows.")
-        self._frame = rows if hasattr(rows, "iloc") else None
-        self.is_frame = self._frame is not None
+        self._given, self.is_frame = rows, hasattr(rows, "iloc")
         listed = rows.to_dict("records") if self.is_frame else list(rows)
         is_keyed = isinstance(listed[0], Mapping)
         is_named = is_keyed and all(isinstance(key, str) for key in listed[0])
@@ -28,7 +28,15 @@ class Sample:
         self.rows = [[_cell(row[key]) for key in self._keys] for row in listed]
 
     def columns(self) -> list[Column]:
-        return list(map(Column, self._names, map(_type, zip(*self.rows, strict=True))))
+        columns = zip(self._names, self._keys, zip(*self.rows, strict=True), strict=True)
+        return [
+            Observed(name, _type(cells), dtype=self._dtype(key), values=partial(_present, cells))
+            for name, key, cells in columns
+        ]
+
+    def _dtype(self, key: Any) -> str:
+        dtype = getattr(self._given[key] if self.is_frame else self._given, "dtype", None)
+        return narrow_type(str(dtype))
 
     def first_complete_row(self) -> list[Cell]:
         """The first value that each column has."""
@@ -39,8 +47,8 @@ class Sample:
         """An object of unknown kind gets the column in the type that it has here."""
         kinds = {type(row[column.position]) for row in self.rows} - {type(None)}
         column.keeps_booleans, column.keeps_integers = kinds == {bool}, kinds == {int}
-        if self._frame is not None and column.pandas_categories is None:
-            categories = getattr(self._frame[self._keys[column.position]].dtype, "categories", None)
+        if self.is_frame and column.pandas_categories is None:
+            categories = getattr(self._given[self._keys[column.position]].dtype, "categories", None)
             column.pandas_categories = None if categories is None else categories.tolist()
 
 
@@ -49,6 +57,10 @@ def _cell(value: Any) -> Cell:
         return None
     label = as_label(value)
     return str(value) if label is None else label
+
+
+def _present(cells: Sequence[Cell]) -> list[Label]:
+    return [cell for cell in cells if cell is not None]
 
 
 def _type(cells: Sequence[Cell]) -> ColumnType:

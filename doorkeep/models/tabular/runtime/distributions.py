@@ -25,8 +25,10 @@ class Power(Step, tag="power"):
             if self.is_inverse:
                 return np.asarray(np.exp(_logarithms(values, self.exponents)))
             # Infinity, because NaN would pass as a missing value.
-            return np.where(values <= 0, np.inf, _powers(np.log(values), self.exponents))
-        signs = np.where(values < 0, -1.0, 1.0)
+            return np.where(
+                values <= 0, np.inf, _powers(np.log(values, dtype=float), self.exponents)
+            )
+        signs = np.where(values < 0, -1, 1).astype(values.dtype)
         exponents = np.where(values < 0, 2 - self.exponents, self.exponents)
         if self.is_inverse:
             return np.asarray(signs * np.expm1(_logarithms(signs * values, exponents)))
@@ -59,6 +61,7 @@ class Quantiles(Step, tag="quantiles"):
             ranks = _normal("cdf", values) if self.is_normal else values
             return np.column_stack([*map(self._value, ranks.T, self.quantiles)])
         ranks = np.column_stack([*map(self._rank, values.T, self.quantiles)])
+        ranks = ranks.astype(values.dtype, copy=False).astype(float, copy=False)
         least = _TAIL - _EPSILON
         return _normal("inv_cdf", ranks.clip(least, 1 - least)) if self.is_normal else ranks
 

@@ -20,7 +20,7 @@ _NUMPY = (
 )  # fmt: skip
 NUMPY_FUNCTIONS: dict[str, Callable[[Array], Array]] = {name: getattr(np, name) for name in _NUMPY}
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = NUMPY_FUNCTIONS | {
-    "exp": rounded_exp,
+    "rounded_exp": rounded_exp,
     "exp10": lambda values: 10.0**values,
     "flush_to_zero": lambda values: np.where(np.abs(values) <= np.float32(1e-35), 0.0, values),
     "float32": lambda values: values.astype(np.float32).astype(np.float64),
@@ -35,6 +35,21 @@ class Function(Step, tag="function"):
 
     def __call__(self, values: Array) -> Array:
         return _FUNCTIONS[self.name](values)
+
+
+class InFloat32(Step, tag="in_float32"):
+    """One step after another, each on float32, and with its result rounded to that."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def multiplications(self) -> int:
+        return 2 * sum(step.multiplications for step in self.steps)
+
+    def __call__(self, values: Array) -> Array:
+        for step in self.steps:
+            values = step(values.astype(np.float32, copy=False))
+        return values.astype(np.float32, copy=False).astype(np.float64)
 
 
 class RangeCheck(Step, tag="range_check"):

@@ -18,7 +18,7 @@ class Polynomial(Step, tag="polynomial"):
         return 2 * PER_VALUE * self.factors.size
 
     def __call__(self, values: Array) -> Array:
-        values = np.concatenate([values, np.ones((len(values), 1))], axis=1)
+        values = np.concatenate([values, np.ones((len(values), 1), values.dtype)], axis=1)
         products: Array = values.take(self.factors[0], axis=1)
         for columns in self.factors[1:]:
             products *= values.take(columns, axis=1)

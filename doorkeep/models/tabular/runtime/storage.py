@@ -7,7 +7,9 @@ import msgspec
 import numpy as np
 
 from doorkeep.models.tabular.runtime import (
+    boosting,
     calibration,
+    combinations,
     compose,
     distributions,
     encoders,
@@ -25,8 +27,8 @@ from doorkeep.models.tabular.runtime import (
 from doorkeep.models.tabular.runtime.section import Array, Section
 
 _MODULES = (
-    calibration, compose, distributions, encoders, functions, impute, links, network, polynomial,
-    probes, scaling, tasks, term_counts, trees,
+    boosting, calibration, combinations, compose, distributions, encoders, functions, impute, links,
+    network, polynomial, probes, scaling, tasks, term_counts, trees,
 )  # fmt: skip
 SECTIONS: dict[str, type[Section]] = {
     str(kind.__struct_config__.tag): kind

@@ -1,6 +1,7 @@
-"""CatBoost on numbers, read from its JSON. It compares in float32 and adds in double precision."""
+"""CatBoost, read from its JSON. It compares in float32 and adds in double precision."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,13 +10,18 @@ from typing import Any
 import numpy as np
 
 from doorkeep.errors import DoorkeepError, needs_extra
+from doorkeep.models.tabular.importing.boosters.catboost_categories import (
+    Categories,
+    mark_as_strings,
+)
+from doorkeep.models.tabular.importing.boosters.catboost_features import Splits, splits_of
 from doorkeep.models.tabular.importing.boosters.wrapper import Booster, ClassifyingBooster
 from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.estimators.tasks import by_scores, from_log_odds, times
 from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.precision import HALFWAY_IN_FLOAT32
 from doorkeep.models.tabular.importing.registry import Converted, Unsupported
-from doorkeep.models.tabular.importing.thresholds import for_float32_inputs
 from doorkeep.models.tabular.runtime.compose import Chain
 from doorkeep.models.tabular.runtime.functions import Function
 from doorkeep.models.tabular.runtime.links import Logistic
@@ -31,7 +37,7 @@ _CLASSIFYING = ("CrossEntropy", "Focal", "Logloss", "MultiClass", "MultiClassOne
 
 def load(path: Path) -> Any:
     with path.open("rb") as file:
-        is_json = file.read(1) == b"{"
+        is_json = file.read(4) != b"CBM1"
     return catboost.CatBoost().load_model(str(path), format="json" if is_json else "cbm")
 
 
@@ -59,40 +65,40 @@ def _loss(fitted: Any) -> str:
 
 
 def _convert(fitted: Any, features: Features) -> Converted:
-    _require_numbers(fitted, features)
-    model = _as_json(fitted)
+    categories = Categories(features, fitted.get_cat_feature_indices())
+    _require_no_texts(fitted, features)
+    model = _as_json(fitted, categories.spellings())
+    steps, features, splits = splits_of(model, features, categories)
     scale, bias = model["scale_and_bias"]
     bias = np.array(bias or [0], float)
-    # For each feature, whether a gap goes to the side of the smaller values.
-    gaps_are_low = np.array(
-        [
-            each["nan_value_treatment"] != "AsTrue"
-            for each in model["features_info"]["float_features"]
-        ]
-    )
     nodes = [_oblivious(tree) for tree in model.get("oblivious_trees", ())]
     nodes += [_unfolded(tree) for tree in model.get("trees", ())]
-    check = features.range_check(np.float32, allow_nan=True)
-    steps, total = ensemble_of([_tree(*each, gaps_are_low) for each in nodes], features)
+    trees = [_tree(*each, splits) for each in nodes]
+    more, total = ensemble_of(trees, features, HALFWAY_IN_FLOAT32)
     scores = Chain((total, times(scale), Scaling("add", bias)))
-    return Converted([check, *steps], scores, _task(fitted, len(bias)), "CatBoost")
+    return Converted(steps + more, scores, _task(fitted, len(bias)), "CatBoost")
 
 
-def _require_numbers(fitted: Any, features: Features) -> None:
-    strings = [*fitted.get_cat_feature_indices(), *fitted.get_text_feature_indices()]
-    for feature in features.selected(strings):
-        if feature.is_cell and feature.column and feature.column.may_be_string:
-            feature.column.is_text = True  # which `native=True` needs to know
-    if strings or fitted.get_embedding_feature_indices():
+def _require_no_texts(fitted: Any, features: Features) -> None:
+    texts = fitted.get_text_feature_indices()
+    mark_as_strings(features.selected(texts))
+    if texts or fitted.get_embedding_feature_indices():
         raise Unsupported(
-            "CatBoost with categorical, text or embedding features of its own",
-            "Put an encoder such as TargetEncoder before it.",
+            "CatBoost with text or embedding features of its own",
+            "Put a TfidfVectorizer before it.",
         )
 
 
-def _as_json(fitted: Any) -> Any:
+def _as_json(fitted: Any, spellings: Sequence[str]) -> Any:
+    """With the hash of each of `spellings`, which it lists if it is given rows that hold them."""
+    pool = None
+    if spellings:
+        positions, names = fitted.get_cat_feature_indices(), fitted.feature_names_
+        rows = np.zeros((-(-len(spellings) // len(positions)), len(names)), object)
+        rows[:, positions] = np.resize(np.array(spellings, object), (len(rows), len(positions)))
+        pool = catboost.Pool(rows, cat_features=positions, feature_names=names, thread_count=1)
     with TemporaryDirectory() as folder:
-        fitted.save_model(f"{folder}/model.json", format="json")
+        fitted.save_model(f"{folder}/model.json", format="json", pool=pool)
         return json.loads(Path(folder, "model.json").read_bytes())
 
 
@@ -108,21 +114,19 @@ def _task(fitted: Any, outputs: int) -> Classification | Regression:
     return by_scores(link, outputs, threshold=float(np.nextafter(np.log(odds), np.inf)))
 
 
-# For each node: its two children (or -1), its feature, its border, and its values.
-_Nodes = tuple[Array, Array, Array, Array]
+# For each node: its two children (or -1), the number of its split, and its values.
+_Nodes = tuple[Array, Array, Array]
 
 
 def _oblivious(tree: dict[str, Any]) -> _Nodes:
     """Each level has one split. The first one listed is the lowest bit of a leaf's number."""
-    splits = (tree["splits"] or [])[::-1]
-    sizes = 2 ** np.arange(len(splits) + 1)
+    levels = [split["split_index"] for split in tree["splits"] or []][::-1]
+    sizes = 2 ** np.arange(len(levels) + 1)
     inner = sizes[-1] - 1
     children = np.full((inner + sizes[-1], 2), -1)
     children[:inner] = np.arange(1, len(children)).reshape(-1, 2)
-    feature = np.repeat([*(split["float_feature_index"] for split in splits), 0], sizes)
-    border = np.repeat([*(split["border"] for split in splits), 0.0], sizes)
     values = np.pad(np.reshape(tree["leaf_values"], (sizes[-1], -1)), ((inner, 0), (0, 0)))
-    return children, feature, border, values
+    return children, np.repeat([*levels, -1], sizes), values
 
 
 def _unfolded(root: dict[str, Any]) -> _Nodes:
@@ -130,17 +134,15 @@ def _unfolded(root: dict[str, Any]) -> _Nodes:
     for node in nodes:
         children.append((len(nodes), len(nodes) + 1) if "split" in node else (-1, -1))
         nodes += [node["left"], node["right"]] if "split" in node else []
-    splits = [node.get("split", {"float_feature_index": 0, "border": 0.0}) for node in nodes]
     nothing = np.zeros_like(np.atleast_1d(nodes[-1]["value"]))
     return (
         np.array(children),
-        np.array([split["float_feature_index"] for split in splits]),
-        np.array([split["border"] for split in splits]),
+        np.array([node["split"]["split_index"] if "split" in node else -1 for node in nodes]),
         np.array([np.atleast_1d(node.get("value", nothing)) for node in nodes]),
     )
 
 
-def _tree(children: Array, feature: Array, border: Array, values: Array, low: Array) -> Tree:
-    threshold = for_float32_inputs(border.astype(np.float32).astype(float))
+def _tree(children: Array, numbers: Array, values: Array, splits: Splits) -> Tree:
     left, right = children.T
-    return Tree(left, right, feature, threshold, low[feature], values.astype(float))
+    feature, threshold, missing_left = (each[numbers] for each in splits)
+    return Tree(left, right, feature, threshold, missing_left, values.astype(float))

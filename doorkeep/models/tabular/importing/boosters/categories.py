@@ -7,8 +7,8 @@ import numpy as np
 
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.registry import Transformed
+from doorkeep.models.tabular.importing.transformers.compose import only_at
 from doorkeep.models.tabular.importing.transformers.encoders import category_table
-from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
 from doorkeep.models.tabular.runtime.encoders import Lookup
 from doorkeep.models.tabular.runtime.impute import Impute
 from doorkeep.models.tabular.runtime.section import Step
@@ -18,11 +18,8 @@ def as_codes(
     features: Features, categories: Mapping[int, Sequence[Any]], *, refuses_others: bool
 ) -> Transformed:
     """Replace the features at those positions. A gap, or an unseen category, becomes NaN."""
-    if not categories:
-        return Transformed([], features)
-    items, order = list(features), np.arange(len(features), dtype=np.int32)
-    all_keys, tables = [], []
-    for index, (position, own) in enumerate(categories.items()):
+    items, all_keys, tables = list(features), [], []
+    for position, own in categories.items():
         codes = np.array([*range(len(own)), np.nan, np.nan])[:, np.newaxis]
         column = items[position].column
         keys, table, items[position] = category_table(
@@ -30,12 +27,10 @@ def as_codes(
         )
         if column:
             column.pandas_categories = own
-        order[position] = len(features) + index
         all_keys.append(keys)
         tables.append(table)
-    select = Select(np.array(list(categories), np.int32))
-    lookup = Chain((select, Lookup(tuple(all_keys), tuple(tables))))
-    return Transformed([Concatenate((Chain(()), lookup)), Select(order)], features.replaced(items))
+    lookup = Lookup(tuple(all_keys), tuple(tables))
+    return Transformed(only_at(features, list(categories), [lookup]), features.replaced(items))
 
 
 def as_missing(features: Features, value: float, positions: Sequence[int] | None = None) -> Step:

@@ -15,8 +15,10 @@ from doorkeep.models.tabular.importing.boosters.wrapper import wrapped
 from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, members_of
 from doorkeep.models.tabular.importing.estimators.tasks import from_log_odds, times
 from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.precision import ABOVE_A_VALUE
 from doorkeep.models.tabular.importing.registry import Converted, Unsupported, estimator
 from doorkeep.models.tabular.importing.thresholds import just_below
+from doorkeep.models.tabular.runtime.boosting import LinearLeaves
 from doorkeep.models.tabular.runtime.compose import Chain
 from doorkeep.models.tabular.runtime.functions import Function
 from doorkeep.models.tabular.runtime.links import Logistic
@@ -29,6 +31,7 @@ with needs_extra("lightgbm", "Importing a LightGBM model"):
 
 _Fields = dict[str, str]
 
+_TO_CODES = (Function("trunc"),)
 _ZERO = float(np.float32(1e-35))  # It reads anything up to this size as 0.
 _CATEGORICAL, _DEFAULT_LEFT, _MISSING_BITS, _MISSING_IS_ZERO = 1, 2, 12, 4
 _IDENTITY = "regression regression_l1 huber fair quantile mape lambdarank rank_xendcg custom"
@@ -41,8 +44,12 @@ _REGRESSION_LINKS: dict[str, Step | None] = {
 
 
 def load(path: Path) -> Any:
-    # It finds its trees by their sizes in bytes, which Windows' line ends would upset.
-    return lightgbm.Booster(model_str=path.read_text(encoding="utf-8"))
+    lines = [line.rstrip(" \t") for line in path.read_text(encoding="utf-8-sig").split("\n")]
+    if "end of trees" not in lines:
+        raise ValueError("it ends before its last tree")
+    # Without the trees' sizes in bytes, which any change of white space upsets, it reads in turn.
+    kept = (line for line in lines if not line.startswith("tree_sizes="))
+    return lightgbm.Booster(model_str="\n".join(kept).strip() + "\n")
 
 
 def adapted(fitted: Any) -> Any:
@@ -70,7 +77,13 @@ def _convert(booster: Any, classifies: bool, features: Features) -> Converted:
     steps, features = as_codes(features, categories, refuses_others=False)
     _learn_codes(ranges, features)
     steps += [features.range_check(allow_nan=True), *_zeros(blocks, features)]
-    more, total = ensemble_of(list(map(_tree, blocks)), features, groups, [Function("trunc")])
+    trees = list(map(_tree, blocks))
+    total: Step
+    if any(block.get("is_linear") == "1" for block in blocks):
+        more, leaves = ensemble_of(_numbered(trees), features, ABOVE_A_VALUE, len(trees), _TO_CODES)
+        total = _linear_leaves(blocks, leaves, groups)
+    else:
+        more, total = ensemble_of(trees, features, ABOVE_A_VALUE, groups, _TO_CODES)
     if "average_output" not in header:
         return Converted(steps + more, total, task, "LightGBM")
     mean = Chain((total, Scaling("divide", np.array([len(blocks) // groups], float))))
@@ -128,10 +141,28 @@ def _numbers(block: _Fields, name: str, dtype: Any = float) -> Array:
     return np.array(block.get(name, "").split(), dtype)
 
 
+def _numbered(trees: Sequence[Tree]) -> list[Tree]:
+    """With each leaf's number among all the trees' leaves as its value."""
+    counts = [np.cumsum(tree.left < 0, dtype=float)[:, np.newaxis] for tree in trees]
+    firsts = np.cumsum([-1, *(count[-1, 0] for count in counts)])
+    return [tree._replace(value=counts[at] + firsts[at]) for at, tree in enumerate(trees)]
+
+
+def _linear_leaves(blocks: Sequence[_Fields], leaves: Step, groups: int) -> LinearLeaves:
+    def joined(name: str, dtype: Any = float) -> Array:
+        return np.concatenate([_numbers(block, name, dtype) for block in blocks])
+
+    counts = joined("num_features", int)
+    is_used = np.arange(counts.max()) < counts[:, np.newaxis]
+    columns, weights = np.full(is_used.shape, -1, np.int32), np.zeros(is_used.shape)
+    columns[is_used], weights[is_used] = joined("leaf_features", int), joined("leaf_coeff")
+    return LinearLeaves(
+        leaves, columns, weights, joined("leaf_const"), joined("leaf_value"), groups
+    )
+
+
 def _tree(block: _Fields) -> Tree:
     """It numbers splits and leaves apart, and writes leaf n as ~n."""
-    if block.get("is_linear") == "1":
-        raise Unsupported("LightGBM with linear_tree")
     leaves, kinds = _numbers(block, "leaf_value"), _numbers(block, "decision_type", int)
     limits, is_categorical = _numbers(block, "threshold"), (kinds & _CATEGORICAL) > 0
     words, ends = (

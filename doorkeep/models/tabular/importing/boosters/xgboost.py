@@ -15,8 +15,10 @@ from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.estimators.tasks import from_log_odds
 from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.precision import BELOW_A_FLOAT32
 from doorkeep.models.tabular.importing.registry import Converted, Unsupported, estimator
 from doorkeep.models.tabular.importing.thresholds import for_float32_inputs, just_below
+from doorkeep.models.tabular.runtime.boosting import OrderedSum
 from doorkeep.models.tabular.runtime.functions import Function
 from doorkeep.models.tabular.runtime.links import Logistic, RoundedSoftmax
 from doorkeep.models.tabular.runtime.section import Array, Step
@@ -36,8 +38,12 @@ _LINK_BY_OBJECTIVE = {name: link for link, names in _LINKS.items() for name in n
 
 
 def load(path: Path) -> Any:
+    content = path.read_bytes()
+    if not content.startswith(b"{L"):  # as UBJSON does
+        # Its own parser leaves the escapes that another program wrote as they are.
+        content = json.dumps(json.loads(content), ensure_ascii=False).encode()
     # As bytes, since XGBoost would go by the file's name.
-    return xgboost.Booster(model_file=bytearray(path.read_bytes()))
+    return xgboost.Booster(model_file=bytearray(content))
 
 
 def adapted(fitted: Any) -> Any:
@@ -73,23 +79,31 @@ def _convert(booster: Any, classifies: bool, features: Features, owner: Any = No
         features.inputs.note(f"It stops early, after its best {rounds} rounds.")
         booster = booster[:rounds]
     learner = json.loads(booster.save_raw("json"))["learner"]
-    link, model = _link(learner, classifies), _tree_model(learner)
+    link, model = _link(learner, classifies), _model(learner)
     require_one_target("XGBoost model", int(learner["learner_model_param"].get("num_target", 1)))
     groups = max(int(learner["learner_model_param"]["num_class"]), 1)
     steps, features = as_codes(features, _categories(learner, model, features), refuses_others=True)
     steps += [features.range_check(np.float32, allow_nan=True), *_gaps(features, owner)]
-    start = _start(learner, link, groups)
-    trees = [*map(Tree.constant, start), *_trees(learner, model, start, owner is not None)]
-    more, scores = ensemble_of(trees, features, groups, [Function("float32"), Function("floor")])
+    scores: Step
+    if "weights" in model:
+        scores = _linear(booster, model, groups)
+    else:
+        start = _start(learner, link, groups)
+        trees = [*map(Tree.constant, start), *_trees(learner, model, start, owner is not None)]
+        to_codes = [Function("float32"), Function("floor")]
+        more, scores = ensemble_of(trees, features, BELOW_A_FLOAT32, groups, to_codes)
+        steps += more
     features.inputs.computes_in_float32 = True
     to_probabilities = RoundedSoftmax() if groups > 1 else from_log_odds(1)
     task = Classification(to_probabilities) if classifies else _regression(link)
-    return Converted(steps + more, scores, task, "XGBoost" if owner is None else "")
+    return Converted(steps, scores, task, "XGBoost" if owner is None else "")
 
 
 def _best_rounds(booster: Any) -> int | None:
+    """A linear booster has one set of weights, and so only its last round."""
     best = booster.attr("best_iteration")
-    return None if best is None else int(best) + 1
+    kind = json.loads(booster.save_config())["learner"]["gradient_booster"]["name"]
+    return None if best is None or kind == "gblinear" else int(best) + 1
 
 
 def _link(learner: dict[str, Any], classifies: bool) -> str:
@@ -101,15 +115,13 @@ def _link(learner: dict[str, Any], classifies: bool) -> str:
 
 
 def _regression(link: str) -> Regression:
-    return Regression({"log": Function("exp"), "logit": Logistic()}.get(link))
+    return Regression({"log": Function("rounded_exp"), "logit": Logistic()}.get(link))
 
 
-def _tree_model(learner: dict[str, Any]) -> Any:
+def _model(learner: dict[str, Any]) -> Any:
     booster = learner["gradient_booster"]
-    if booster["name"] == "gblinear":
-        raise Unsupported("XGBoost with the booster gblinear")
     model = booster.get("gbtree", booster)["model"]
-    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model["trees"]):
+    if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model.get("trees", ())):
         raise Unsupported("XGBoost with the strategy multi_output_tree")
     return model
 
@@ -120,6 +132,14 @@ def _gaps(features: Features, owner: Any) -> list[Step]:
     if (missing := getattr(owner, "missing", None)) is not None and not np.isnan(missing):
         steps += [Function("float32"), as_missing(features, float(np.float32(missing)))]
     return steps
+
+
+def _linear(booster: Any, model: Any, groups: int) -> OrderedSum:
+    weights = np.array(model["weights"], np.float32).reshape(-1, groups)[:-1]
+    # Releases differ in which start they add to the bias, so it is asked for a row of gaps.
+    gaps = xgboost.DMatrix(np.full((1, len(weights)), np.nan))
+    bias = booster.predict(gaps, output_margin=True, validate_features=False)
+    return OrderedSum(weights, bias.ravel())
 
 
 def _start(learner: dict[str, Any], link: str, groups: int) -> Array:

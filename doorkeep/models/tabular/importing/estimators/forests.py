@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of
 from doorkeep.models.tabular.importing.estimators.networks import require_one_target
 from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.precision import HALFWAY
 from doorkeep.models.tabular.importing.registry import Converted, estimator
 from doorkeep.models.tabular.importing.thresholds import for_float32_inputs
 from doorkeep.models.tabular.runtime.compose import Chain
@@ -32,7 +33,7 @@ def _forest(fitted: Any, features: Features) -> Converted:
     members = getattr(fitted, "estimators_", [fitted])
     allows_nan = get_tags(members[0]).input_tags.allow_nan and not features.is_sparse
     check = features.range_check(np.float32, allow_nan=allows_nan)
-    steps, votes = ensemble_of(list(map(tree_of, members)), features)
+    steps, votes = ensemble_of(list(map(tree_of, members)), features, HALFWAY)
     mean = Chain((votes, Scaling("divide", np.array([len(members)], float))))
     task = Classification(None) if is_classifier(fitted) else Regression()
     return Converted([check, *steps], mean, task)

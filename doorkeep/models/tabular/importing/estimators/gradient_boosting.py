@@ -11,6 +11,7 @@ from doorkeep.models.tabular.importing.ensembles import Tree, ensemble_of, membe
 from doorkeep.models.tabular.importing.estimators.forests import tree_of
 from doorkeep.models.tabular.importing.estimators.tasks import by_scores, from_log_odds
 from doorkeep.models.tabular.importing.features import Features
+from doorkeep.models.tabular.importing.precision import AT_A_VALUE, HALFWAY
 from doorkeep.models.tabular.importing.registry import (
     Converted,
     Transformed,
@@ -32,7 +33,8 @@ def _gradient_boosting(fitted: Any, features: Features) -> Converted:
     # scikit-learn has no public name for the scores that boosting starts from.
     start = fitted._raw_predict_init(_any_row(fitted))[0]
     trees = [tree_of(member, fitted.learning_rate) for member in fitted.estimators_.flat]
-    steps, scores = ensemble_of([*map(Tree.constant, start), *trees], features, len(start))
+    trees = [*map(Tree.constant, start), *trees]
+    steps, scores = ensemble_of(trees, features, HALFWAY, len(start))
     if not is_classifier(fitted):
         return Converted([check, *steps], scores, Regression())
     link = from_log_odds(len(start), 2 if fitted.loss == "exponential" else 1)
@@ -46,7 +48,8 @@ def _histogram_boosting(fitted: Any, features: Features) -> Converted:
     check = features.range_check(allow_nan=True)
     start = fitted._baseline_prediction.ravel()
     trees = [_histogram_tree(each) for predictors in fitted._predictors for each in predictors]
-    steps, scores = ensemble_of([*map(Tree.constant, start), *trees], features, len(start))
+    trees = [*map(Tree.constant, start), *trees]
+    steps, scores = ensemble_of(trees, features, AT_A_VALUE, len(start))
     steps = [*encoding, check, *steps]
     if is_classifier(fitted):
         return Converted(steps, scores, by_scores(from_log_odds(len(start)), len(start)))

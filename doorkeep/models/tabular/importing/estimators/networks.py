@@ -10,6 +10,7 @@ from doorkeep.errors import DoorkeepError
 from doorkeep.models.tabular.importing.estimators.tasks import from_log_odds
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.registry import Converted, Unsupported, estimator
+from doorkeep.models.tabular.importing.transformers.scalers import rounded
 from doorkeep.models.tabular.runtime.functions import Function
 from doorkeep.models.tabular.runtime.network import Activation, Layer, Network
 from doorkeep.models.tabular.runtime.scaling import Scaling
@@ -64,9 +65,8 @@ def with_own_scaling(steps: Sequence[Step], last: Step) -> tuple[Sequence[Step],
 
 
 def in_float32(network: Network) -> Network:
-    scaling = (Scaling(s.operation, s.operand.astype(np.float32)) for s in network.scaling)
     layers = (
         Layer(layer.weights.astype(np.float32), layer.bias.astype(np.float32))
         for layer in network.layers
     )
-    return Network(tuple(scaling), tuple(layers), network.activation)
+    return Network(tuple(map(rounded, network.scaling)), tuple(layers), network.activation)

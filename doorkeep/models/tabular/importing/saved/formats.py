@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from doorkeep.errors import DoorkeepError
@@ -14,9 +15,10 @@ _SAVE_THE_ORIGINAL = f"Save the model that it was made from. {_OFFER}"
 
 # How each format starts, in the order of trying.
 _READABLE = {
-    "xgboost": rb"(?s)\s*\{.{0,16}learner",
-    "lightgbm": rb"tree\r?\nversion=",
-    "catboost": rb'CBM1|\{\s*"(ctr_data|features_info)"',
+    "xgboost": rb'(?s)\{.{0,16}learner|\{\s*"(learner"|version"\s*:\s*\[)',
+    "lightgbm": rb"tree\s+version=",
+    "catboost": rb'CBM1|\{\s*"(ctr_data|features_info|model_info|oblivious_trees|scale_and_bias|'
+    rb'trees)"',
     # As it is, or in one of the ways that joblib compresses it.
     "pickle": rb"\x80[\x02-\x05]|ccopy_?reg\n|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\x00|"
     rb"\x04\x22\x4d\x18|ZF0x",
@@ -44,7 +46,7 @@ def format_of(path: Path) -> str:
         if re.match(pattern, start):
             raise DoorkeepError(f"{path} is {what}. {advice}")
     for name, pattern in _READABLE.items():
-        if re.match(pattern, start):
+        if re.match(pattern, start.removeprefix(BOM_UTF8).lstrip()):
             return name
     what = "a zip file, as from PyTorch or Keras" if start[:2] == b"PK" else "of an unknown format"
     raise DoorkeepError(f"{path} is {what if start else 'empty'}. {_OFFER}")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from doorkeep.errors import DoorkeepError, needs_extra
+from doorkeep.models.tabular.importing.inputs import Observed, narrow_type
 from doorkeep.models.tabular.info import Column, ColumnType
 
 _FILE_KEYS = {"sklearn": "pickled_model", "xgboost": "data", "lightgbm": "data", "catboost": "data"}
@@ -41,4 +42,7 @@ def _columns(description: dict[str, Any]) -> list[Column] | None:
         return None
     if any(each["type"] == "tensor" for each in inputs):
         return None
-    return [Column(each["name"], _TYPES.get(each["type"], "number")) for each in inputs]
+    return [
+        Observed(each["name"], _TYPES.get(each["type"], "number"), dtype=narrow_type(each["type"]))
+        for each in inputs
+    ]

@@ -14,9 +14,10 @@ from doorkeep.models.tabular.importing.registry import (
     convert_transformer,
     transformer,
 )
-from doorkeep.models.tabular.importing.transformers.scalers import scaled
+from doorkeep.models.tabular.importing.transformers.scalers import rounded, scaled
 from doorkeep.models.tabular.runtime.compose import Chain, Concatenate, Select
 from doorkeep.models.tabular.runtime.scaling import Scaling
+from doorkeep.models.tabular.runtime.section import Step
 
 
 @transformer(Pipeline)
@@ -44,7 +45,7 @@ def _column_transformer(fitted: Any, features: Features) -> Transformed:
         select, selected = selection(features, positions)
         steps, result = _branch(step, selected, name, fitted.transformer_weights)
         branches.append(Transformed(select + steps, result))
-    return _side_by_side(branches, is_sparse=bool(fitted.sparse_output_))
+    return _side_by_side(fitted, branches, is_sparse=bool(fitted.sparse_output_))
 
 
 def branches_of(fitted: Any) -> Iterator[tuple[str, Any, list[int]]]:
@@ -63,7 +64,8 @@ def _feature_union(fitted: Any, features: Features) -> Transformed:
         for name, step in fitted.transformer_list
         if step != "drop"
     ]
-    return _side_by_side(branches, is_sparse=any(each.features.is_sparse for each in branches))
+    is_sparse = any(each.features.is_sparse for each in branches)
+    return _side_by_side(fitted, branches, is_sparse=is_sparse)
 
 
 def _branch(
@@ -72,13 +74,33 @@ def _branch(
     steps, features = convert_transformer(step, features, name)
     if weights and name in weights:
         weight = Scaling("multiply", np.full(len(features), weights[name], float))
-        return Transformed([*steps, weight], scaled(features, [weight]))
+        steps += features.rounding([rounded(weight) if features.is_float32 else weight])
+        return Transformed(steps, scaled(features, [weight], [rounded(weight)]))
     return Transformed(steps, features)
 
 
-def _side_by_side(branches: list[Transformed], *, is_sparse: bool) -> Transformed:
+def _side_by_side(fitted: Any, branches: list[Transformed], *, is_sparse: bool) -> Transformed:
     if not branches:
         raise DoorkeepError("The model drops every column. Fit it on at least one.")
     items = [feature for branch in branches for feature in branch.features]
     step = Concatenate(tuple(Chain(tuple(branch.steps)) for branch in branches))
-    return Transformed([step], Features(branches[0].features.inputs, items, is_sparse))
+    result = Features(branches[0].features.inputs, items, is_sparse)
+    return Transformed([step], as_given_by(fitted, result))
+
+
+def as_given_by(fitted: Any, features: Features) -> Features:
+    """In a DataFrame each column keeps its own type."""
+    output = getattr(fitted, "_sklearn_output_config", {}).get("transform", "default")
+    return features.in_common_type() if output == "default" else features
+
+
+def only_at(features: Features, positions: Sequence[int], steps: Sequence[Step]) -> list[Step]:
+    """`steps` for the features at those positions, each of which they replace with one other."""
+    if not positions:
+        return []
+    if list(positions) == list(range(len(features))) and not features.has_text:
+        return list(steps)
+    order = np.arange(len(features), dtype=np.int32)
+    order[list(positions)] = len(features) + np.arange(len(positions))
+    changed = Chain((*selection(features, positions).steps, *steps))
+    return [Concatenate((Chain(()), changed)), Select(order, features.has_text)]

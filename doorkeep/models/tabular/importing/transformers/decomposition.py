@@ -16,6 +16,7 @@ from doorkeep.models.tabular.runtime.section import Step
 def _projection(fitted: Any, features: Features) -> Transformed:
     features.require_numbers()
     features.require_complete()
+    features = features.as_one_array(fitted.components_.dtype)
     weights = fitted.components_.T
     mean = getattr(fitted, "mean_", np.zeros(len(features)))
     spreads = np.sqrt(weights**2 @ fitted.explained_variance_)
@@ -28,4 +29,4 @@ def _projection(fitted: Any, features: Features) -> Transformed:
     if getattr(fitted, "whiten", False):
         scale = np.sqrt(fitted.explained_variance_)
         steps.append(Scaling("divide", np.maximum(scale, np.finfo(scale.dtype).eps).astype(float)))
-    return Transformed(steps, features.mixed(weights.shape[1]))
+    return Transformed(steps, features.summed(weights.shape[1]))

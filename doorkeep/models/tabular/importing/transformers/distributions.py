@@ -1,32 +1,61 @@
 """PowerTransformer and QuantileTransformer."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from sklearn.preprocessing import PowerTransformer, QuantileTransformer
 
-from doorkeep.models.tabular.importing.features import Feature, Features
+from doorkeep.models.tabular.importing.features import Feature, Features, Link
+from doorkeep.models.tabular.importing.precision import AT_A_VALUE, weigh
 from doorkeep.models.tabular.importing.registry import (
     Transformed,
     Unsupported,
     convert_transformer,
     transformer,
 )
+from doorkeep.models.tabular.runtime.compose import Chain
 from doorkeep.models.tabular.runtime.distributions import Power, Quantiles
+from doorkeep.models.tabular.runtime.section import Step
 
 
 @transformer(PowerTransformer)
 def _power_transformer(fitted: Any, features: Features) -> Transformed:
     features.require_numbers()
+    features = features.as_one_array(fitted.lambdas_.dtype)
     power = power_of(fitted)
     result = features.replaced(
-        feature.mapped(Power(exponent, power.is_box_cox, is_inverse=True), is_portable=False)
+        _after(feature, Power(exponent, power.is_box_cox), is_approximate=power.is_box_cox)
         for feature, exponent in zip(features, power.exponents[:, np.newaxis], strict=True)
     )
     for feature in result:
         feature.probe_around()
-    steps, result = convert_transformer(own_scaler(fitted), result)
-    return Transformed([power, result.range_check(allow_nan=True), *steps], result)
+    if features.is_float32:
+        power = Power(np.array(fitted.lambdas_), power.is_box_cox)
+    steps = [*features.rounding([power]), result.range_check(allow_nan=True)]
+    scaling, result = convert_transformer(own_scaler(fitted), result)
+    if features.is_float32 and features.inputs.is_settled:
+        _require_same_bits(fitted, Chain((*steps, *scaling)))
+    return Transformed(steps + scaling, result)
+
+
+def _after(feature: Feature, step: Power | Quantiles, *, is_approximate: bool) -> Feature:
+    link = Link(step, step, msgspec.structs.replace(step, is_inverse=True))
+    is_approximate |= feature.is_approximate
+    return replace(feature.mapped(link, is_portable=False), is_approximate=is_approximate)
+
+
+def _require_same_bits(fitted: Any, ours: Step) -> None:
+    """Older releases have another formula, which the proof would not be near enough to show."""
+    rows = np.geomspace([0.5] * fitted.n_features_in_, 2, dtype=np.float32)
+    with warnings.catch_warnings(action="ignore"):
+        if not np.array_equal(fitted.transform(rows), ours(rows)):
+            raise Unsupported(
+                "a PowerTransformer on float32 before trees, with this release of scikit-learn",
+                "Fit it on float64, or with the latest release.",
+            )
 
 
 @transformer(QuantileTransformer)
@@ -34,12 +63,19 @@ def _quantile_transformer(fitted: Any, features: Features) -> Transformed:
     if features.is_sparse:
         raise Unsupported("a QuantileTransformer on a sparse matrix")
     features.require_numbers()
-    step = quantiles_of(fitted)
-    for feature, quantiles in zip(features, step.quantiles, strict=True):
+    step, features = quantiles_of(fitted), features.as_one_array()
+    features.inputs.has_ranks = True
+    items = []
+    for position, (feature, quantiles) in enumerate(zip(features, step.quantiles, strict=True)):
+        weigh(features, position, quantiles, AT_A_VALUE)
         feature.probe_around(quantiles.mean(), quantiles.std())
-        if feature.is_portable:  # the rank jumps at a repeated quantile
-            feature.probe_at(quantiles)
-    return Transformed([step], features.replaced(Feature(gaps=each.gaps) for each in features))
+        if feature.is_portable:  # the rank jumps at the ends, and at a repeated quantile
+            repeated = quantiles[1:][np.diff(quantiles) == 0]
+            feature.probe_at(np.append(repeated, quantiles[[0, -1]]))
+        own = Quantiles(quantiles[np.newaxis], step.ranks, step.is_normal)
+        rank = _after(feature, own, is_approximate=step.is_normal)
+        items.append(rank if feature.is_portable else replace(rank, column=None))
+    return Transformed(features.rounding([step]), features.replaced(items))
 
 
 def power_of(fitted: Any, *, is_inverse: bool = False) -> Power:

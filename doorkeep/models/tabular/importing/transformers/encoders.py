@@ -7,6 +7,7 @@ become a table.
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def _one_hot(fitted: Any, features: Features) -> Transformed:
         tables.append(table)
         start += width
     lookup, _ = _lookup(fitted, features, tables)
-    result = features.mixed(start, is_sparse=bool(fitted.sparse_output))
+    result = features.mixed(start, is_sparse=bool(fitted.sparse_output), dtype=fitted.dtype)
     return Transformed([lookup, OneHot(start)], result)
 
 
@@ -40,7 +41,10 @@ def _one_hot(fitted: Any, features: Features) -> Transformed:
 def _to_numbers(fitted: Any, features: Features) -> Transformed:
     tables = np.hsplit(np.array(_answers(fitted), float), len(features))
     lookup, items = _lookup(fitted, features, tables)
-    return Transformed([lookup], Features(features.inputs, items))
+    dtype = getattr(fitted, "dtype", np.float64)
+    return Transformed(
+        [lookup], Features(features.inputs, [replace(f, dtype=dtype) for f in items])
+    )
 
 
 def category_table(

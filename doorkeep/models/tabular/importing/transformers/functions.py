@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import FunctionTransformer
 
-from doorkeep.models.tabular.importing.features import Feature, Features
+from doorkeep.models.tabular.importing.features import Feature, Features, Link
 from doorkeep.models.tabular.importing.registry import Transformed, Unsupported, transformer
-from doorkeep.models.tabular.runtime.functions import NUMPY_FUNCTIONS, Function
+from doorkeep.models.tabular.importing.transformers.compose import only_at
+from doorkeep.models.tabular.runtime.functions import NUMPY_FUNCTIONS, Function, InFloat32
 from doorkeep.models.tabular.runtime.section import Step
 
 _PAIRS = {
@@ -21,7 +22,9 @@ _PORTABLE = ("negative", "reciprocal", "sqrt", "square")
 
 @transformer(FunctionTransformer)
 def _function_transformer(fitted: Any, features: Features) -> Transformed:
-    steps: list[Step] = [features.range_check()] if fitted.validate else []
+    steps: list[Step] = []
+    if fitted.validate:
+        steps, features = [features.range_check()], features.as_one_array()
     # Flattening one column is how it gets from an imputer to a vectorizer.
     flattens = len(features) == 1 and fitted.func in (np.ravel, np.squeeze) and not fitted.kw_args
     if fitted.func is None or flattens:
@@ -31,7 +34,13 @@ def _function_transformer(fitted: Any, features: Features) -> Transformed:
     result = features.replaced(_after(function.name, feature) for feature in features)
     for feature in result:
         feature.probe_around(1)
-    return Transformed([*steps, function, result.range_check(allow_nan=True)], result)
+    # On a DataFrame, numpy computes each column in its own type.
+    narrow = [at for at, feature in enumerate(features) if feature.dtype == np.float32]
+    wide = [at for at, feature in enumerate(features) if feature.dtype != np.float32]
+    steps += only_at(features, narrow, [InFloat32((function,))]) + only_at(
+        features, wide, [function]
+    )
+    return Transformed([*steps, result.range_check(allow_nan=True)], result)
 
 
 def numpy_function(function: Any, arguments: Any) -> Function:
@@ -46,5 +55,6 @@ def numpy_function(function: Any, arguments: Any) -> Function:
 
 def _after(name: str, feature: Feature) -> Feature:
     if name not in _INVERSES:
-        return Feature(gaps=feature.gaps)
-    return feature.mapped(Function(_INVERSES[name]), is_portable=name in _PORTABLE)
+        return Feature(gaps=feature.gaps, dtype=feature.dtype)
+    link = Link(Function(name), Function(name), Function(_INVERSES[name]), keeps_type=True)
+    return feature.mapped(link, is_portable=name in _PORTABLE)

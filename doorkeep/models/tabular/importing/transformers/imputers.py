@@ -22,6 +22,8 @@ _NEVER = math.inf  # a marker that no value equals
 def _simple_imputer(fitted: Any, features: Features) -> Transformed:
     if fitted.strategy in ("mean", "median"):
         features.require_numbers()
+    # Its `statistics_` are float64 whatever it was fitted on.
+    features = features.as_one_array(getattr(fitted, "_fit_dtype", np.float64))
     markers = _markers(fitted.missing_values, features)
     # A column that had no values at all is dropped.
     kept = [
@@ -36,12 +38,12 @@ def _simple_imputer(fitted: Any, features: Features) -> Transformed:
         if len(features) > 1 or fitted.add_indicator or not is_gap(fitted.missing_values):
             raise Unsupported("a SimpleImputer that does more than fill one column of text")
         return Transformed([], result)
-    steps.append(impute.Impute(markers[kept], codes))
+    steps += features.rounding([impute.Impute(markers[kept], codes)])
     if not fitted.add_indicator or not len(fitted.indicator_.features_):
         return Transformed(steps, result)
     indicator, flags = _indicator(fitted.indicator_, features, markers)
     both = Concatenate((Chain(tuple(steps)), Chain(tuple(indicator))))
-    return Transformed([both], result.replaced([*result, *flags]))
+    return Transformed([both], result.replaced([*result, *flags]).in_common_type())
 
 
 @transformer(MissingIndicator)
@@ -60,15 +62,15 @@ def _indicator(fitted: Any, features: Features, markers: Array) -> Transformed:
         if feature.column:
             feature.column.is_tested_for_gaps = True
     steps: list[Step] = [Select(positions), impute.MissingIndicator(markers[positions])]
-    return Transformed(
-        steps, features.replaced([Feature(codes=frozenset([0, 1]))] * len(positions))
-    )
+    flag = Feature(codes=frozenset([0, 1]), dtype=bool)
+    return Transformed(steps, features.replaced([flag] * len(positions)))
 
 
 def _markers(missing: Any, features: Features) -> Array:
     if not is_gap(missing):
         features.require_complete()
-    return np.array([_marker(missing, feature) for feature in features], float)
+    markers = [_marker(missing, feature) for feature in features]
+    return np.array(markers, np.float32 if features.is_float32 else float).astype(float)
 
 
 def _marker(missing: Any, feature: Feature) -> float:

@@ -7,7 +7,7 @@ from sklearn.utils import get_tags
 
 from doorkeep.models.tabular.importing.features import Features
 from doorkeep.models.tabular.importing.registry import Transformed, transformer
-from doorkeep.models.tabular.importing.transformers.compose import selection
+from doorkeep.models.tabular.importing.transformers.compose import as_given_by, selection
 
 
 @transformer(
@@ -25,5 +25,5 @@ from doorkeep.models.tabular.importing.transformers.compose import selection
 )
 def selector(fitted: Any, features: Features) -> Transformed:
     check = features.range_check(allow_nan=get_tags(fitted).input_tags.allow_nan)
-    steps, selected = selection(features, fitted.get_support(indices=True))
+    steps, selected = selection(as_given_by(fitted, features), fitted.get_support(indices=True))
     return Transformed([check, *steps], selected)
