@@ -23,6 +23,7 @@ from doorkeep.access.stores.opening import open_store
 from doorkeep.config.loading import make_config
 
 DAYS = 365
+ROSTER_SIZES = (60, 10_000)
 TERMS = "10 a minute, 500 a day, 100,000 tokens a day, every route"
 
 
@@ -110,13 +111,15 @@ def _totals(chance: random.Random) -> tuple[int, ...]:
 
 def time_commands(folder: Path, id: str) -> Iterator[tuple[str, tuple[float, float]]]:
     last_week = day_text(system_clock() // DAY - 6)
-    values = {"ID": id, "DATE": last_week, "FILE": str(folder / "backup.sqlite3")}
+    values = {"ID": id, "DATE": last_week, "GROUP": f"course-{id}", **_files(folder, id)}
     for name in [
         *("--help", "list", "list --status pending", "list --json", "list --csv", "show ID"),
         *("review", "approve ID", "deny ID", "reissue ID", "revoke ID", "issue App --json"),
         *("usage", "usage ID", "usage --since DATE --csv", "usage --by key", "usage --by route"),
         *("usage --by day", "usage --csv", "log", "log ID", "log --csv", "forget ID"),
-        *("backup FILE --force", "restore FILE"),
+        *("report --out HTML", "backup FILE --force", "group set GROUP"),
+        *(f"issue --csv ROSTER_{size} --group GROUP --out KEYS_{size}" for size in ROSTER_SIZES),
+        "restore FILE",  # which also removes the rosters' keys before the next round
     ]:
         arguments = [values.get(word, word) for word in name.split()]
         began, used = time.perf_counter(), _children_cpu()
@@ -130,6 +133,17 @@ def time_commands(folder: Path, id: str) -> Iterator[tuple[str, tuple[float, flo
         yield name, (time.perf_counter() - began, _children_cpu() - used)
         if "--json" in arguments:
             json.loads(done.stdout)
+
+
+def _files(folder: Path, round_id: str) -> dict[str, str]:
+    """Paths by their placeholder in a command. The rosters are written here."""
+    files = {"FILE": folder / "backup.sqlite3", "HTML": folder / "report.html"}
+    for size in ROSTER_SIZES:
+        files[f"KEYS_{size}"] = folder / f"keys-{size}-{round_id}.csv"
+        files[f"ROSTER_{size}"] = roster = folder / f"roster-{size}.csv"
+        people = (f"Student {n},student{n}@class{size}.example.edu\n" for n in range(size))
+        roster.write_text("name,contact\n" + "".join(people))
+    return {name: str(path) for name, path in files.items()}
 
 
 def _children_cpu() -> float:

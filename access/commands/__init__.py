@@ -5,7 +5,18 @@ import sys
 
 import click
 
-from doorkeep.access.commands import backup, groups, history, keys, limits, listing, show, usage
+from doorkeep.access.commands import (
+    backup,
+    groups,
+    history,
+    issue,
+    keys,
+    limits,
+    listing,
+    report,
+    show,
+    usage,
+)
 from doorkeep.access.commands.context import CONTEXT_KEY, CommandContext
 from doorkeep.config.instance import find_instance
 from doorkeep.terminal import PlainErrors, instance_option
@@ -31,12 +42,13 @@ for _command in (
     keys.approve,
     keys.deny,
     keys.revoke,
-    keys.issue,
+    issue.issue,
     keys.reissue,
     limits.set_limits,
     limits.reset,
     groups.group,
     usage.usage,
+    report.report,
     history.log,
     backup.init,
     backup.backup,

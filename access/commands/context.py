@@ -11,7 +11,7 @@ from doorkeep.access.stores import markers
 from doorkeep.access.stores.database import Database
 from doorkeep.access.stores.opening import open_instance_store, open_store
 from doorkeep.config.instance import CONFIG_FILE
-from doorkeep.config.loading import load_access_settings, load_currency
+from doorkeep.config.loading import load_access_settings, load_currency, load_title
 from doorkeep.config.locations import database_from_here, is_database_file
 from doorkeep.config.service import Access
 from doorkeep.files import expand_home
@@ -32,6 +32,10 @@ class CommandContext:
     @cached_property
     def currency(self) -> str:
         return load_currency(self._home)
+
+    @cached_property
+    def title(self) -> str:
+        return load_title(self._home)
 
     @property
     def location(self) -> str:

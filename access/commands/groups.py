@@ -15,6 +15,7 @@ from doorkeep.access.commands.budget_fields import budget_json, describe_use
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.group_options import group_argument
+from doorkeep.access.commands.invitations import invite, uninvite
 from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_group_limit_options
 from doorkeep.access.keys import applications, group_decisions, groups, invitations
 from doorkeep.access.keys.groups import Group
@@ -77,6 +78,10 @@ class _Summary:
 @click.group()
 def group() -> None:
     """Give many keys their limits at once, and budgets that they share."""
+
+
+group.add_command(invite)
+group.add_command(uninvite)
 
 
 @group.command("set")

@@ -11,19 +11,18 @@ from doorkeep.access.commands.id_arguments import many_ids, one_id
 from doorkeep.access.commands.limit_options import (
     warn_of_unknown_routes,
     with_approval_options,
-    with_limit_options,
 )
 from doorkeep.access.keys import applicants, decisions, group_decisions
-from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.stores.database import Database
 from doorkeep.layout import counted
 from doorkeep.replies import Status
 from doorkeep.terminal import printable
-from doorkeep.validation import is_valid
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print JSON, as an applicant gets it."
+)
 
 
 def report(database: Database, decided: list[Application], *, with_limits: bool = False) -> None:
@@ -81,27 +80,12 @@ def _withdraw(ids: Sequence[str], status: Status) -> None:
 
 
 @click.command()
-@click.argument("app_name")
-@_json
-@with_limit_options
-def issue(app_name: str, as_json: bool, limits: LimitChanges) -> None:
-    """Make an approved key without an application. Creates the store on first use."""
-    if not is_valid(app_name, applicants.AppName):
-        raise click.BadParameter("use one line of 1 to 100 characters.", param_hint="APP_NAME")
-    context = current_context()
-    settings, database = context.settings, context.open(create=True)
-    application, key = decisions.issue(database, settings, Applicant(app_name.strip()), limits)
-    _print_key(database, application, key, as_json)
-    warn_of_unknown_routes(database, limits)
-
-
-@click.command()
 @one_id
-@_json
+@json_option
 def reissue(id: str, as_json: bool) -> None:
     """Replace a lost or leaked secret. Status, limits and usage stay as they are."""
     database = current_context().open()
-    _print_key(database, *decisions.reissue(database, id), as_json)
+    print_key(database, *decisions.reissue(database, id), as_json)
     click.echo(
         "A contact proves nothing: anyone can give any, or claim to have lost a key.\n"
         "Hand this one over only to someone whom you know to be its holder.",
@@ -109,7 +93,7 @@ def reissue(id: str, as_json: bool) -> None:
     )
 
 
-def _print_key(database: Database, application: Application, key: str, as_json: bool) -> None:
+def print_key(database: Database, application: Application, key: str, as_json: bool) -> None:
     if as_json:
         reply = {"request_id": application.request_id, "api_key": key, "status": application.status}
         click.echo(json.dumps(reply))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.group_options import group_option
 from doorkeep.access.commands.limit_options import parse_day
 from doorkeep.access.quotas import reports
 from doorkeep.access.quotas.reports import Selection
@@ -24,7 +25,7 @@ since_option = _day_option("--since", "From this UTC day on, as YYYY-MM-DD.")
 _OPTIONS = (
     since_option,
     _day_option("--until", "Up to and including this UTC day."),
-    click.option("--group", metavar="NAME", help="Only what keys used while in this group."),
+    group_option("Only what keys used while in this group."),
 )
 
 

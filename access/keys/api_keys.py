@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import secrets
 
 
@@ -11,6 +12,10 @@ def new_key() -> str:
 
 def from_bytes(secret: bytes) -> str:
     return f"dk_{base64.urlsafe_b64encode(secret).decode().rstrip('=')}"
+
+
+def is_well_formed(key: str) -> bool:
+    return re.fullmatch(r"dk_[A-Za-z0-9_-]{43}", key) is not None
 
 
 def digest(key: str) -> str:

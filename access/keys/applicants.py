@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from doorkeep.access.keys.applications import log_change
 from doorkeep.access.stores.database import Transaction
+from doorkeep.access.stores.row_lists import insert_rows
 from doorkeep.validation import one_line
 
 # Actions in the log. A key that was enrolled from a roster is named after a person.
@@ -26,10 +28,12 @@ class Applicant(Struct, frozen=True, gc=False):
 
 
 def insert(transaction: Transaction, request_id: str, applicant: Applicant) -> None:
-    transaction.execute(
-        "INSERT INTO applicants (request_id, app_name, contact, purpose) VALUES (?, ?, ?, ?)",
-        (request_id, applicant.app_name, applicant.contact, applicant.purpose),
-    )
+    insert_all(transaction, {request_id: applicant})
+
+
+def insert_all(transaction: Transaction, by_id: Mapping[str, Applicant]) -> None:
+    query = "INSERT INTO applicants (request_id, app_name, contact, purpose) VALUES {rows}"
+    insert_rows(transaction, query, [(id, *astuple(each)) for id, each in by_id.items()])
 
 
 def find(transaction: Transaction, request_id: str) -> Applicant:

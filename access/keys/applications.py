@@ -1,7 +1,7 @@
 """Applications as they are stored. An application owns a key, its limits and its usage."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import starmap
 from operator import attrgetter
@@ -13,7 +13,7 @@ from doorkeep.access.clock import DAY, MIDNIGHT_GRACE, NEVER
 from doorkeep.access.keys import api_keys
 from doorkeep.access.keys.limits import LIMIT_NAMES, KeyLimits, limit_in_force
 from doorkeep.access.stores.database import Database, Transaction
-from doorkeep.access.stores.row_lists import for_rows
+from doorkeep.access.stores.row_lists import for_rows, insert_rows
 from doorkeep.errors import DoorkeepError
 from doorkeep.money import Period
 from doorkeep.replies import Status
@@ -63,9 +63,8 @@ _SELECT = f"SELECT {_COLUMNS} FROM {_WITH_GROUPS}"
 _SELECT_BY_KEYS = (
     f"SELECT key_digest, {_COLUMNS} FROM {_WITH_GROUPS} WHERE key_digest IN ({{list}})"
 )
-_INSERT = (
-    f"INSERT INTO applications (key_digest, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
-)
+_INSERT = f"INSERT INTO applications (key_digest, {', '.join(_STORED)}) VALUES {{rows}}"
+_LOG_FIRST = "INSERT INTO changes (request_id, number, made_at, action, detail) VALUES {rows}"
 _UPDATE = f"UPDATE applications SET {' = ?, '.join(_STORED)} = ? WHERE request_id = ?"
 # Keys with a last day of their own, then those with their group's: both follow an index.
 _OUTDATED = " UNION ALL ".join(
@@ -154,9 +153,21 @@ def lock(transaction: Transaction, prefix: str) -> Application:
 
 
 def insert(transaction: Transaction, application: Application, key: str, action: str) -> None:
-    transaction.execute(_INSERT, (api_keys.digest(key), *_stored_values(application)))
-    detail = application.describe_limits() if application.status == "approved" else ""
-    log_change(transaction, application.request_id, action, detail)
+    insert_alike(transaction, application, {application.request_id: key}, action)
+
+
+def insert_alike(
+    transaction: Transaction, template: Application, keys_by_id: Mapping[str, str], action: str
+) -> None:
+    """New applications that differ from `template` in their ID alone."""
+    rows = [
+        (api_keys.digest(key), *_stored_values(msgspec.structs.replace(template, request_id=id)))
+        for id, key in keys_by_id.items()
+    ]
+    insert_rows(transaction, _INSERT, rows)
+    now = transaction.now()
+    detail = template.describe_limits() if template.status == "approved" else ""
+    insert_rows(transaction, _LOG_FIRST, [(id, 1, now, action, detail) for id in keys_by_id])
 
 
 def update(

@@ -12,10 +12,11 @@ MAX_WAITING = 100
 _CLOSING_SECONDS = 1
 
 
-def message(title: str, request_id: str, applicant: Applicant) -> str:
+def message(title: str, request_id: str, applicant: Applicant, invited: bool = False) -> str:
     fields = {"App": applicant.app_name, "Contact": applicant.contact, "Purpose": applicant.purpose}
     lines = [f"{label}: {inert(text)}" for label, text in fields.items() if text]
-    return "\n".join([f"New application {request_id} for {inert(title)}", *lines])
+    outcome = ", approved by its invitation" if invited else ""
+    return "\n".join([f"New application {request_id} for {inert(title)}{outcome}", *lines])
 
 
 class Notifier:
@@ -25,14 +26,14 @@ class Notifier:
         self.webhook = Webhook(config)
         self._title = config.title
         self._warn = warn
-        self._waiting: queue.SimpleQueue[tuple[str, Applicant] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[str, str] | None] = queue.SimpleQueue()
         self._abandoned = False
         self._thread = threading.Thread(target=self._run, name="notifier", daemon=True)
         self._thread.start()
 
-    def announce(self, request_id: str, applicant: Applicant) -> None:
+    def announce(self, request_id: str, applicant: Applicant, invited: bool = False) -> None:
         if self._waiting.qsize() < MAX_WAITING:
-            self._waiting.put((request_id, applicant))
+            self._waiting.put((request_id, message(self._title, request_id, applicant, invited)))
         else:
             self._report(request_id, "too many notices are waiting")
 
@@ -46,8 +47,8 @@ class Notifier:
         while (waiting := self._waiting.get()) and not self._abandoned:
             self._send(*waiting)
 
-    def _send(self, request_id: str, applicant: Applicant) -> None:
-        if failure := self.webhook.post(message(self._title, request_id, applicant)):
+    def _send(self, request_id: str, text: str) -> None:
+        if failure := self.webhook.post(text):
             self._report(request_id, failure.reason)
 
     def _report(self, request_id: str, reason: str) -> None:

@@ -82,6 +82,10 @@ def load_currency(instance: Path) -> str:
     return _load_only("currency", instance).currency
 
 
+def load_title(instance: Path) -> str:
+    return _load_only("title", instance).title
+
+
 def _load_only(name: str, instance: Path) -> Config:
     """So that a mistake elsewhere never keeps the owner from revoking a key."""
     settings = {key: value for key, value in read_settings(instance).items() if key == name}

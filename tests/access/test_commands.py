@@ -306,7 +306,9 @@ def test_the_commands_import_nothing_heavy_and_print_on_any_terminal(sqlite_harn
 
 
 def test_the_guide_names_every_command_and_option():
-    guide = "".join((CHECKOUT / f"docs/{page}.md").read_text() for page in ("keys", "usage"))
+    guide = "".join(
+        (CHECKOUT / f"docs/{page}.md").read_text() for page in ("keys", "usage", "enrolment")
+    )
     for name, command in access.commands.items():
         assert f"`{name}" in guide
         flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doorkeep.access import housekeeping
-from doorkeep.access.clock import DAY
+from doorkeep.access.clock import DAY, day_text
 from doorkeep.access.keys import decisions, group_decisions, invitations
 from doorkeep.access.keys.known_keys import MAX_AGE_SECONDS
 from doorkeep.errors import RequestError
@@ -40,6 +40,12 @@ def apply(site, code=None, once=None, **fields):
 
 def outcome(reply):
     return reply.json["status"] if reply.status_code == 201 else reply.json["error"]["code"]
+
+
+def refusal(harness, code):
+    with pytest.raises(RequestError) as raised:
+        harness.apply(invite=code)
+    return raised.value.code
 
 
 def applications(site):
@@ -110,6 +116,40 @@ def test_a_code_works_through_its_last_day_and_its_groups(course):
         course.clock.advance(86_400)
     assert outcomes == [["approved"] * 2, ["invite_expired", "approved"], ["invite_expired"] * 2]
     assert len(applications(course)) == 3
+
+
+def test_the_owner_makes_counts_and_ends_codes(harness):
+    harness.set_group("cs101")
+    last_day = day_text(harness.clock.now // DAY + 1)
+    made = harness.json("group", "invite", "cs101", "--uses", "3", "--expires", last_day)
+    other = harness.owner("group", "invite", "cs101", "--uses", "1").split()[-1]
+    _, key = harness.apply(invite=made["invite"])
+    assert harness.json("group", "show", "cs101")["invitations"] == [
+        {"uses": 3, "used": 1, "expires": last_day},
+        {"uses": 1, "used": 0, "expires": None},
+    ]
+    assert harness.owner("group", "uninvite", "cs101") == "Ended 2 codes of cs101.\n"
+    for code in (made["invite"], other):
+        assert refusal(harness, code) == "invite_expired"
+    assert harness.call(key) == "ok"
+    assert "no group named cs11" in harness.error("group", "invite", "cs11", "--uses", "1")
+    past = "--uses", "1", "--expires", "2020-01-01"
+    assert "has passed" in harness.error("group", "invite", "cs101", *past)
+
+
+def test_neither_a_restore_nor_a_new_group_of_its_name_revives_a_code(harness, tmp_path):
+    harness.set_group("cs101"), harness.set_group("lab")
+    used, ended = invite(harness.store, 1), invite(harness.store, 9, "lab")
+    harness.owner("backup", tmp_path / "backup")
+    harness.apply(invite=used)
+    harness.owner("group", "delete", "lab")
+    harness.set_group("lab")
+    assert refusal(harness, ended) == "invite_expired"
+    harness.while_stopped("restore", tmp_path / "backup")
+    assert [refusal(harness, each) for each in (used, ended)] == [
+        "invite_used_up",
+        "invite_expired",
+    ]
 
 
 def test_a_body_that_is_refused_takes_no_place(course):

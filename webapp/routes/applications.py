@@ -76,7 +76,9 @@ def applications(service: Service) -> Endpoint:
         receipt = service.intake.apply(request.caller.peer, submission)
         request.key_id = receipt.request_id
         if service.notifier and not receipt.is_repeat:
-            service.notifier.announce(receipt.request_id, submission.applicant)
+            service.notifier.announce(
+                receipt.request_id, submission.applicant, bool(submission.invite)
+            )
         return json_reply(NewKey(receipt.request_id, receipt.key, receipt.status), 201)
 
     is_open = service.config.access.takes_applications

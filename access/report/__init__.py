@@ -1,0 +1,1 @@
+"""The owner's report: one HTML file of use, cost and budgets."""

@@ -1,0 +1,125 @@
+"""The report's figures: totals, and their shares by group, route and key over time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from doorkeep.access.clock import DAY
+from doorkeep.access.keys import applicants
+from doorkeep.access.quotas import policies, reports
+from doorkeep.access.quotas.reports import Selection, Totals
+from doorkeep.access.report.periods import Period, Timeline
+from doorkeep.access.stores.database import Transaction
+
+# What the charts show, in the order that ranks a table.
+MEASURES = ("cost", "requests", "tokens")
+# So many can be told apart by colour. The rest are drawn as one.
+MAX_CHARTED = 6
+
+_SUBJECT_NAMES = {policies.ANONYMOUS: "Anonymous callers", policies.TOKEN: "The service token"}
+
+_Days = list[tuple[int, Totals]]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one group, route or key has used."""
+
+    id: str
+    name: str
+    totals: Totals
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    # The largest first.
+    shares: list[Share]
+    # For each of the first shares, its totals in each period.
+    histories: list[list[Totals]]
+
+    @property
+    def has_long_tail(self) -> bool:
+        """Whether the rest together would dwarf those that are charted."""
+        requests = [share.totals.requests for share in self.shares]
+        return sum(requests[MAX_CHARTED:]) > 2 * sum(requests[:MAX_CHARTED])
+
+
+@dataclass(frozen=True)
+class Summary:
+    span: Period
+    timeline: Timeline
+    totals: Totals
+    # The totals in each period.
+    history: list[Totals]
+    by_group: Breakdown
+    by_route: Breakdown
+    by_key: Breakdown
+
+
+def summarize(transaction: Transaction, selection: Selection) -> Summary:
+    """Two passes over the usage, and a look-up for each key that is charted."""
+    rows = [*chain(*reports.usage(transaction, selection, ["day", "group", "route"]))]
+    days = [(day, Totals(*sums)) for day, _, _, *sums in rows]
+    span = _span([day for day, _ in days], selection, transaction.now() // DAY)
+    timeline = Timeline.over(span)
+
+    def days_of_key(subject: str) -> _Days:
+        own = reports.usage(transaction, replace(selection, subject=subject), ["day"])
+        return [(day, Totals(*sums)) for day, *sums in chain(*own)]
+
+    return Summary(
+        span=span,
+        timeline=timeline,
+        totals=_sum(days),
+        history=_history(timeline, days),
+        by_group=_by_name(timeline, (row[1] for row in rows), days, "No group"),
+        by_route=_by_name(timeline, (row[2] for row in rows), days, "The service itself"),
+        by_key=_breakdown(timeline, [*_key_shares(transaction, selection)], days_of_key),
+    )
+
+
+def _span(used: list[int], selection: Selection, today: int) -> Period:
+    """From the first day of use to the last, unless days were asked for."""
+    asked = [min(day, today) for day in (selection.since, selection.until) if day is not None]
+    days = used + asked or [today]
+    return Period(min(days), max(days))
+
+
+def _sum(days: _Days) -> Totals:
+    return sum((totals for _, totals in days), Totals())
+
+
+def _history(timeline: Timeline, days: _Days) -> list[Totals]:
+    history = [Totals()] * len(timeline.periods)
+    for day, totals in days:
+        history[timeline.index(day)] += totals
+    return history
+
+
+def _by_name(timeline: Timeline, names: Iterable[str], days: _Days, blank: str) -> Breakdown:
+    """`names` has one for each of `days`."""
+    days_by_name: defaultdict[str, _Days] = defaultdict(list)
+    for name, day in zip(names, days, strict=True):
+        days_by_name[name].append(day)
+    shares = [Share(name, name or blank, _sum(own)) for name, own in days_by_name.items()]
+    return _breakdown(timeline, shares, days_by_name.__getitem__)
+
+
+def _key_shares(transaction: Transaction, selection: Selection) -> Iterator[Share]:
+    for rows in reports.usage(transaction, selection, ["key"]):
+        names = applicants.app_names(transaction, (row[0] for row in rows)) | _SUBJECT_NAMES
+        yield from (Share(id, names[id] or "(removed)", Totals(*sums)) for id, *sums in rows)
+
+
+def _breakdown(
+    timeline: Timeline, shares: list[Share], days_of: Callable[[str], _Days]
+) -> Breakdown:
+    measures = attrgetter(*(f"totals.{name}" for name in MEASURES))
+    ranked = sorted(shares, key=measures, reverse=True)
+    return Breakdown(
+        ranked, [_history(timeline, days_of(each.id)) for each in ranked[:MAX_CHARTED]]
+    )

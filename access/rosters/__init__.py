@@ -1,0 +1,1 @@
+"""Keys for everyone in a table of names and contacts."""
