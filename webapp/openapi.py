@@ -71,8 +71,9 @@ def describe_api(config: Config, groups: Sequence[RouteGroup]) -> Json:
     )
     schemas = dict(zip(types, references, strict=True))
     is_metered = any(model.is_metered for *_, each in described for model in each.models)
+    contact = {"contact": {"name": config.owner_contact}} if config.owner_contact else {}
     head: Json = {
-        "info": {"description": _INTRODUCTIONS[config.access.mode]},
+        "info": {"description": _INTRODUCTIONS[config.access.mode], **contact},
         "x-limits": published_limits.of_service(config, is_metered=is_metered),
     }
     spec = APISpec(config.title, version("doorkeep"), "3.1.0", **head)

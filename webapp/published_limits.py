@@ -36,11 +36,13 @@ _TITLES = {
     "queue_ms": "Longest wait for a turn",
     "daily_tokens": "Tokens a day, for all callers together",
     "max_tokens": "Tokens in an answer",
-    "default_max_tokens": "Tokens in an answer, if this route's own path is given no limit",
+    "default_max_tokens": "The same by default, on the route's own path",
     "max_prompt_characters": "Characters in a prompt",
     "max_image_bytes": "Images, together",
     "max_rows": "Rows in a request",
     "max_numbers": "Values in a request",
+    "max_inputs": "Texts in a request",
+    "max_input_tokens": "Tokens that the model reads at once",
     "max_characters": "Characters in a text",
     "max_windows": "Windows; a text that needs more is refused",
     "max_texts": "Texts in a request",
@@ -89,8 +91,8 @@ def of_service(config: Config, *, is_metered: bool) -> dict[str, list[Limit]]:
     address = _pick(limits, "peer_posts_per_minute", "peer_posts_per_day", "peer_gets_per_minute")
     if access.takes_applications:
         address |= _pick(access, "applications_per_hour", "applications_per_day")
-    unless = "" if limits.peer_counts_approved else ", without an approved key or token"
-    groups[f"An address{unless}"] = address
+    is_everyone = limits.peer_counts_approved
+    groups["An address" if is_everyone else "A caller who is not approved"] = address
     groups["A request"] = _pick(limits, "target_bytes", "headers", "header_bytes", "json_depth")
     return {heading: titled(values) for heading, values in groups.items()}
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from doorkeep.webapp.metrics import Metrics
 
 # Counted apart, or twenty people behind one address would get half a page.
-_FILES_PER_PAGE = 32
+_FILES_PER_PAGE = 64
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from tests.support.server import eventually
 
 CHROMIUM = shutil.which("chromium")
 DESKTOP = {"width": 1200, "height": 900}
-PHONE = {"width": 360, "height": 740}
+PHONE = {"width": 320, "height": 640}
 
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-proxy-server"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     # Even without a screen, each window would draw these in a process of its own.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,OptimizationHints",
 ]
@@ -77,6 +78,19 @@ class Tab:
         """Chromium logs every refused call, by its status or its network error."""
         self._expected.append(f"^Failed to load resource: .*{reason}")
 
+    def lose_replies(self, pattern, **options):
+        """The service does what is asked, and its answer never arrives."""
+        self.expect_failed_call("ERR_FAILED")
+        self.page.route(pattern, lambda route: (route.fetch(), route.abort()), **options)
+
+    def cut_off(self, pattern):
+        self.expect_failed_call("ERR_FAILED")
+        self.page.route(pattern, lambda route: route.abort())
+
+    def wait(self, seconds):
+        """Moves the page's clock, which has to be a fake one."""
+        self.page.clock.fast_forward(seconds * 1000)
+
     def posts(self):
         return [request for request in self.requests if request.method == "POST"]
 
@@ -93,18 +107,36 @@ class Tab:
     def alert(self):
         return self.find("[role=alert] .notice")
 
-    def apply(self, app_name="Field notes"):
-        """The new key."""
+    @property
+    def status(self):
+        return self.find(".key-status")
+
+    @property
+    def badge(self):
+        return self.find(".key-status .badge")
+
+    def request_id(self):
+        return self.find(".key-status .facts code").inner_text()
+
+    def send_application(self, app_name="Field notes"):
         self.field("App or project name").fill(app_name)
         self.field("Email or other contact").fill("team@example.com")
         self.button("Request a key").click()
+
+    def apply(self, app_name="Field notes"):
+        """The new key."""
+        self.send_application(app_name)
         return self.find(".secret code").inner_text()
 
     def use_key(self, key):
         self.field("API key").fill(key)
         self.button("Use this key").click()
-        expect(self.find(".key-status .badge")).to_be_visible()
+        expect(self.badge).to_be_visible()
         return self
+
+    def confirm(self, verb):
+        self.button(f"{verb}…").click()
+        self.button(verb).click()
 
     def choose(self, model):
         self.find(".models").get_by_text(model, exact=True).click()
@@ -140,7 +172,7 @@ class Tab:
 
     def example(self, panel, language):
         """The text of an example, as its copy button gives it."""
-        panel.get_by_role("tab", name=language).click()
+        panel.get_by_role("tab", name=language, exact=True).click()
         text = panel.locator("pre").text_content()
         panel.locator(".copy").click()
         eventually(lambda: self.clipboard() == text, seconds=20)

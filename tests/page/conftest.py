@@ -1,6 +1,6 @@
 import pytest
 
-from tests.page.browser import Tab, chromium, require_chromium
+from tests.page.browser import DESKTOP, Tab, chromium, require_chromium
 from tests.page.lab import answer, lab_settings
 from tests.support.instance import UNLIMITED
 from tests.support.server import Server
@@ -16,8 +16,11 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens pages. The test fails if any of them logged an error or called another site."""
+def visit(browser, make_server):
+    """Opens pages. The test fails if any of them logged an error or called another site.
+
+    It asks for `make_server` so that the pages are closed before their servers are killed.
+    """
     tabs = []
 
     def visit(base, *arguments, **options):
@@ -58,7 +61,10 @@ def lab(browser, tmp_path_factory, iris_file, _provider):
 @pytest.fixture(scope="package")
 def _kept_tab(browser, lab):
     """Opening a window costs more than most tests do."""
-    return Tab(browser, lab.url)
+    tab = Tab(browser, lab.url)
+    tab.find("h1").wait_for()
+    tab.page.clock.install()
+    return tab
 
 
 @pytest.fixture(scope="package")
@@ -73,8 +79,16 @@ def key(lab):
 
 
 @pytest.fixture
-def tab(_kept_tab, key, provider):
-    """The lab's page, freshly loaded, with an approved key pasted into it."""
+def stranger(_kept_tab, provider):
+    """The lab's page, freshly loaded, on a clock that `wait` can move."""
     _kept_tab.load()
-    yield _kept_tab.use_key(key)
+    yield _kept_tab
+    _kept_tab.page.unroute_all(behavior="ignoreErrors")
+    _kept_tab.page.set_viewport_size(DESKTOP)
     assert _kept_tab.faults == []
+
+
+@pytest.fixture
+def tab(stranger, key):
+    """The same, with an approved key pasted into it."""
+    return stranger.use_key(key)

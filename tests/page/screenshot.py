@@ -1,12 +1,14 @@
 """Makes the README's picture: python -m tests.page.screenshot"""
 
 import json
+import random
 import tempfile
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.page.browser import Tab, chromium
+from tests.page.lab import record
 from tests.support.server import CHECKOUT, Server
 
 PICTURE = CHECKOUT / "docs" / "images" / "docs-page.png"
@@ -25,8 +27,15 @@ def configured_server(folder):
     return server
 
 
+def key_with_a_past(server):
+    issued, draw = json.loads(server.owner("issue", "Field notes", "--json")), random.Random(0)
+    days = [(ago, name) for ago in range(1, 30) for name in DATA_SETS if draw.random() < 0.7]
+    record(server, issued["request_id"], *[(*day, draw.randint(5, 130), 0, "0") for day in days])
+    return issued["api_key"]
+
+
 def photograph(server):
-    key = json.loads(server.owner("issue", "Field notes", "--json"))["api_key"]
+    key = key_with_a_past(server)
     with chromium() as browser:
         size = {"viewport": {"width": 1160, "height": 1000}, "device_scale_factor": 1.5}
         tab = Tab(browser, server.url, **size).use_key(key)

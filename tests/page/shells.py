@@ -1,23 +1,25 @@
 """Running an example the way a reader who pasted it would."""
 
 import ast
+import io
 import json
 import os
 import shutil
 import subprocess
-import sys
+from contextlib import redirect_stdout
+from unittest import mock
 
-_COMMANDS = {
+_SHELLS = {
     "curl": ["bash"],
-    "Python": [sys.executable, "-"],
     "PowerShell": ["pwsh", "-NoProfile", "-NonInteractive", "-Command", "-"],
 }
 # PowerShell joins in wherever it is installed.
 LANGUAGES = ["curl", "Python", *(["PowerShell"] if shutil.which("pwsh") else [])]
+CLIENTS = ["OpenAI", "Anthropic"]
 
 
 def output_of(language, example, key=None):
-    environment = os.environ | {
+    variables = {
         "DOORKEEP_KEY": key or "",
         "no_proxy": "*",
         "NO_PROXY": "127.0.0.1",
@@ -25,15 +27,22 @@ def output_of(language, example, key=None):
         "POWERSHELL_UPDATECHECK": "Off",
         "TERM": "dumb",
     }
-    done = subprocess.run(
-        _COMMANDS[language],
-        input=f"{example}\n\n".encode(),
-        env=environment,
-        capture_output=True,
-        timeout=120,
-    )
+    with mock.patch.dict(os.environ, variables):
+        return _in_shell(language, example) if language in _SHELLS else _in_python(example)
+
+
+def _in_shell(language, example):
+    script = f"{example}\n\n".encode()
+    done = subprocess.run(_SHELLS[language], input=script, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode()
+
+
+def _in_python(example):
+    """In this process, since importing a client takes far longer than using it."""
+    with redirect_stdout(io.StringIO()) as output:
+        exec(example, {"__name__": "__main__"})
+    return output.getvalue()
 
 
 def run_example(language, example, key=None):

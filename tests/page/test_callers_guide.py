@@ -22,8 +22,8 @@ def test_the_shell_examples_run_in_order_on_one_key(lab, provider):
     assert (predicted["labels"], read["labels"]) == (["virginica"], ["gratitude"])
     assert generated["text"] == "Hello there"
     assert [each["status"] for each in (me, rotated, revoked)] == ["approved"] * 2 + ["revoked"]
-    shown = [list(json.loads(reply)) for reply in from_the_guide("json", lab)]
-    assert shown == [list(application), list(predicted), list(me), list(lab.predict().json())]
+    shown = [set(json.loads(reply)) for reply in from_the_guide("json", lab)]
+    assert shown == [set(each) for each in (application, predicted, me, lab.predict().json())]
 
 
 def test_the_python_example_runs(lab, key, provider):

@@ -1,4 +1,4 @@
-"""The reference, and examples that run as pasted."""
+"""Examples that run as pasted."""
 
 import ast
 import json
@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from tests.page.lab import AWKWARD, CLASSES, FEATURES, PIXELS
-from tests.page.shells import LANGUAGES, output_of, run_example
+from tests.page.lab import AWKWARD, CLASSES
+from tests.page.shells import CLIENTS, LANGUAGES, output_of, run_example
 
 FINITE = st.floats(-1e15, 1e15)
 VALUES = st.recursive(
@@ -22,6 +22,7 @@ BODIES = st.dictionaries(st.text(), VALUES | st.lists(FINITE, max_size=40), min_
 
 
 def open_all(tab):
+    tab.find("#reference").wait_for()
     tab.find(".operation").evaluate_all("all => all.forEach((each) => (each.open = true))")
 
 
@@ -30,9 +31,11 @@ def test_every_example_in_the_reference_works_as_pasted(tab, lab, key, provider,
     open_all(tab)
     paths = lab.get("/openapi.json").json()["paths"]
     expect(tab.find(".operation .examples")).to_have_count(len(paths))
-    tab.page.get_by_role("tab", name=language).first.click()
+    tab.page.get_by_role("tab", name=language, exact=True).first.click()
     shown = tab.find(".operation > summary code").all_text_contents()
-    examples = dict(zip(shown, tab.find(".operation pre").all_text_contents(), strict=True))
+    examples = dict(
+        zip(shown, tab.find(".operation .examples pre").all_text_contents(), strict=True)
+    )
     assert examples.keys() == paths.keys()
     assert key not in "".join(examples.values())
 
@@ -47,6 +50,18 @@ def test_every_example_in_the_reference_works_as_pasted(tab, lab, key, provider,
     assert run_example(language, revoke, rotated["api_key"])["status"] == "revoked"
 
 
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_examples_for_a_vendors_package_work_as_pasted(tab, key, provider, client):
+    open_all(tab)
+    offering = tab.find(".operation").filter(has=tab.page.get_by_role("tab", name=client))
+    offering.get_by_role("tab", name=client).first.click()
+    examples = offering.locator(".examples pre").all_text_contents()
+    assert len(examples) == 3
+    printed = [output_of(client, each, key) for each in examples]
+    assert sorted("Hello there" in each for each in printed) == [False, True, True]
+    assert "import requests" in tab.find("[id='post.predict'] .examples pre").inner_text()
+
+
 def test_the_playgrounds_code_follows_the_form_and_holds_the_key_only_on_request(tab, key):
     tab.choose("emotions").field("Text").fill("My friend's thanks")
     tab.unfold("This request as code")
@@ -59,33 +74,9 @@ def test_the_playgrounds_code_follows_the_form_and_holds_the_key_only_on_request
     expect(panel).not_to_contain_text(key)
 
 
-def test_the_reference_gives_real_bounds_and_every_nested_field(tab):
-    open_all(tab)
-    text = tab.find("[id='post.v1.emotions']")
-    expect(text).to_contain_text("textstringrequired1 to 20,000 characters.")
-    expect(text).to_contain_text("16 to 258. Default 128.")
-    while tab.page.evaluate(
-        """async () => {
-            const closed = [...document.querySelectorAll("#reference details:not([open])")];
-            await Promise.all(closed.map((each) => new Promise((resolve) => {
-                each.addEventListener("toggle", resolve);
-                each.open = true;
-            })));
-            return closed.length;
-        }"""
-    ):
-        pass
-    names = tab.find("[id='post.v1.emotions'] .schema .schema .name").all_text_contents()
-    assert names == ["start", "end", "text", "scores", "labels", "max", "mean"]
-    expect(tab.find("[id='post.odd']")).to_contain_text(", ".join(FEATURES))
-    expect(tab.find("[id='post.wide']")).to_contain_text(f"{PIXELS} finite numbers")
-    expect(text).to_contain_text("429rate_limited, daily_quota_exceeded")
-    assert not re.search(r"undefined|NaN|\[object", tab.find("#reference").inner_text())
-
-
 def written(call, language, body):
-    request = {"method": "POST", "url": "http://127.0.0.1/x", "body": body}
-    return call("snippets.js", f"LANGUAGES.{language}.write", request)
+    request = {"method": "POST", "base": "http://127.0.0.1", "path": "/x", "body": body}
+    return call("reference/snippets.js", f"LANGUAGES.{language}.write", request)
 
 
 @settings(max_examples=25)

@@ -8,7 +8,7 @@ from tests.page.lab import MARKUP
 from tests.support.server import CHECKOUT
 
 STATIC = CHECKOUT / "webapp" / "static"
-SCRIPTS = sorted(file.name for file in STATIC.glob("*.js"))
+SCRIPTS = sorted(str(file.relative_to(STATIC)) for file in STATIC.rglob("*.js"))
 
 
 def test_the_page_allows_nothing_inline_foreign_or_framed(site):
@@ -53,13 +53,20 @@ def test_every_script_is_served_as_written_and_revalidated(site):
 
 
 def test_the_style_sheets_arrive_as_one(site):
-    sheets = b"".join(file.read_bytes() for file in sorted(STATIC.glob("*.css")))
+    sheets = b"".join(file.read_bytes() for file in sorted(STATIC.rglob("*.css")))
     assert site.get("/docs/page.css").data == sheets
 
 
 @pytest.mark.parametrize(
     "path",
-    ["/docs/", "/docs/docs.html", "/docs/../factory.py", "/docs/page%2Ejs", "/docs//page.js"],
+    [
+        "/docs/",
+        "/docs/ui",
+        "/docs/docs.html",
+        "/docs/../factory.py",
+        "/docs/page%2Ejs",
+        "/docs//page.js",
+    ],
 )
 def test_nothing_else_is_served_under_docs(site, path):
     assert site.get(path).status_code == 404

@@ -1,7 +1,6 @@
 """From a link to a first prediction, and looking after the key."""
 
 import json
-import re
 
 from playwright.sync_api import expect
 
@@ -9,16 +8,8 @@ from tests.page.lab import MARKUP, TITLE
 from tests.support.instance import ROW
 
 
-def request_id(tab):
-    return tab.find(".key-status .facts code").inner_text()
-
-
-def badge(tab):
-    return tab.find(".key-status .badge")
-
-
-def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
-    tab = visit(lab.url)
+def test_a_stranger_applies_is_approved_and_predicts(stranger, lab):
+    tab = stranger
     tab.expect_failed_call(403)
     expect(tab.find("h1")).to_have_text(TITLE)
     tab.button("Predict").click()
@@ -33,14 +24,14 @@ def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
     assert tab.clipboard() == key
     expect(tab.find(".key-status h3")).to_have_text(f"{MARKUP}Pending")
     tab.run("Predict")
-    expect(tab.alert).to_have_text("Your key is still waiting for the owner's approval.")
+    expect(tab.alert).to_contain_text("Your key is still waiting for the owner's approval.")
 
     (row,) = [each for each in json.loads(lab.owner("list", "--json")) if MARKUP in each.values()]
-    assert (row["request_id"], row["contact"]) == (request_id(tab), "team@example.com")
+    assert (row["request_id"], row["contact"]) == (tab.request_id(), "team@example.com")
     lab.owner("approve", row["request_id"], "--rpm", "7", "--daily", "1200")
     tab.button("I have saved it").click()
     tab.button("Refresh").click()
-    expect(badge(tab)).to_have_text("Approved")
+    expect(tab.badge).to_have_text("Approved")
     expect(tab.alert).to_have_count(0)
 
     tab.paste(tab.field("sepal_length_cm"), "\t".join(map(str, ROW)))
@@ -61,10 +52,9 @@ def test_a_stranger_applies_is_approved_and_predicts(visit, lab):
     expect(tab.field("API key")).to_have_value("")
 
 
-def test_the_journey_needs_only_a_keyboard_and_the_page_notices_the_approval(visit, lab):
-    tab = visit(lab.url)
+def test_the_journey_needs_only_a_keyboard_and_the_page_notices_the_approval(stranger, lab):
+    tab = stranger
     keys = tab.page.keyboard
-    tab.page.clock.install()
 
     def tab_to(control):
         control.wait_for()
@@ -85,13 +75,13 @@ def test_the_journey_needs_only_a_keyboard_and_the_page_notices_the_approval(vis
     keys.press("Enter")
     tab_to(tab.button("I have saved it"))
     keys.press("Space")
-    lab.owner("approve", request_id(tab))
-    tab.page.clock.fast_forward(30_000)
-    expect(badge(tab)).to_have_text("Approved")
+    lab.owner("approve", tab.request_id())
+    tab.wait(30)
+    expect(tab.badge).to_have_text("Approved")
 
     tab_to(tab.page.get_by_role("tab", name="predict"))
-    keys.press("ArrowLeft")
-    expect(tab.field("Prompt")).to_be_visible()
+    keys.press("ArrowRight")
+    expect(tab.field(MARKUP)).to_be_visible()
     keys.press("Home")
     for control, value in zip(tab.find(".features input").all(), ROW, strict=True):
         tab_to(control)
@@ -112,8 +102,8 @@ def test_a_key_that_was_never_copied_is_not_lost_without_a_question(visit, lab):
     expect(tab.find(".secret code")).to_have_text(key)
 
 
-def test_a_pasted_key_is_checked_and_its_terms_are_shown(visit, lab):
-    tab = visit(lab.url)
+def test_a_pasted_key_is_checked_and_its_terms_are_shown(stranger, lab):
+    tab = stranger
     tab.expect_failed_call("40[13]")
     for wrong, reason in [("dk_“x”", "unusual character"), ("dk_x", "not recognised")]:
         tab.field("API key").fill(wrong)
@@ -131,17 +121,14 @@ def test_a_pasted_key_is_checked_and_its_terms_are_shown(visit, lab):
 def test_a_key_is_replaced_and_revoked_only_after_a_question(tab, lab, key):
     tab.button("Replace…").click()
     tab.page.keyboard.press("Escape")
-    expect(tab.find("form[data-busy]")).to_have_count(0)
+    expect(tab.button("Replace…")).to_be_enabled()
     assert tab.posts() == []
-    tab.button("Replace…").click()
-    tab.button("Replace").click()
+    tab.confirm("Replace")
     new_key = tab.find(".secret code").inner_text()
     assert [lab.predict(each).status_code for each in (key, new_key)] == [401, 200]
     tab.button("I have saved it").click()
-    expect(tab.find("form[data-busy]")).to_have_count(0)
-    tab.button("Revoke…").click()
-    tab.button("Revoke").click()
-    expect(badge(tab)).to_have_text("Revoked")
+    tab.confirm("Revoke")
+    expect(tab.badge).to_have_text("Revoked")
     assert lab.predict(new_key).json()["error"]["code"] == "key_revoked"
 
 
@@ -150,33 +137,29 @@ def test_a_tab_whose_key_was_replaced_elsewhere_says_so_and_cannot_revoke(tab, l
     tab.expect_failed_call(401)
     tab.button("Refresh").click()
     expect(tab.find(".key-status")).to_contain_text("ask the owner to reissue it")
-    expect(badge(tab)).to_have_count(0)
+    expect(tab.badge).to_have_text("Replaced")
     expect(tab.button("Revoke…")).to_be_hidden()
     assert lab.predict(new_key).ok
 
 
-def test_a_spent_quota_reads_as_a_sentence_whose_wait_counts_down(visit, lab):
-    key = lab.issue("--rpm", "1")
-    tab = visit(lab.url).use_key(key["api_key"])
+def test_a_spent_quota_reads_as_a_sentence_whose_wait_counts_down(stranger, lab):
+    tab = stranger.use_key(lab.key("--rpm", "1"))
     tab.expect_failed_call(429)
-    tab.page.clock.install()
     tab.run("Predict")
-    expect(tab.find(".result")).to_contain_text("Requests left: 0 this minute, 499 today")
+    expect(tab.find(".result")).to_contain_text("Left: 0 requests this minute, 499 today")
     _, reply = tab.run("Predict")
-    expect(tab.alert).to_contain_text(re.compile(r"^This key is limited to 1 .* 60 seconds\. Try"))
+    expect(tab.alert).to_contain_text("This key is limited to 1 request a minute. Try")
     expect(tab.alert).to_contain_text(f"Try again in {reply.headers['retry-after']} second")
     expect(tab.find(".verdict")).to_have_count(0)
-    tab.page.clock.fast_forward(61_000)
+    tab.wait(61)
     expect(tab.alert.locator("strong")).to_have_text("You can try again now.")
 
 
-def test_a_proxys_error_page_and_a_lost_connection_read_as_sentences(visit, lab, key):
-    tab = visit(lab.url).use_key(key)
-    tab.expect_failed_call("(502|ERR_INTERNET_DISCONNECTED)")
+def test_a_proxys_error_page_and_a_lost_connection_read_as_sentences(tab):
+    tab.expect_failed_call(502)
     tab.page.route("**/predict", lambda route: route.fulfill(status=502, body="<h1>Oops</h1>"))
     tab.run("Predict")
     expect(tab.alert).to_have_text("The server answered with status 502.")
-    tab.page.unroute("**/predict")
-    tab.context.set_offline(True)
+    tab.cut_off("**/predict")
     tab.button("Predict").click()
     expect(tab.alert).to_contain_text("could not be reached")

@@ -3,11 +3,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.models.llm.scripted import reply
 from tests.page.browser import PHONE
+from tests.page.test_chat import LOOKING_UP
+from tests.page.test_tables import PASSENGER
 from tests.page.test_text import STORY, analyse
 
 # WCAG 2's contrast ratio, for each piece of text that is shown, and the sizes that spill over.
-AUDIT = """() => {
+AUDIT = """(width) => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
     const luminance = (layers) => {
         for (const colour of layers) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
@@ -25,9 +28,10 @@ AUDIT = """() => {
     });
     return {
         faint: ratios.filter(([ratio]) => ratio < 4.5),
-        spilling: shown.filter((it) => it.getBoundingClientRect().right > innerWidth)
-            .filter((it) => !it.matches(".brand bdi, pre *")) // cut short, or scrolled
+        spilling: shown.filter((it) => it.getBoundingClientRect().right > width)
+            .filter((it) => !it.matches(".brand bdi, .excerpt bdi, pre *")) // cut or scrolled
             .map((it) => it.textContent),
+        width: document.documentElement.scrollWidth,
         is_dark: luminance(behind(document.body)) < 0.2,
     };
 }"""
@@ -35,12 +39,13 @@ AUDIT = """() => {
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_contrast_and_fits_a_phone(visit, lab, provider, scheme):
-    tab = visit(lab.url, viewport=PHONE, color_scheme=scheme)
+    tab = visit(lab.url, viewport=PHONE, color_scheme=scheme, is_mobile=True, has_touch=True)
 
     def audit():
-        assert tab.page.evaluate(AUDIT) == {
+        assert tab.page.evaluate(AUDIT, PHONE["width"]) == {
             "faint": [],
             "spilling": [],
+            "width": PHONE["width"],
             "is_dark": scheme == "dark",
         }
 
@@ -49,15 +54,27 @@ def test_text_has_contrast_and_fits_a_phone(visit, lab, provider, scheme):
     expect(tab.alert).to_have_count(2)
     audit()
     tab.apply("W" * 100)
-    request_id = tab.find(".key-status .facts code").inner_text()
     audit()
-    lab.owner("approve", request_id)
+    lab.owner("approve", tab.request_id(), "--budget", "1000")
     tab.choose("odd").run("Predict")
     expect(tab.find(".quotas")).to_be_visible()
     audit()
     analyse(tab, "everything", STORY)
     audit()
-    tab.choose("generate").run("Generate")
-    tab.unfold("/v1/emotions")
-    expect(tab.find(".operation .examples")).to_be_visible()
+    tab.choose("fare").field("Paste a row").fill(PASSENGER)
+    tab.run("Predict")
+    audit()
+    tab.choose("vectors")
+    for _ in range(4):
+        tab.button("Add a text").click()
+        tab.page.keyboard.insert_text("W" * 40)
+    tab.run("Compare")
+    audit()
+    tab.choose("warmest").run("Rank")
+    audit()
+    provider.script = lambda exchange: reply(exchange, "openai", LOOKING_UP)
+    tab.choose("generate").run("Send")
+    for summary in ("Day by day", "This request as", "/v1/chat/comp", "Quotas and", "Errors"):
+        tab.unfold(summary)
+    expect(tab.find("#errors li").first).to_be_visible()
     audit()

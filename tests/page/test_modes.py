@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from tests.page.shells import LANGUAGES, run_example
+from tests.page.lab import llm_route
+from tests.page.shells import CLIENTS, LANGUAGES, output_of, run_example
 from tests.server.test_behind_nginx import NGINX, proxy  # noqa: F401
 from tests.support.raw import add_tls
 
@@ -11,21 +12,41 @@ from tests.support.raw import add_tls
 TOKEN = "it's-$HOME-`id`-\\-\"-!!-" + "t" * 16
 
 
-def test_anonymous_callers_need_no_key_and_closed_applications_have_no_form(visit, make_server):
+def test_anonymous_callers_need_no_key_and_closed_applications_an_invitation(visit, make_server):
     server = make_server(access={"allow_anonymous": True, "applications": False}).start()
     tab = visit(server.url, "/docs?from=mail#post.predict")
     operation = tab.find("[id='post.predict'] .examples")
     expect(operation).to_be_in_viewport()
     expect(tab.find("section h2")).to_have_text(["Playground", "Your key", "Reference"])
-    expect(tab.find("#key")).to_contain_text("not taking applications")
-    expect(tab.button("Request a key")).to_have_count(0)
+    expect(tab.find("#key")).to_contain_text("by invitation only")
+    tab.send_application()
+    expect(tab.alert).to_have_text("Enter your invitation.")
     tab.run("Predict")
-    expect(tab.find(".result")).to_contain_text("Requests left: 9 this minute")
+    expect(tab.find(".result")).to_contain_text("Left: 9 requests this minute")
     example = tab.example(operation, "curl")
     assert "Authorization" not in example
     assert run_example("curl", example)["labels"] == ["setosa"]
     tab.use_key(server.key())
     expect(operation).to_contain_text("Bearer $DOORKEEP_KEY")
+    expect(tab.find(".quota dt")).to_have_text(["Requests this minute", "Requests today"])
+
+
+def test_where_no_key_is_needed_a_pending_one_hinders_nothing(visit, make_server, provider):
+    server = make_server(access={"allow_anonymous": True}, llm=[llm_route(provider)]).start()
+    tab = visit(server.url)
+    tab.apply()
+    tab.button("I have saved it").click()
+    _, reply = tab.run("Send")
+    assert (reply.status, reply.request.header_value("Authorization")) == (200, None)
+    expect(tab.find(".result")).to_contain_text("Sent without your key. Left for all callers")
+    tab.unfold("This request as code")
+    for client in CLIENTS:
+        assert "Hello there" in output_of(client, tab.example(tab.find(".examples"), client))
+    server.owner("approve", tab.request_id())
+    tab.button("Refresh").click()
+    expect(tab.badge).to_have_text("Approved")
+    tab.field("Message").fill("Again")
+    assert tab.run("Send")[1].request.header_value("Authorization")
 
 
 def test_behind_a_token_the_page_tells_and_asks_nothing_until_it_has_it(visit, make_server):
@@ -58,7 +79,7 @@ def apply_and_predict(visit, url, server):
     tab = visit(url, ignore_https_errors=True)
     expect(tab.find(".address code")).to_have_text(url)
     tab.apply()
-    server.owner("approve", tab.find(".key-status .facts code").inner_text())
+    server.owner("approve", tab.request_id())
     _, reply = tab.run("Predict")
     assert reply.request.header_value("Origin") == url
     expect(tab.find(".verdict")).to_have_text("setosa")

@@ -54,6 +54,32 @@ def test_highlights_and_the_chart_fall_on_the_windows_own_code_points(tab):
     expect(tab.find(".passage [data-label=joy]")).to_have_count(0)
 
 
+def test_a_click_picks_the_window_that_coloured_the_passage(tab):
+    analyse(tab, "emotions", f"{prose(9)} warm {prose(6, 1)} cold {prose(20, 2)}", Overlap="8")
+    stretches = tab.find(".passage [data-label]").all()
+    assert {each.get_attribute("data-label") for each in stretches} == {"joy", "anger"}
+    for stretch in stretches:
+        stretch.dispatch_event("click")
+        expect(stretch).to_have_attribute("data-picked", "")
+        top = tab.find(".window .bars .label").first
+        assert top.inner_text() == stretch.get_attribute("data-label")
+
+
+def test_a_label_keeps_its_colour_from_text_to_text(tab):
+    def colours(text):
+        tab.field("Text").fill(text)
+        tab.run("Analyse")
+        script = """all => all.map((it) =>
+            [it.firstChild.textContent, getComputedStyle(it, "::before").backgroundColor])"""
+        return dict(tab.find(".chips .chip").evaluate_all(script))
+
+    tab.choose("emotions")
+    first, second = colours("cold and warm"), colours("cold, thanks")
+    assert list(first) != list(second)
+    assert first["anger"] == second["anger"]
+    assert first["joy"] != second["gratitude"] != first["anger"]
+
+
 def test_any_of_many_labels_can_be_followed(tab):
     analyse(tab, "everything", STORY)
     expect(tab.find(".chips .chip")).to_have_count(len(LABELS))
@@ -78,7 +104,7 @@ def test_a_target_route_leaves_what_it_did_not_score_plain_and_uncharted(tab):
     tab.expect_failed_call(400)
     tab.field("Target").fill("iron")
     tab.run("Analyse")
-    expect(tab.alert).to_have_text("Target must occur in text as a whole word or phrase.")
+    expect(tab.alert).to_have_text("“Target” must occur in text as a whole word or phrase.")
 
 
 def test_limits_are_checked_in_code_points_before_a_request_is_spent(tab):

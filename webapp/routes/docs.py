@@ -2,7 +2,9 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from itertools import starmap
 from pathlib import PurePath
 
@@ -34,10 +36,18 @@ def page_files() -> list[Endpoint]:
 def _contents() -> dict[str, bytes]:
     """The style sheets become one, which saves the visitor a request for each."""
     contents: defaultdict[str, bytes] = defaultdict(bytes)
-    for file in sorted(files("doorkeep.webapp").joinpath("static").iterdir(), key=str):
-        if (suffix := PurePath(file.name).suffix) in _MEDIA_TYPES:
-            contents["page.css" if suffix == ".css" else file.name] += file.read_bytes()
+    for name, file in _files_under(files("doorkeep.webapp").joinpath("static")):
+        if (suffix := PurePath(name).suffix) in _MEDIA_TYPES:
+            contents["page.css" if suffix == ".css" else name] += file.read_bytes()
     return contents
+
+
+def _files_under(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, Traversable]]:
+    for entry in sorted(folder.iterdir(), key=str):
+        if entry.is_dir():
+            yield from _files_under(entry, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry
 
 
 def page(service: Service) -> Endpoint:
