@@ -45,15 +45,15 @@ class Rival:
         return np.array([r["relevance_score"] for r in sorted(results, key=lambda r: r["index"])])
 
     def load(self, request: harness.Request, connections: int, seconds: int) -> harness.Load:
-        load = harness.run_load(request, connections=connections, seconds=seconds, keys=self.keys)
+        load = harness.run_load(request, connections=connections, seconds=seconds)
         if load.failures:
             raise SystemExit(f"{load.failures} of {load.requests} requests to {request.url} failed")
         answer(request)  # What wrk left unfinished must not run in the next rival's turn.
         return load
 
     def _request(self, path: str, body: object) -> harness.Request:
-        url, key = self.server.url + self.prefix + path, next(iter(self.keys), None)
-        return harness.Request(url, json.dumps(body).encode(), key)
+        url = self.server.url + self.prefix + path
+        return harness.Request(url, json.dumps(body).encode(), self.keys)
 
 
 def answer(request: harness.Request) -> Any:

@@ -81,7 +81,8 @@ def _pooling(route: EmbeddingRoute, root: Source, saved: SavedModel) -> Pooling:
         raise DoorkeepError(
             f"{root.name} has no {MODULES} that names its pooling, so it is not a whole "
             "sentence-transformers model. If it was trained to embed, set the route's pooling "
-            '(such as "mean" or "cls") and normalize as its authors say.'
+            '(such as "mean" or "cls") and normalize as its authors say. A cross-encoder goes in '
+            "[[reranker]]."
         )
     return read_pooling(root.folder / module.path / "config.json")
 

@@ -51,8 +51,9 @@ def choose_runtime(model: Pretrained) -> Choice:
 def fetch_weights(source: Source) -> list[Path]:
     if not (files := _safetensors(source)):
         raise DoorkeepError(
-            f"{source.name} has no {WEIGHTS}. A pytorch_model.bin is a pickle, which can run code, "
-            "and is never read: load a trusted one in transformers and call save_pretrained."
+            f"{source.name} has no {Path(source.subfolder, WEIGHTS)}. A pytorch_model.bin is a "
+            "pickle, which can run code, and is never read: load a trusted one in transformers or "
+            "sentence-transformers, and call save_pretrained."
         )
     return [*files, source.folder / "config.json"]
 

@@ -11,7 +11,7 @@ from doorkeep.models.encoder.architecture import Architecture, Size
 from doorkeep.models.encoder.files import read_json
 from doorkeep.models.encoder.settings import MIN_WINDOW, EncoderRoute
 from doorkeep.models.encoder.source import Source
-from doorkeep.validation import rule
+from doorkeep.validation import Invalid, rule
 
 MODULES = "modules.json"
 _PACKAGE = "sentence_transformers."
@@ -36,6 +36,10 @@ class ModelConfig(Struct):
     prompts: dict[str, str | None] | None = None
     default_prompt_name: str | None = None
     truncate_dim: Size | None = None
+
+    def __post_init__(self) -> None:
+        if self.default_prompt_name not in (None, *(self.prompts or ())):
+            raise Invalid("default_prompt_name", "must be one of its prompts")
 
 
 class _TransformerConfig(Struct):

@@ -1,4 +1,4 @@
-"""A real Ollama on loopback, serving SmolLM2-135M-Instruct."""
+"""A real Ollama on loopback, serving SmolLM2-135M-Instruct or another small model."""
 
 import os
 import shutil
@@ -33,8 +33,12 @@ PARAMETER num_thread 1
 '''
 
 
-@contextmanager
 def serving_smollm(folder):
+    return serving(folder, MODEL, _model_folder)
+
+
+@contextmanager
+def serving(folder, name, write_source):
     """Yields the server's address. Everything that it writes stays in `folder`."""
     if not shutil.which("ollama"):
         pytest.skip("needs `ollama` on PATH; .ci/install-ollama installs it")
@@ -50,9 +54,9 @@ def serving_smollm(folder):
             ["ollama", "serve"], env=env, stdout=log, stderr=log, start_new_session=True
         )
     try:
-        source = _model_folder(folder / "source")
+        source = write_source(folder / "source")
         _await_start(url, server)
-        subprocess.run(["ollama", "create", MODEL], cwd=source, env=env, check=True)
+        subprocess.run(["ollama", "create", name], cwd=source, env=env, check=True)
         yield url
     finally:
         with suppress(ProcessLookupError):
@@ -63,13 +67,17 @@ def serving_smollm(folder):
             shutil.rmtree(folder / bulky, ignore_errors=True)
 
 
-def _model_folder(folder):
+def copy_from_hub(repository, folder):
     from huggingface_hub import hf_hub_download
 
     folder.mkdir()
     for name in _FILES:
         # Ollama refuses the symbolic links of which the download cache is made.
-        shutil.copyfile(hf_hub_download(_WEIGHTS, name), folder / name)
+        shutil.copyfile(hf_hub_download(repository, name), folder / name)
+
+
+def _model_folder(folder):
+    copy_from_hub(_WEIGHTS, folder)
     (folder / "Modelfile").write_text(_MODELFILE)
     return folder
 
