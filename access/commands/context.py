@@ -1,5 +1,6 @@
 """The store and settings that an owner's command works with."""
 
+import gc
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,6 +85,12 @@ class CommandContext:
 
 def _closed_at_the_end(store: Database) -> Database:
     return click.get_current_context().with_resource(closing(store))
+
+
+def pause_garbage_collector() -> None:
+    """Until the command ends. Rows hold no cycles, and searching many of them for some is slow."""
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
 
 
 def current_context() -> CommandContext:

@@ -1,6 +1,5 @@
 """The table of applications."""
 
-import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +9,7 @@ import click
 
 from doorkeep import money
 from doorkeep.access.clock import DAY, day_text, moment_text
-from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.context import current_context, pause_garbage_collector
 from doorkeep.access.commands.exports import Format, cell, export, with_format
 from doorkeep.access.commands.group_options import group_option
 from doorkeep.access.keys import applicants, applications, groups
@@ -97,9 +96,7 @@ class _Listing:
 @with_format
 def list_applications(status: Status | None, group: str | None, output: Format) -> None:
     """List applications, oldest first, and flag repeated contacts."""
-    # The rows hold no cycles, and searching 100,000 of them for some is a tenth of the time.
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    pause_garbage_collector()
 
     def work(transaction: Transaction) -> _Listing:
         if group:

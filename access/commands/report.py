@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.context import current_context, pause_garbage_collector
 from doorkeep.access.commands.selection_options import with_selection
 from doorkeep.access.quotas.reports import Selection
 from doorkeep.errors import DoorkeepError
@@ -30,6 +30,7 @@ def report(out: Path, selection: Selection, force: bool) -> None:
         raise DoorkeepError("The report is a web page. Give --out a name that ends in .html.")
     overwrite = force or page.is_report(out)
     check_destination(out, overwrite=overwrite)
+    pause_garbage_collector()
     context = current_context()
     contents = context.open().read(lambda transaction: page.read(transaction, selection))
     with written_atomically(out, overwrite=overwrite, mode=0o600) as draft:

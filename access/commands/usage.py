@@ -1,7 +1,7 @@
 """What has been used, and what it cost."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from doorkeep import money
 from doorkeep.access.clock import day_text
-from doorkeep.access.commands.context import current_context
+from doorkeep.access.commands.context import current_context, pause_garbage_collector
 from doorkeep.access.commands.exports import (
     TABLE_ROWS,
     Format,
@@ -40,7 +40,7 @@ _COLUMNS = {
 _COST_WRITERS: dict[Format, Callable[[int], object]] = {
     "table": int,
     "json": money.number,
-    "csv": lru_cache(4096)(money.text),
+    "csv": money.text,
 }
 
 
@@ -60,6 +60,7 @@ def usage(id: str | None, selection: Selection, by: Sequence[str], output: Forma
     ID may also be `anonymous` or `token`. The table stops at 1,000 rows, and shows the kinds of
     tokens where the screen has room. JSON and CSV have all.
     """
+    pause_garbage_collector()
     by = [name for name in reports.DIMENSIONS if name in (by or _USUAL_DIMENSIONS)]
     named = (["request_id", "app_name"] if name == "key" else [name] for name in by)
     fields = [*chain(*named), *TOTALS]

@@ -5,7 +5,7 @@ from operator import add
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from doorkeep.access.keys import applications, groups
 from doorkeep.access.quotas import policies
@@ -68,19 +68,31 @@ def usage(
     With `newest`, only that many: the latest days first, or else the heaviest use. Without it they
     come in the order in which they are stored, which needs no sorting.
     """
-    follows_days = newest is not None and {"day", "key", "route"} <= {*by}
-    # For sums, one pass over the table is far quicker than following the index on days.
-    column_of = DIMENSIONS if follows_days or "key" in by else {**DIMENSIONS, "day": "day + 0"}
-    order = ("day", "key", "route", "group") if follows_days else _STORED_ORDER
-    grouping = [column_of[name] for name in order if name in by]
+    if newest is not None and "day" in by and "key" in by:
+        selection = _latest_days(transaction, selection, by, newest)
+    # Without the keys, one pass over the table is far quicker than following the index on days.
+    column_of = DIMENSIONS if "key" in by else {**DIMENSIONS, "day": "day + 0"}
+    columns = [column_of[name] for name in by]
+    stored = ", ".join(column_of[name] for name in _STORED_ORDER if name in by)
     where, values = selection.where()
-    columns = ", ".join(column_of[name] for name in by)
-    query = f"SELECT {columns}, {_SUMS} FROM usage {where} GROUP BY {', '.join(grouping)} ORDER BY"
+    query = f"SELECT {', '.join(columns)}, {_SUMS} FROM usage {where} GROUP BY {stored}"
     if newest is None:
-        return transaction.stream(f"{query} {', '.join(grouping)}", values)
-    leading = [column_of["day"]] if "day" in by else ["sum(cost)", "sum(requests)"]
-    descending = ", ".join(f"{column} DESC" for column in dict.fromkeys(leading + grouping))
-    return transaction.stream(f"{query} {descending} LIMIT {newest:d}", values)
+        return transaction.stream(f"{query} ORDER BY {stored}", values)
+    leading = [] if "day" in by else ["sum(cost)", "sum(requests)"]
+    order = ", ".join(f"{column} DESC" for column in [*leading, *columns])
+    return transaction.stream(f"{query} ORDER BY {order} LIMIT {newest:d}", values)
+
+
+def _latest_days(
+    transaction: Transaction, selection: Selection, by: Sequence[str], rows: int
+) -> Selection:
+    """Narrowed to the days that give so many rows, which the index on days tells by itself."""
+    where, values = selection.where()
+    columns = ", ".join(DIMENSIONS[name] for name in by)
+    latest = f"SELECT DISTINCT {columns} FROM usage {where} ORDER BY day DESC LIMIT {rows:d}"
+    query = f"SELECT min(day), max(day) FROM ({latest}) AS latest"
+    since, until = transaction.execute(query, values).fetchone()
+    return selection if since is None else replace(selection, since=since, until=until)
 
 
 def daily_usage(

@@ -64,7 +64,7 @@ def summarize(transaction: Transaction, selection: Selection) -> Summary:
     """Two passes over the usage, and a look-up for each key that is charted."""
     rows = [*chain(*reports.usage(transaction, selection, ["day", "group", "route"]))]
     days = [(day, Totals(*sums)) for day, _, _, *sums in rows]
-    span = _span([day for day, _ in days], selection, transaction.now() // DAY)
+    span = _span(transaction, [day for day, _ in days], selection)
     timeline = Timeline.over(span)
 
     def days_of_key(subject: str) -> _Days:
@@ -82,10 +82,14 @@ def summarize(transaction: Transaction, selection: Selection) -> Summary:
     )
 
 
-def _span(used: list[int], selection: Selection, today: int) -> Period:
-    """From the first day of use to the last, unless days were asked for."""
-    asked = [min(day, today) for day in (selection.since, selection.until) if day is not None]
-    days = used + asked or [today]
+def _span(transaction: Transaction, used: list[int], selection: Selection) -> Period:
+    """From the first day of use to the last, or as asked, within the days that the store covers."""
+    today = transaction.now() // DAY
+    asked = [day for day in (selection.since, selection.until) if day is not None]
+    if not used:
+        return Period(min(asked, default=today), max(asked, default=today))
+    (earliest,) = transaction.execute("SELECT min(day) FROM usage").fetchone()
+    days = used + [max(earliest, min(day, today)) for day in asked]
     return Period(min(days), max(days))
 
 

@@ -57,8 +57,7 @@ def issue_missing(
         rows = read_key_file(out)
         outcome = Outcome(template)
         missing = [*_rows_to_issue(transaction, roster.people, rows, outcome)]
-        for batch in _batches(missing):
-            _issue(transaction, template, batch)
+        _issue(transaction, template, missing)
         if missing or not rows:
             write_key_file(out, rows, roster.wants_bom)
         return outcome
@@ -97,16 +96,18 @@ def _rows_to_issue(
 
 
 def _issue(
-    transaction: Transaction, template: Application, batch: Sequence[tuple[Person, KeyRow]]
+    transaction: Transaction, template: Application, missing: Sequence[tuple[Person, KeyRow]]
 ) -> None:
     """Store the applications, and put each one's ID and key in its row."""
-    people, keys = {}, {}
-    for person, row in batch:
-        id = row["request_id"] = api_keys.new_request_id()
-        keys[id] = row["api_key"] = _usable_key(transaction, row.get("api_key", ""))
-        people[id] = Applicant(person.name, person.contact)
-    applicants.insert_all(transaction, people)
-    applications.insert_alike(transaction, template, keys, applicants.ENROLLED)
+    # In order, they touch each page of the store once, and `list` shows them as the roster does.
+    ids = sorted(api_keys.new_request_id() for _ in missing)
+    for id, (_, row) in zip(ids, missing, strict=True):
+        row.update(request_id=id, api_key=_usable_key(transaction, row.get("api_key", "")))
+    for batch in _batches(missing):
+        people = {row["request_id"]: Applicant(each.name, each.contact) for each, row in batch}
+        keys = {row["request_id"]: row["api_key"] for _, row in batch}
+        applicants.insert_all(transaction, people)
+        applications.insert_alike(transaction, template, keys, applicants.ENROLLED)
 
 
 def _usable_key(transaction: Transaction, key: str) -> str:
@@ -121,9 +122,9 @@ def _groups_by_digest(transaction: Transaction, keys: Sequence[str]) -> dict[str
     found: dict[str, str | None] = {}
     for digests in _batches([*map(api_keys.digest, keys)]):
         query = for_rows(_GROUPS_BY_DIGEST, len(digests))
-        found.update(transaction.execute(query, digests * 2).fetchall())
+        found.update(transaction.execute(query, [*digests, *digests]).fetchall())
     return found
 
 
-def _batches(items: list[T]) -> Iterator[list[T]]:
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + _ROWS_AT_ONCE] for start in range(0, len(items), _ROWS_AT_ONCE))

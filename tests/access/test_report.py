@@ -15,6 +15,7 @@ from doorkeep.access.report import figures, page
 from doorkeep.access.report.charts import Measure, Series, axis_ticks, column_chart
 from doorkeep.access.report.periods import Period, Timeline
 from tests.access.harness import record_usage
+from tests.page.browser import DESKTOP, PHONE, Tab, chromium, require_chromium
 
 MARKUP = '</title></svg><script>alert(1)</script><img src=//x onerror="alert(2)">\u202e{{7*7}}'
 
@@ -81,6 +82,8 @@ def test_the_report_adds_up_by_group_route_and_key(harness):
     assert re.search(r": 2\.90 USD\ncs101: 0\.200 USD\nNo group: 2\.70 USD<", report.html)
     assert Report(harness, "--group", "cs101").totals["cost"] == Decimal("0.3")
     assert Report(harness, "--since", day_text(today)).totals["requests"] == 6
+    always = Report(harness, "--since", "0001-01-01", "--until", "9999-12-31")
+    assert f"{Period(today - 9, today)} · 10 days" in always.html
     assert Report(harness, "--until", day_text(today - 1)).totals["requests"] == 1201
 
 
@@ -110,6 +113,20 @@ def test_an_applicants_text_stays_text_and_the_contact_stays_out(sqlite_harness)
     assert report.rows["by-key"][0][0] == MARKUP.replace("\u202e", "\\u202e") + f" {id}"
     assert not report.tags & {"script", "img", "link", "a"}
     assert [text for text in ("\u202e", "ann@", "My purpose", key) if text in report.html] == []
+
+
+def test_in_a_browser_it_fits_any_screen_and_loads_nothing(sqlite_harness):
+    require_chromium()
+    (id, _), today = sqlite_harness.grant(MARKUP, budget=1), sqlite_harness.clock.now // DAY
+    rows = (use(id, today - age, "W" * 64, "g" * 64, 10**6, 10**9, "999") for age in range(365))
+    record_usage(sqlite_harness.store, *rows)
+    path = Report(sqlite_harness).path
+    with chromium() as browser:
+        for screen in (DESKTOP, PHONE):
+            tab = Tab(browser, path.as_uri(), "", viewport=screen, permissions=[])
+            assert (tab.faults, len(tab.requests)) == ([], 1)
+            assert tab.page.evaluate("document.documentElement.scrollWidth") == screen["width"]
+            assert tab.find("#by-key path").count() == 3
 
 
 def test_long_tables_say_what_they_leave_out_and_the_totals_keep_it(sqlite_harness, monkeypatch):
