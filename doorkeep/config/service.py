@@ -132,7 +132,7 @@ class Limits(Section, frozen=True, kw_only=True):
     peer_posts_per_day: Count = 10_000
     peer_gets_per_minute: Count = 600
     connections: Annotated[int, Meta(ge=1, le=65_536)] = 1024
-    peer_connections: Annotated[int, Meta(ge=1, le=65_536)] = 256
+    peer_connections: Annotated[int, Meta(ge=1, le=65_536)] = 400
     body_bytes: Bytes = 2**20
     reply_bytes: Bytes = 8 * 2**20
     headers: Annotated[int, Meta(ge=8, le=256)] = 100

@@ -7,8 +7,10 @@ import shlex
 import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from datetime import date
 from decimal import Decimal
+from http.client import HTTPConnection
 
 import pytest
 
@@ -18,6 +20,7 @@ from tests.access.test_report import Report
 from tests.models.llm import samples
 from tests.support.instance import FORM
 from tests.support.manual import examples
+from tests.support.server import eventually, open_connections
 from tests.upstream import playing
 
 GUIDE = "docs/courses.md"
@@ -74,6 +77,12 @@ def test_the_guide_takes_sixty_people_at_one_address_through_a_term(
                 client.apply("Project", f"student{number}@example.edu", invite=code[:-1])
             return client.apply("Project", f"student{number}@example.edu", invite=code.lower())
 
+    with ExitStack() as browsers:  # each keeps six connections open after loading the page
+        for _ in range(60 * 6):
+            connection = browsers.enter_context(closing(HTTPConnection("127.0.0.1", server.port)))
+            connection.request("GET", "/health")
+            assert connection.getresponse().read()
+    eventually(lambda: not open_connections(server))
     joined = at_once(60, join)
     rostered = list(csv.DictReader((server.folder / "keys.csv").read_text().splitlines()))
     keys = [each.api_key for each in joined] + [row["api_key"] for row in rostered]
