@@ -21,7 +21,7 @@ from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.quotas import budgets, holds, ledger, policies, reports
-from doorkeep.access.quotas.reports import Totals
+from doorkeep.access.quotas.daily_totals import Amounts
 from doorkeep.access.quotas.states import QuotaState, left
 from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.layout import counted, echo_fields, echo_lines, first_few
@@ -94,7 +94,7 @@ def _remaining(application: Application, states: list[QuotaState]) -> dict[str, 
 
 
 def _use(
-    application: Application, states: list[QuotaState], totals: tuple[Totals, int | None]
+    application: Application, states: list[QuotaState], totals: tuple[Amounts, int | None]
 ) -> Iterator[tuple[str, str]]:
     sums, last_day = totals
     currency = current_context().currency
@@ -118,7 +118,7 @@ def _own_options(application: Application) -> list[str]:
 
 
 def _as_json(
-    details: _Details, states: list[QuotaState], totals: tuple[Totals, int | None], log: list[Any]
+    details: _Details, states: list[QuotaState], totals: tuple[Amounts, int | None], log: list[Any]
 ) -> dict[str, Any]:
     application = details.application
     row = listing.as_row(application, details.applicant, details.now, bool(details.same_contact))

@@ -11,8 +11,8 @@ from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.known_keys import wait_until_known
 from doorkeep.access.quotas import holds, ledger, policies, reports
 from doorkeep.access.quotas.callers import Admission, Caller
+from doorkeep.access.quotas.daily_totals import Amounts
 from doorkeep.access.quotas.rejections import charge_all, not_approved, reject_caller, unknown_key
-from doorkeep.access.quotas.reports import Totals
 from doorkeep.access.quotas.screening import Screen
 from doorkeep.access.quotas.states import QuotaState
 from doorkeep.access.stores.database import Database, Transaction
@@ -49,10 +49,10 @@ class SelfService:
 
         return self._look_up(caller, partial(self._database.write, work))
 
-    def usage(self, caller: Caller) -> tuple[str, list[tuple[int, str, Totals]]]:
+    def usage(self, caller: Caller) -> tuple[str, list[tuple[int, str, Amounts]]]:
         """The application's ID, and its totals by day and route."""
 
-        def work(transaction: Transaction) -> tuple[str, list[tuple[int, str, Totals]]]:
+        def work(transaction: Transaction) -> tuple[str, list[tuple[int, str, Amounts]]]:
             request_id = _find(transaction, caller.key).request_id
             since = transaction.now() // DAY - HISTORY_DAYS + 1
             return request_id, reports.daily_usage(transaction, request_id, since)

@@ -1,7 +1,6 @@
 """Queries for the owner's reports of usage and past changes."""
 
-from collections.abc import Iterator, Sequence
-from operator import add
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from doorkeep.access.keys import applications, groups
 from doorkeep.access.quotas import policies
+from doorkeep.access.quotas.daily_totals import Amounts
 from doorkeep.access.stores.database import Batch, Transaction
 
 # What usage can be told apart by, and the column that holds it.
@@ -16,21 +16,7 @@ DIMENSIONS = {"day": "day", "group": "group_name", "key": "subject", "route": "r
 # The order of the table's own key.
 _STORED_ORDER = ("key", "day", "route", "group")
 
-
-class Totals(Struct, frozen=True, gc=False):
-    requests: int = 0
-    tokens: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    estimated_tokens: int = 0
-    cost: int = 0
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*map(add, astuple(self), astuple(other)))
-
-
-TOTALS = Totals.__struct_fields__
+TOTALS = Amounts._fields
 _SUMS = ", ".join(f"CAST(sum({name}) AS BIGINT)" for name in TOTALS)
 
 
@@ -45,6 +31,10 @@ class Selection(Struct, frozen=True, kw_only=True):
     def where(self) -> tuple[str, list[Any]]:
         conditions = "subject = ?", "group_name = ?", "day >= ?", "day <= ?"
         return _where(dict(zip(conditions, astuple(self), strict=True)))
+
+
+def add_up(amounts: Iterable[Amounts]) -> Amounts:
+    return Amounts(*map(sum, zip(Amounts(0), *amounts, strict=True)))
 
 
 def find_subject(transaction: Transaction, id: str) -> str:
@@ -97,18 +87,18 @@ def _latest_days(
 
 def daily_usage(
     transaction: Transaction, subject: str, since: int
-) -> list[tuple[int, str, Totals]]:
+) -> list[tuple[int, str, Amounts]]:
     """By day and route. Unlike `usage`, it keeps to a request's time limits."""
     query = f"SELECT day, route, {_SUMS} FROM usage WHERE subject = ? AND day >= ?"
     query += " GROUP BY day, route ORDER BY day, route"
     rows = transaction.execute(query, (subject, since)).fetchall()
-    return [(day, route, Totals(*sums)) for day, route, *sums in rows]
+    return [(day, route, Amounts(*sums)) for day, route, *sums in rows]
 
 
-def total_usage(transaction: Transaction, subject: str) -> tuple[Totals, int | None]:
+def total_usage(transaction: Transaction, subject: str) -> tuple[Amounts, int | None]:
     """With the last day of use."""
     days = daily_usage(transaction, subject, 0)
-    return sum((totals for *_, totals in days), Totals()), days[-1][0] if days else None
+    return add_up(totals for *_, totals in days), days[-1][0] if days else None
 
 
 def changes(

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from doorkeep.access.clock import DAY
 from doorkeep.access.keys import applicants
 from doorkeep.access.quotas import policies, reports
-from doorkeep.access.quotas.reports import Selection, Totals
+from doorkeep.access.quotas.daily_totals import Amounts
+from doorkeep.access.quotas.reports import Selection
 from doorkeep.access.report.periods import Period, Timeline
 from doorkeep.access.stores.database import Transaction
 
@@ -22,7 +23,7 @@ MAX_CHARTED = 6
 
 _SUBJECT_NAMES = {policies.ANONYMOUS: "Anonymous callers", policies.TOKEN: "The service token"}
 
-_Days = list[tuple[int, Totals]]
+_Days = list[tuple[int, Amounts]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Share:
 
     id: str
     name: str
-    totals: Totals
+    totals: Amounts
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Breakdown:
     # The largest first.
     shares: list[Share]
     # For each of the first shares, its totals in each period.
-    histories: list[list[Totals]]
+    histories: list[list[Amounts]]
 
     @property
     def has_long_tail(self) -> bool:
@@ -52,9 +53,9 @@ class Breakdown:
 class Summary:
     span: Period
     timeline: Timeline
-    totals: Totals
+    totals: Amounts
     # The totals in each period.
-    history: list[Totals]
+    history: list[Amounts]
     by_group: Breakdown
     by_route: Breakdown
     by_key: Breakdown
@@ -63,13 +64,13 @@ class Summary:
 def summarize(transaction: Transaction, selection: Selection) -> Summary:
     """Two passes over the usage, and a look-up for each key that is charted."""
     rows = [*chain(*reports.usage(transaction, selection, ["day", "group", "route"]))]
-    days = [(day, Totals(*sums)) for day, _, _, *sums in rows]
+    days = [(day, Amounts(*sums)) for day, _, _, *sums in rows]
     span = _span(transaction, [day for day, _ in days], selection)
     timeline = Timeline.over(span)
 
     def days_of_key(subject: str) -> _Days:
         own = reports.usage(transaction, replace(selection, subject=subject), ["day"])
-        return [(day, Totals(*sums)) for day, *sums in chain(*own)]
+        return [(day, Amounts(*sums)) for day, *sums in chain(*own)]
 
     return Summary(
         span=span,
@@ -93,15 +94,15 @@ def _span(transaction: Transaction, used: list[int], selection: Selection) -> Pe
     return Period(min(days), max(days))
 
 
-def _sum(days: _Days) -> Totals:
-    return sum((totals for _, totals in days), Totals())
+def _sum(days: _Days) -> Amounts:
+    return reports.add_up(totals for _, totals in days)
 
 
-def _history(timeline: Timeline, days: _Days) -> list[Totals]:
-    history = [Totals()] * len(timeline.periods)
+def _history(timeline: Timeline, days: _Days) -> list[Amounts]:
+    days_by_period: list[_Days] = [[] for _ in timeline.periods]
     for day, totals in days:
-        history[timeline.index(day)] += totals
-    return history
+        days_by_period[timeline.index(day)].append((day, totals))
+    return [*map(_sum, days_by_period)]
 
 
 def _by_name(timeline: Timeline, names: Iterable[str], days: _Days, blank: str) -> Breakdown:
@@ -116,7 +117,7 @@ def _by_name(timeline: Timeline, names: Iterable[str], days: _Days, blank: str) 
 def _key_shares(transaction: Transaction, selection: Selection) -> Iterator[Share]:
     for rows in reports.usage(transaction, selection, ["key"]):
         names = applicants.app_names(transaction, (row[0] for row in rows)) | _SUBJECT_NAMES
-        yield from (Share(id, names[id] or "(removed)", Totals(*sums)) for id, *sums in rows)
+        yield from (Share(id, names[id] or "(removed)", Amounts(*sums)) for id, *sums in rows)
 
 
 def _breakdown(

@@ -17,6 +17,7 @@ from doorkeep.errors import RequestError
 from tests.access.harness import at_once
 from tests.access.test_floods import count_transactions
 from tests.support.instance import FORM
+from tests.upstream import playing
 
 WRONG = "0000-0000-0000-0000"
 
@@ -208,6 +209,17 @@ def test_a_repeat_gives_no_successors_secret_and_after_an_hour_no_secret_at_all(
 
 def test_a_short_idempotency_key_is_refused(course):
     assert outcome(apply(course, once="1")) == "invalid_request"
+
+
+def test_the_owner_hears_once_that_an_invitation_was_used(make_site, monkeypatch):
+    with playing() as webhook:
+        monkeypatch.setenv("WEBHOOK", webhook.url)
+        site = with_group(make_site(access={"notify_url": "env:WEBHOOK"}))
+        code, once = invite(site.service.database, 1), str(uuid.uuid4())
+        apply(site, code, once), apply(site, code, once), apply(site)
+        webhook.await_calls(2)
+        texts = [each.json["text"] for each in webhook.received]
+    assert ["approved by its invitation" in text for text in texts] == [True, False]
 
 
 def test_the_store_holds_no_code_and_nothing_that_repeats_an_application(course):

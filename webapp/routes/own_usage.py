@@ -2,8 +2,6 @@
 
 from wsgiref.types import WSGIApplication
 
-from msgspec.structs import asdict
-
 from doorkeep import money
 from doorkeep.access.clock import day_text
 from doorkeep.access.keys.self_service import HISTORY_DAYS
@@ -21,7 +19,9 @@ def own_usage(service: Service) -> Endpoint:
         request = current_request()
         request.key_id, rows = service.self_service.usage(request.caller)
         days = [
-            DayOfUse(day_text(day), route, **{**asdict(totals), "cost": money.number(totals.cost)})
+            DayOfUse(
+                day_text(day), route, **{**totals._asdict(), "cost": money.number(totals.cost)}
+            )
             for day, route, totals in rows
         ]
         return json_reply(Usage(service.config.currency, days))
