@@ -114,6 +114,7 @@ def lab_settings(folder, iris_file, provider):
                 daily_tokens=5_000_000,
                 timeout_ms=90_000,
                 price={"input": 100, "output": 200},
-            )
+            ),
+            llm_route(provider, path="/shaky", model="m-2", fallback=["generate"]),
         ],
     }

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.models.llm.samples import closing, event, failure, opening
 from tests.models.llm.scripted import Said, reply
 from tests.page.browser import PHONE
-from tests.page.lab import AWKWARD, MARKUP
+from tests.page.lab import AWKWARD, MARKUP, answer
 from tests.page.shells import CLIENTS, output_of
 
 BEGINNING = f"{MARKUP} 🙂\n\ndata: [DONE]\n"
@@ -102,6 +102,8 @@ def test_a_chat_has_turns_reasoning_and_tools_and_its_code_runs(tab, key, provid
     for language in ("curl", *CLIENTS):
         assert "Rain." in output_of(language, tab.example(tab.find(".examples"), language), key)
         assert gist(provider.received[-1].json) == gist(sent)
+    tab.field("Max tokens").fill("77")
+    expect(tab.find(".examples")).to_contain_text("max_tokens=77")
     tab.button("New chat").click()
     tab.field("Message").fill("Afresh")
     assert [each["content"] for each in tab.run("Send")[0]["messages"]] == ["Be brief.", "Afresh"]
@@ -159,6 +161,19 @@ def test_each_way_of_ending_is_told_apart(tab, provider):
         expect(tally(tab).first).to_have_text(words)
         expect(tally(tab).last).to_contain_text("(an estimate)")
     expect(tab.alert).to_contain_text("provider")
+
+
+def test_a_turn_names_the_fallback_that_answered_it(tab, provider):
+    def first_is_down(exchange):
+        return (
+            answer(exchange)
+            if exchange.received.json["model"] == "m-1"
+            else exchange.reply({}, 503)
+        )
+
+    provider.script = first_is_down
+    tab.choose("shaky").run("Send")
+    expect(tally(tab).last).to_have_text("Answered by generate")
 
 
 def test_a_stream_that_a_proxy_ends_early_does_not_pass_for_finished(tab):

@@ -32,7 +32,8 @@ def test_anonymous_callers_need_no_key_and_closed_applications_an_invitation(vis
 
 
 def test_where_no_key_is_needed_a_pending_one_hinders_nothing(visit, make_server, provider):
-    server = make_server(access={"allow_anonymous": True}, llm=[llm_route(provider)]).start()
+    access = {"allow_anonymous": True, "applications_per_hour": 1}
+    server = make_server(access=access, llm=[llm_route(provider)]).start()
     tab = visit(server.url)
     tab.apply()
     tab.button("I have saved it").click()
@@ -47,6 +48,10 @@ def test_where_no_key_is_needed_a_pending_one_hinders_nothing(visit, make_server
     expect(tab.badge).to_have_text("Approved")
     tab.field("Message").fill("Again")
     assert tab.run("Send")[1].request.header_value("Authorization")
+    tab.expect_failed_call(429)
+    tab.button("Clear key").click()
+    tab.send_application()
+    expect(tab.alert).to_contain_text("Your address is limited to 1 application an hour. Try")
 
 
 def test_behind_a_token_the_page_tells_and_asks_nothing_until_it_has_it(visit, make_server):

@@ -44,7 +44,8 @@ ROWS = {
     "45 00;2;3": None,
     "C, B, id, A\n3, 2, x y, 1": [1, 2, 3],
     '\ufeff"c";"a";"b"\r\n3;1,5;2\r\n': [1.5, 2, 3],
-    "c   3.0\na   1.0\nb   2.0": [1, 2, 3],
+    "c   3.0\na   1.0\nb   2.0\nName: 0, dtype: float64": [1, 2, 3],
+    "     c    a  b\n17  3.0  1.0  2": [1, 2, 3],
     "a,b\n1,2": None,
     "a,b,c\n1,2,3\n4,5,6": None,
     "a,b,c\n1,2,3,4": None,
@@ -75,6 +76,7 @@ def test_a_row_is_read_exactly_or_not_at_all(call, values, mark, separator):
 
 def test_a_row_that_has_two_readings_is_refused(call):
     assert read_row(call, "4 500,3", "ab") is None
+    assert read_row(call, "1,2\n3,4", "ab") is None
 
 
 def test_figures_never_round_towards_certainty_or_a_shorter_wait(call):

@@ -47,10 +47,11 @@ def test_the_reference_gives_real_bounds_and_every_nested_field(stranger):
 
 
 def test_a_routes_limits_and_the_default_quotas_are_the_configured_ones(stranger):
-    chat = opened(stranger, "post.v1.chat.completions")
+    limits = limits_in(opened(stranger, "post.generate"))
     expected = {"Tokens a day, for all callers together": "5,000,000", "Time limit": "90 seconds"}
-    assert limits_in(chat).items() >= {**expected, "Body size": "1 MiB"}.items()
-    assert limits_in(chat)["Price of a million output tokens"] == "200.00\u00a0EUR"
+    assert limits.items() >= {**expected, "Body size": "1 MiB"}.items()
+    assert limits["Price of a million output tokens"] == "200.00\u00a0EUR"
+    chat = opened(stranger, "post.v1.chat.completions")
     stop = chat.locator(".schema > li").filter(has=stranger.page.get_by_text("stop", exact=True))
     chat.locator("summary").filter(has_text="more").first.click()
     expect(stop).to_contain_text("As a list, at most 4 items")

@@ -123,12 +123,15 @@ def test_a_model_without_an_example_has_empty_fields_and_predicts_nothing(tab):
 
 def test_a_regressor_takes_typed_fields_lists_and_missing_values(stranger, key):
     tab = stranger.choose("fare")
-    tab.field("port").fill("Hidden Bay")
+    tab.paste(tab.field("port"), PASSENGER)
+    expect(tab.field("fare")).to_have_value("4 500")
+    tab.paste(tab.field("port"), "Hidden Bay")
     expect(tab.find(".panel")).not_to_contain_text("Rareton")
     tab.use_key(key)
     ports = tab.find("select").first.locator("option")
     expect(ports).to_have_text(["Choose…", MARKUP, "Hidden Bay", "NA", "Rareton", "Another…"])
     expect(tab.field("name")).to_have_count(0)
+    tab.field("age").fill("1")
     tab.field("age is missing").check()
     tab.field("fare").fill("12,5")
     tab.field("siblings").fill("0")
@@ -143,7 +146,7 @@ def test_a_regressor_takes_typed_fields_lists_and_missing_values(stranger, key):
     tab.unfold("This request as code")
     assert run_example("Python", tab.example(tab.find(".examples"), "Python"), key) == reply.json()
 
-    tab.field("Paste a row").fill(PASSENGER)
+    tab.paste(tab.field("fare"), PASSENGER)
     row = {"age": None, "fare": 4500, "siblings": 1, "port": "NA", "deck": 202, "alone": True}
     assert tab.run("Predict")[0] == {"inputs": [row]}
     tab.field("age").fill("30")

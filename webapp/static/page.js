@@ -8,7 +8,7 @@ import { statusBadge } from "./key/status.js";
 import { playground } from "./playground/playground.js";
 import { reference } from "./reference/reference.js";
 import { readService, service } from "./service.js";
-import { watch } from "./store.js";
+import { bound } from "./store.js";
 import { fill, foreign, h } from "./ui/dom.js";
 import { actions, button, credential, field, form, input, submit } from "./ui/forms.js";
 import { notice } from "./ui/notices.js";
@@ -16,20 +16,15 @@ import { copyButton } from "./ui/widgets.js";
 
 const icon = () => h("img.icon", { src: `${BASE}/docs/icon.svg`, alt: "" });
 
-function lede(hasKey) {
+function lede() {
   const tryIt = "a model here, then call it from your own code.";
-  if (hasKey) return `Try ${tryIt}`;
+  if (key.state.secret) return `Try ${tryIt}`;
   if (service.mode === "anonymous") return `You need no key. Try ${tryIt}`;
   return `${service.takesApplications ? "Request a key" : "Paste your key"}, try ${tryIt}`;
 }
 
 function masthead(parts) {
-  const badge = h("a.key-badge", { href: "#key" });
-  watch(
-    [key],
-    () => [keyStatus()],
-    (status) => fill(badge, status && statusBadge(status)),
-  );
+  const badge = bound(h("a.key-badge", { href: "#key" }), [key], keyStatus, statusBadge);
   const links = parts.map(([id, name]) => h("a", { href: `#${id}` }, name));
   return h(
     "header.masthead",
@@ -41,17 +36,12 @@ function masthead(parts) {
 }
 
 function introduction() {
-  const [address, opening] = [h("code", {}, BASE), h("p")];
-  watch(
-    [key],
-    () => [lede(key.state.secret)],
-    (text) => fill(opening, text),
-  );
+  const address = h("code", {}, BASE);
   return h(
     "div.introduction",
     {},
     h("h1", { tabindex: "-1" }, foreign(service.spec.info.title)),
-    opening,
+    bound(h("p"), [key], lede),
     h("div.address", {}, h("span", {}, "Base URL"), address, copyButton(address)),
   );
 }

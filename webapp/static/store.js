@@ -1,5 +1,7 @@
 // State that has one home. Views keep no copy of it: they `watch` it, and draw.
 
+import { fill } from "./ui/dom.js";
+
 export function store(state) {
   const listeners = [];
   const self = {
@@ -29,6 +31,13 @@ export function watch(stores, select, draw) {
   }
   stores.forEach((each) => each.subscribe(update));
   draw(...last);
+}
+
+/** Keeps the element filled with a `view` of the one value that `select` gives. */
+export function bound(element, stores, select, view = (value) => value) {
+  const selectOne = () => [select()];
+  watch(stores, selectOne, (value) => fill(element, value && view(value)));
+  return element;
 }
 
 /** A store for something that the visitor starts. It runs once at a time, and keeps its failure. */

@@ -1,7 +1,7 @@
 // The key's status, what to do about it, and the buttons that act on it.
 
-import { store, watch } from "../store.js";
-import { fill, foreign, h } from "../ui/dom.js";
+import { bound, store, watch } from "../store.js";
+import { foreign, h } from "../ui/dom.js";
 import { actions, button, isCtrlEnter } from "../ui/forms.js";
 import { notice, ownerContact, warning } from "../ui/notices.js";
 import { confirmed, facts } from "../ui/widgets.js";
@@ -49,7 +49,15 @@ function meaningOfStatus() {
   return spentQuotas(me).length > 0 ? "" : "Ready to use.";
 }
 
-function terms(status, id, routes, expires, group) {
+/** Without the figures, which change at every check. */
+function identity() {
+  const { me } = key.state;
+  if (!me) return null;
+  const { app_name: name, request_id: id, routes, expires, group } = me;
+  return { status: keyStatus(), name, id, routes, expires, group };
+}
+
+function terms({ status, id, routes, expires, group }) {
   const isLive = status === "approved";
   return facts(
     ["Request ID ", h("code", {}, id)],
@@ -88,60 +96,57 @@ const revoke = afterAsking(
   revokeKey,
 );
 
-/** `clear(selector)` takes the key off the page, and gives that field the focus. */
-export function statusCard(clear) {
-  const outcome = store({ problem: null });
-  const [heading, meaning] = [h("h3"), h("p.muted", { role: "status" })];
-  const problems = h("div.problems", { role: "alert" });
-  const [spent, figures, footing] = [h("div"), h("div"), h("div")];
+/** `outcome` holds the problem of the last button that was pressed. */
+function controls(outcome, clear) {
   const replacing = actionButton("Replace…", replace, outcome);
   const revoking = actionButton("Revoke…", revoke, outcome);
-  const again = actions(button("Apply for a new key", () => clear("input")));
-  const controls = actions(
+  const clearing = button("Clear key", () => clear("[type=password]"), ".quiet");
+  const element = actions(
     actionButton("Refresh", refreshKey, outcome),
     replacing,
     revoking,
-    button("Clear key", () => clear("[type=password]"), ".quiet"),
+    clearing,
   );
-  const card = h(
-    "div.card.key-status",
-    { tabindex: "-1", role: "group", "aria-label": "Key status" },
-    h("div.top", {}, h("div", {}, heading, meaning), controls),
-    [problems, spent, again, figures, footing, usageView()],
-  );
-
-  function drawStatus(status, name) {
-    fill(heading, status && [foreign(name), statusBadge(status)]);
-    const focused = controls.querySelector(":focus");
+  function draw(status) {
+    const focused = element.querySelector(":focus");
     replacing.hidden = status !== "approved";
     revoking.hidden = isDead() || status === "unknown";
-    again.hidden = !["denied", "revoked", "unknown"].includes(status);
-    if (focused?.hidden) card.focus();
+    if (focused?.hidden) element.closest(".card").focus();
     outcome.change({ problem: null });
   }
-  const me = () => key.state.me ?? {};
-  const ifLive = () => (keyStatus() === "approved" ? me() : {});
-  const problem = () => (isDead() ? null : (outcome.state.problem ?? key.state.trouble));
-  const draw = (element, select, view) =>
-    watch([key, outcome], select, (...values) => fill(element, view(...values)));
+  watch([key], () => [keyStatus(), key.state.secret], draw);
+  return element;
+}
 
-  watch([key], () => [keyStatus(), me().app_name, key.state.secret], drawStatus);
-  draw(
-    meaning,
-    () => [meaningOfStatus()],
-    (text) => text,
+function problems(outcome) {
+  const problem = () => (isDead() ? null : (outcome.state.problem ?? key.state.trouble));
+  // By its message, so that a screen reader does not hear each failed check again.
+  const message = () => problem()?.message;
+  return bound(h("div.problems", { role: "alert" }), [key, outcome], message, () =>
+    notice(problem()),
   );
-  draw(
-    problems,
-    () => [problem()?.message],
-    () => problem() && notice(problem()),
+}
+
+/** `clear(selector)` takes the key off the page, and gives that field the focus. */
+export function statusCard(clear) {
+  const outcome = store({ problem: null });
+  const part = (select, view, element = h("div")) => bound(element, [key], select, view);
+  const ifLive = () => (keyStatus() === "approved" ? key.state.me : {});
+  const mayApplyAgain = () => ["denied", "revoked", "unknown"].includes(keyStatus());
+  const applying = () => actions(button("Apply for a new key", () => clear("input")));
+  const title = [
+    part(identity, ({ name, status }) => [foreign(name), statusBadge(status)], h("h3")),
+    part(meaningOfStatus, String, h("p.muted", { role: "status" })),
+  ];
+  return h(
+    "div.card.key-status",
+    { tabindex: "-1", role: "group", "aria-label": "Key status" },
+    h("div.top", {}, h("div", {}, title), controls(outcome, clear)),
+    problems(outcome),
+    part(() => spentQuotas(ifLive()).join(" "), warning),
+    part(mayApplyAgain, applying),
+    part(ifLive, quotaList),
+    part(identity, terms),
+    usageView(),
   );
-  draw(
-    spent,
-    () => [spentQuotas(ifLive()).join(" ")],
-    (text) => text && warning(text),
-  );
-  draw(figures, () => [ifLive()], quotaList);
-  draw(footing, () => [keyStatus(), me().request_id, me().routes, me().expires, me().group], terms);
-  return card;
 }

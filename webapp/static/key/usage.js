@@ -1,7 +1,7 @@
 // What a key has used: a column for each day, in a colour for each route.
 
 import { isMetered, service } from "../service.js";
-import { store, watch } from "../store.js";
+import { bound, store, watch } from "../store.js";
 import { fill, foreign, h } from "../ui/dom.js";
 import { axis, disclosure, folded, table, tabs } from "../ui/widgets.js";
 import { count, money } from "../ui/wording.js";
@@ -15,6 +15,7 @@ const MEASURES = [
   { field: "cost", name: "Cost", write: money },
 ];
 
+const usedDays = () => key.state.usage?.days ?? [];
 const total = (rows, { field }) => rows.reduce((sum, row) => sum + row[field], 0);
 const isoDay = (time) => new Date(time).toISOString().slice(0, 10);
 const dateOf = (day, year) =>
@@ -108,18 +109,13 @@ export function usageView() {
   };
   const measures = MEASURES.filter(({ field }) => isOffered[field]);
   const choice = store({ index: 0 });
-  const [panel, daily] = [h("div.charted"), h("div.daily")];
+  const panel = h("div.charted");
+  const daily = () => bound(h("div.daily"), [key], usedDays, (rows) => everyDay(rows, measures));
   const names = measures.map(({ name }) => name);
   const { list, mark } = tabs("Measure", names, panel, (index) => choice.change({ index }));
   const heading = h("h4", {}, `Used in the last ${DAYS_CHARTED} days`);
   const head = h("div.head", {}, heading, measures.length > 1 && list);
-  const element = h(
-    "div.usage",
-    {},
-    head,
-    panel,
-    disclosure("Day by day", () => daily),
-  );
+  const element = h("div.usage", {}, head, panel, disclosure("Day by day", daily));
 
   function draw(all, today, index) {
     element.hidden = !all.length;
@@ -134,12 +130,6 @@ export function usageView() {
     fill(panel, rows.length ? drawn() : h("p.hint", {}, "Nothing. Earlier days are listed below."));
     mark(index);
   }
-  const rows = () => key.state.usage?.days ?? [];
-  watch([key, choice], () => [rows(), isoDay(Date.now()), choice.state.index], draw);
-  watch(
-    [key],
-    () => [rows()],
-    (all) => fill(daily, everyDay(all, measures)),
-  );
+  watch([key, choice], () => [usedDays(), isoDay(Date.now()), choice.state.index], draw);
   return element;
 }

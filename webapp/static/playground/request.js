@@ -63,10 +63,7 @@ export function modelRequest(model) {
     !checksAwaited || (status === "approved" && request.state.problem?.code?.startsWith("key_"));
   watch([key], termsOfKey, (status) => isOutdated(status) && dropRefusal());
   watch([key], () => [key.state.secret], dropRefusal);
-  watch(
-    [key],
-    () => [credentialForModels()],
-    () => request.change({ rateLimit: null }),
-  );
+  const dropRateLimit = () => request.change({ rateLimit: null });
+  watch([key], () => [credentialForModels()], dropRateLimit);
   return Object.assign(request, { post, submit });
 }

@@ -2,7 +2,7 @@
 
 import { leftFor } from "../key/quotas.js";
 import { credentialForModels, key, keyStatus } from "../key/state.js";
-import { isSame, watch } from "../store.js";
+import { bound, isSame, watch } from "../store.js";
 import { fill, h } from "../ui/dom.js";
 import { warning } from "../ui/notices.js";
 import { disclosure, facts, jsonBlock } from "../ui/widgets.js";
@@ -30,15 +30,10 @@ function whatIsLeft(model, { state: { stopper, rateLimit } }) {
 }
 
 export function resultPane(model, request, output) {
-  const footnote = h("p.hint.left");
+  const footnote = bound(h("p.hint.left"), [request, key], () => whatIsLeft(model, request));
   const element = h("div.result", { role: "group", "aria-label": "Result" }, output, footnote);
   const showRunning = (isRunning) => element.toggleAttribute("data-running", isRunning);
   watch([request], () => [request.state.isRunning], showRunning);
-  watch(
-    [request, key],
-    () => [whatIsLeft(model, request)],
-    (text) => fill(footnote, text),
-  );
   return element;
 }
 
@@ -79,9 +74,6 @@ export function answerView(request, promise, draw) {
 }
 
 export function replyAsJson(request) {
-  const element = h("div");
-  const draw = (reply) =>
-    fill(element, reply && disclosure("Its reply as JSON", () => jsonBlock(reply)));
-  watch([request], () => [request.state.answer?.reply], draw);
-  return element;
+  const view = (reply) => disclosure("Its reply as JSON", () => jsonBlock(reply));
+  return bound(h("div"), [request], () => request.state.answer?.reply, view);
 }

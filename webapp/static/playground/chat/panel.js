@@ -1,9 +1,8 @@
 // A language model's panel: a chat of several turns, in which the visitor also plays the tools.
 
 import { store } from "../../store.js";
-import { fill, foreign, h } from "../../ui/dom.js";
-import { announceEdit, button, field, required, textarea } from "../../ui/forms.js";
-import { longText } from "../inputs.js";
+import { button } from "../../ui/forms.js";
+import { composer } from "./composer.js";
 import { startCounting } from "./cost.js";
 import { chatOptions } from "./options.js";
 import { transcript } from "./transcript.js";
@@ -12,53 +11,20 @@ import { messagesOf, newTurn, receive } from "./turn.js";
 const PATH = "/v1/chat/completions";
 const STREAMED = { stream: true, stream_options: { include_usage: true } };
 
-/** Where the next turn is written: a message, or the result of each tool that was called. */
-function composer(model, example) {
-  const message = longText("Message", {
-    most: model.limits.max_prompt_characters,
-    rows: 4,
-    value: example.prompt,
-    ifEmpty: "Write a message first.",
-  });
-  const element = h("div.stack", {}, message.element);
-  let results = [];
-
-  const controls = () =>
-    results.length ? results.map(({ control }) => control) : [message.control];
-  function read() {
-    if (!results.length) return [{ role: "user", content: message.read() }];
-    return results.map(({ id, control }) => {
-      const content = required(control, "Write what the tool returns.");
-      return { role: "tool", tool_call_id: id, content };
-    });
-  }
-  /** Makes room for what follows `sent`. What has been typed since then stays. */
-  function moveOn(sent, calls = []) {
-    const hadFocus = element.contains(document.activeElement);
-    if (message.control.value === sent?.content) message.control.value = "";
-    results = calls.map((call) => ({ ...call, control: textarea({ rows: 2 }) }));
-    const fields = results.map(({ name, arguments: given, control }) =>
-      field(["Result of ", foreign(name)], control, h("code", {}, given)),
-    );
-    message.element.hidden = fields.length > 0;
-    fill(element, message.element, fields);
-    announceEdit(message.control);
-    if (hadFocus) controls()[0].focus();
-  }
-  const isBlank = () => controls().every(({ value }) => !value.trim());
-  return { element, read, moveOn, isBlank, focus: () => controls()[0].focus() };
-}
-
 export function panel(model, { example, request }) {
-  const chat = store({ turns: [], lastBody: null });
+  const chat = store({ turns: [] });
   const [next, options] = [composer(model, example), chatOptions(model, PATH, example)];
   const keptTurns = () => chat.state.turns.filter(({ state }) => state.isKept);
+  const earlierMessages = () => keptTurns().flatMap(({ state }) => messagesOf(state));
 
-  function read() {
-    const earlier = keptTurns().flatMap(({ state }) => messagesOf(state));
-    const messages = [...options.opening(), ...earlier, ...next.read()];
-    return { model: model.id, messages, ...options.read() };
+  function bodyWith(messages) {
+    return { model: model.id, messages: [...options.opening(), ...messages], ...options.read() };
   }
+  const read = () => bodyWith([...earlierMessages(), ...next.read()]);
+  // Just after an answer there is no new message yet, so the request for that answer is shown.
+  const preview = () =>
+    next.isBlank() && keptTurns().length ? bodyWith(earlierMessages().slice(0, -1)) : read();
+
   function keep(turn) {
     const { asked, calls, awaitsResults } = turn.state;
     turn.change({ isKept: true });
@@ -74,10 +40,13 @@ export function panel(model, { example, request }) {
   }
   async function run(body) {
     const [turn, earlier, countCost] = [newTurn(next.read()), keptTurns(), startCounting()];
-    chat.change({ turns: [...earlier, turn], lastBody: body });
+    chat.change({ turns: [...earlier, turn] });
     output.scrollIntoView({ block: "nearest" });
     try {
-      await receive(turn, await request.post(PATH, { ...body, ...STREAMED }));
+      const exchange = await request.post(PATH, { ...body, ...STREAMED });
+      const used = exchange.header("X-Model-Used");
+      turn.change({ fallback: used === model.id ? null : used });
+      await receive(turn, exchange);
       keep(turn);
     } catch (problem) {
       // No answer began, and the notice tells what the call cost.
@@ -87,7 +56,7 @@ export function panel(model, { example, request }) {
     }
   }
   function startOver() {
-    chat.change({ turns: [], lastBody: null });
+    chat.change({ turns: [] });
     request.change({ problem: null });
     next.moveOn();
     next.focus();
@@ -103,8 +72,7 @@ export function panel(model, { example, request }) {
     buttons: restart,
     read,
     run,
-    // Just after an answer there is no new message yet.
-    preview: () => (next.isBlank() && chat.state.lastBody) || read(),
+    preview,
     output,
   };
 }

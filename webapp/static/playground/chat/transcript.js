@@ -1,6 +1,6 @@
 // The conversation so far.
 
-import { watch } from "../../store.js";
+import { bound, watch } from "../../store.js";
 import { fill, foreign, h } from "../../ui/dom.js";
 import { facts } from "../../ui/widgets.js";
 import { charge, count } from "../../ui/wording.js";
@@ -18,15 +18,17 @@ const question = ({ role, content }) =>
 const toolCall = ({ name, arguments: given }) =>
   h("div.tool-call", {}, h("h4", {}, "Calls ", h("code", {}, foreign(name))), h("code", {}, given));
 
+const toolCalls = (calls) => calls.map(toolCall);
+
 function costOf({ charged, isCounting }) {
   if (charged) return charge(charged);
   return isCounting ? "Finding out what it cost…" : "May be charged; the amount is not known";
 }
 
 function tally(state) {
-  const { ending, usage } = state;
+  const { ending, usage, fallback } = state;
   const counts = usage && `${count(usage.prompt_tokens)} in, ${count(usage.completion_tokens)} out`;
-  return ending && facts(ending, costOf(state), counts);
+  return facts(ending, costOf(state), counts, fallback && `Answered by ${fallback}`);
 }
 
 /** Text that only grows. Adding to it leaves the reader's selection alone. */
@@ -36,38 +38,38 @@ function growing(turn, name) {
   return text;
 }
 
-function turnView(turn) {
+/** It is open for as long as it is all that there is to read. */
+function reasoningView(turn) {
   const thoughts = h("div", { dir: "auto" }, growing(turn, "reasoning"));
-  const reasoning = h("details.reasoning", { open: true }, h("summary", {}, "Reasoning"), thoughts);
-  const answer = h("div.answer", { dir: "auto" }, growing(turn, "content"));
-  const [calls, footer] = [h("div.tool-calls"), h("div", { role: "status" })];
-  const part = (select, draw) => watch([turn], () => [select(turn.state)], draw);
-  part(
-    ({ reasoning: text }) => !text,
-    (isEmpty) => (reasoning.hidden = isEmpty),
-  );
-  part(
-    (state) => Boolean(state.content || state.calls.length),
-    (isOver) => (reasoning.open = !isOver),
-  );
-  part(
-    ({ ending }) => !ending,
-    (isOpen) => answer.toggleAttribute("data-streaming", isOpen),
-  );
-  part(
-    ({ ending, content }) => Boolean(ending) && !content,
-    (isEmpty) => (answer.hidden = isEmpty),
-  );
-  part(
-    (state) => state.calls,
-    (all) => fill(calls, all.map(toolCall)),
-  );
-  part(
-    (state) => state.ending && state,
-    () => fill(footer, tally(turn.state)),
-  );
-  return h("div.turn", {}, turn.state.asked.map(question), reasoning, answer, calls, footer);
+  const element = h("details.reasoning", {}, h("summary", {}, "Reasoning"), thoughts);
+  const select = ({ reasoning, content, calls } = turn.state) => [
+    !reasoning,
+    !content && !calls.length,
+  ];
+  watch([turn], select, (hidden, open) => Object.assign(element, { hidden, open }));
+  return element;
 }
+
+function answerView(turn) {
+  const element = h("div.answer", { dir: "auto" }, growing(turn, "content"));
+  function draw(isStreaming, isEmpty) {
+    element.toggleAttribute("data-streaming", isStreaming);
+    element.hidden = isEmpty && !isStreaming;
+  }
+  watch([turn], () => [!turn.state.ending, !turn.state.content], draw);
+  return element;
+}
+
+const turnView = (turn) =>
+  h(
+    "div.turn",
+    {},
+    turn.state.asked.map(question),
+    reasoningView(turn),
+    answerView(turn),
+    bound(h("div.tool-calls"), [turn], () => turn.state.calls, toolCalls),
+    bound(h("div", { role: "status" }), [turn], () => turn.state.ending && turn.state, tally),
+  );
 
 export function transcript(chat) {
   const element = h("div.transcript", {

@@ -20,6 +20,8 @@ export const newTurn = (asked) =>
     /** In words. Null until it has ended. */
     ending: null,
     awaitsResults: false,
+    /** The route that answered, if another than was asked. */
+    fallback: null,
     usage: null,
     charged: null,
     /** Whether the cost of a turn that never told it is still being found out. */

@@ -54,8 +54,8 @@ export function rowPaster(columns, cells, rows) {
     const text = event.clipboardData.getData("text");
     const isRow = columns.length > 1 && !failureOf(() => readRow(text, columns));
     const isForNumber = event.target.inputMode === "decimal";
-    const isValue = isForNumber ? isOneNumber(text) && !isRow : !text.trim().includes("\t");
-    if (isValue) return;
+    const isOneText = !text.trim().includes("\t") && !(isRow && text.trim().includes("\n"));
+    if (isForNumber ? isOneNumber(text) && !isRow : isOneText) return;
     event.preventDefault();
     if (isOneNumber(text)) refuse(ONE_OR_MORE);
     else box.value = text;

@@ -8,6 +8,8 @@ import { delimited, separatorsOf } from "./delimited.js";
 // A square of values with at least this side is a picture, and not several rows.
 const SMALLEST_PICTURE = 8;
 
+const PANDAS_FOOTER = /\n(Name: .*, )?dtype: \w+\s*$/;
+
 const isNumeric = (column) => column.type === "number" && !column.ignored;
 const folded = (name) => name.trim().toLowerCase();
 
@@ -58,9 +60,11 @@ export function cellsOfJson(json, columns) {
   return byName(Object.keys(rows[0]), Object.values(rows[0]), columns);
 }
 
-function underHeader([names, ...rows], columns) {
+function underHeader([names, ...rows], columns, mayHaveIndex) {
   if (rows.length > 1) throw severalRows(rows);
-  const [cells] = rows;
+  // pandas and R print a row's number under no heading. Between commas it could be half a decimal.
+  const hasIndex = mayHaveIndex && rows[0].length === names.length + 1 && /^\d+$/.test(rows[0][0]);
+  const cells = rows[0].slice(hasIndex ? 1 : 0);
   if (cells.length !== names.length)
     throw new Problem(
       `That row has ${plural(cells.length, "value")} under ${plural(names.length, "name")}.`,
@@ -77,7 +81,8 @@ function cellsOfLines({ lines, cellsOf }, columns) {
   // As pandas prints one row: a name and a value on each line.
   if (rows.every((row) => row.length === 2) && named(down(0)) > named(rows[0]))
     return byName(down(0), down(1), columns);
-  if (named(rows[0])) return underHeader(rows, columns);
+  if (named(rows[0])) return underHeader(rows, columns, !separator?.test(","));
+  if (rows.every((row) => row.length === columns.length)) throw severalRows(rows);
   const bare = lines.map((line) => line.replace(/,$/, ""));
   const isColumn = bare.length === columns.length && !bare.some((line) => line.includes("\t"));
   const parted = bare.map((line) => cellsOf(line, !isColumn && separator));
@@ -122,7 +127,7 @@ export const asText = (cell) =>
 export function readRow(text, columns) {
   const json = parsedJson(text);
   if (json) return cellsOfJson(json, columns).map(asText);
-  const table = delimited(text);
+  const table = delimited(text.replace(PANDAS_FOOTER, ""));
   if (!table.lines.length) return byPosition([], columns);
   const cells = (table.lines.length > 1 ? cellsOfLines : cellsOfLine)(table, columns);
   return withDecimalPoints(cells, columns);

@@ -14,7 +14,7 @@ export function panel(model, { fields, example, request }) {
     name: "text",
     most: model.limits.max_characters,
     rows: 10,
-    value: example.text ?? example.texts?.[0],
+    value: example.text,
     ifEmpty: "Write a text first.",
   });
   const target =
