@@ -71,6 +71,13 @@ def test_a_file_that_another_program_saved_again_gives_the_same_model(convert, l
     assert_same_answers(load_model("out"), model, rows, 1e-6)
 
 
+def test_a_catboost_file_with_damaged_options_is_one_message(convert):
+    model = make("catboost", "two").fit(FRAME[NUMBERS], codes("two"))
+    model.save_model("saved", format="json")
+    Path("saved").write_text(Path("saved").read_text().replace("Integer", "Other"))
+    assert "Cannot open saved" in convert().stderr
+
+
 def test_a_lightgbm_file_that_ends_between_two_trees_is_refused(convert):
     text = make("lightgbm", "two").fit(FRAME[NUMBERS], codes("two")).booster_.model_to_string()
     Path("saved").write_text(text.partition("Tree=3")[0])

@@ -38,7 +38,8 @@ _CLASSIFYING = ("CrossEntropy", "Focal", "Logloss", "MultiClass", "MultiClassOne
 def load(path: Path) -> Any:
     with path.open("rb") as file:
         is_json = file.read(4) != b"CBM1"
-    return catboost.CatBoost().load_model(str(path), format="json" if is_json else "cbm")
+    # It reads its options only when they are asked for, so a damaged one shows in `adapted`.
+    return adapted(catboost.CatBoost().load_model(str(path), format="json" if is_json else "cbm"))
 
 
 def adapted(fitted: Any) -> Any:
