@@ -10,6 +10,7 @@ from doorkeep.errors import needs_extra
 from doorkeep.tables.layout import MAX_TITLE_ROWS, Record, TableOptions, is_blank
 from doorkeep.tables.messages import listed, quoted
 from doorkeep.tables.names import name_key
+from doorkeep.tables.ods import merged_ranges
 from doorkeep.tables.source import SAMPLE_LINES, Row, Source
 from doorkeep.tables.writing import csv_cell
 
@@ -22,7 +23,7 @@ class WorkbookSource(Source):
 
     def __init__(self, path: Path, options: TableOptions, expected: Sequence[str]) -> None:
         super().__init__(path, options)
-        self._knows_merges = path.suffix.lower() != ".ods"
+        self._is_ods = path.suffix.lower() == ".ods"
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
                 self._sheet = self._choose_sheet(workbook, expected)
@@ -48,15 +49,19 @@ class WorkbookSource(Source):
         for index, values in enumerate(self._sheet.iter_rows() if self._sheet.end else ()):
             cells = [*map(_spelled, values)]
             for column in self._merged_with_above.get(index, ()):
-                cells[column] = above[column]
+                # pandas writes merges into .ods files that reach on over the next values.
+                cells[column] = cells[column] or above[column]
             yield (above := cells)
 
     @cached_property
     def _merged_with_above(self) -> dict[int, list[int]]:
         """The columns of each row where a cell from above, and so its value, reaches down."""
         sheet, columns = self._sheet, defaultdict(list)
-        if self._knows_merges and sheet.start and sheet.end:
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        if sheet.start and sheet.end:
+            merged = (
+                merged_ranges(self.path, sheet.name) if self._is_ods else sheet.merged_cell_ranges
+            )
+            for (top, left), (bottom, _) in merged:
                 if sheet.start[1] <= left <= sheet.end[1]:
                     for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
                         columns[row].append(left - sheet.start[1])
@@ -64,7 +69,7 @@ class WorkbookSource(Source):
 
     def _choose_sheet(self, workbook: CalamineWorkbook, expected: Sequence[str]) -> CalamineSheet:
         """The first that has an expected name, or else the first that has cells."""
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=self._knows_merges)
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=not self._is_ods)
         sheets = workbook.sheets_metadata
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         choices = f"The sheets are {listed([*map(quoted, visible)])}."

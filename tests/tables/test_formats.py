@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from doorkeep.errors import DoorkeepError
 from doorkeep.tables import Table, TableOptions
 from tests.tables.columns import cells_in, read_columns
+from tests.tables.workbooks import WRITERS, ods_cell, write_ods_sheets
 
 pd = pytest.importorskip("pandas")
 openpyxl = pytest.importorskip("openpyxl")
@@ -32,8 +33,12 @@ TYPES = ["number", "number", "string", "boolean"]
 def write(frame, path):
     if path.suffix.lower() == ".parquet":
         frame.to_parquet(path)
+    elif path.suffix in WRITERS:
+        WRITERS[path.suffix](
+            path, [[*frame], *frame.astype(object).where(frame.notna(), None).values]
+        )
     else:
-        (frame.to_excel if path.suffix == ".xlsx" else frame.to_csv)(path, index=False)
+        (frame.to_excel if path.suffix in (".xlsx", ".xlsm") else frame.to_csv)(path, index=False)
     return path
 
 
@@ -53,7 +58,9 @@ def cells_of(path, **options):
     }
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.xlsx", "a.parquet", "A.PARQUET"])
+@pytest.mark.parametrize(
+    "name", ["a.csv", "a.csv.gz", "a.xlsx", "a.xlsm", "a.xls", "a.ods", "a.parquet", "A.PARQUET"]
+)
 def test_every_format_gives_the_same_columns(tmp_path, name):
     table = Table(write(pd.DataFrame(CELLS, index=[7, 3, 9]), tmp_path / name))
     columns = read_columns(table)
@@ -62,6 +69,26 @@ def test_every_format_gives_the_same_columns(tmp_path, name):
     rows = list(table.rows())
     assert list(csv.reader(row.text for row in rows)) == [row.cells for row in rows]
     assert table.source.count_lines() >= rows[-1].line - 1
+
+
+def test_a_cell_merged_downwards_in_an_ods_file_fills_its_rows(tmp_path):
+    two_empty, covered = (
+        '<table:table-cell table:number-columns-repeated="2"/>',
+        "<table:covered-table-cell/>",
+    )
+    merged = ods_cell("Oslo", 'table:number-rows-spanned="3"')
+    rows = [
+        ('table:number-rows-repeated="2"', two_empty),
+        ("", two_empty + ods_cell("town") + ods_cell("n")),
+        ("", two_empty + merged + ods_cell(1)),
+        ('table:number-rows-repeated="2"', two_empty + covered + ods_cell(2)),
+        ("", two_empty + "<table:table-cell/>" + ods_cell(3)),
+        ("", two_empty + merged + ods_cell(4)),
+        ("", two_empty + ods_cell("Rome") + ods_cell(5)),
+    ]
+    write_ods_sheets(path := tmp_path / "a.ods", other=[("", merged), ("", covered)], data=rows)
+    towns = ["Oslo", "Oslo", "Oslo", None, "Oslo", "Rome"]
+    assert cells_of(path, sheet="data") == {"town": towns, "n": [1, 2, 2, 3, 4, 5]}
 
 
 @settings(max_examples=15)
