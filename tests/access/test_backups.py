@@ -17,6 +17,8 @@ from doorkeep.access.stores.sqlite.connection import SqliteConnection
 from doorkeep.cost import Cost, Price
 from tests.access.harness import PEER, Harness, contents
 
+pytestmark = pytest.mark.usefixtures("keys_known_at_once")
+
 
 def fill(harness):
     """Some rows in every table."""

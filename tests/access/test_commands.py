@@ -22,6 +22,8 @@ from doorkeep.terminal import printable
 from tests.support.instance import Instance
 from tests.support.server import CHECKOUT
 
+pytestmark = pytest.mark.usefixtures("keys_known_at_once")
+
 HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202e[bold red]x[/]\r\nStatus approved"
 
 

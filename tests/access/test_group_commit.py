@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -77,8 +78,8 @@ CALLS = st.tuples(
 
 @given(calls=st.lists(CALLS, min_size=8, max_size=24))
 @settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-def test_calls_of_several_keys_get_together_what_they_get_in_turn(harness, monkeypatch, calls):
-    monkeypatch.setattr("doorkeep.access.keys.known_keys.MAX_AGE_SECONDS", 0)
+@pytest.mark.usefixtures("keys_known_at_once")
+def test_calls_of_several_keys_get_together_what_they_get_in_turn(harness, calls):
     harness.use(limits={"requests_per_minute": 12}, access={"allow_anonymous": True})
     harness.set_group("lab", period="day", shared_tokens=120, shared_budget=90, shared_period="day")
     limits = [

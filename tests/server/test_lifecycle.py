@@ -217,7 +217,8 @@ def test_a_reload_changes_the_model_without_dropping_a_request(make_server, iris
     checkpoint.write_bytes(iris_file.read_bytes())
     server.start(launch, cwd=CHECKOUT)
     key, done = server.key(*UNLIMITED), threading.Event()
-    assert server.run("train", "iris", "--seed", 7, "--out", checkpoint, "--force").exit_code == 0
+    other = ["--model", "linear", "--out", checkpoint, "--force"]
+    assert server.run("train", "iris", *other).exit_code == 0
 
     def call_until_done():
         with new_session() as session:

@@ -73,5 +73,5 @@ def server(make_server):
 
 @pytest.fixture
 def keys_known_at_once(monkeypatch):
-    """Spares the wait after each new key, for a service that starts later in this process."""
+    """Spares the wait after each new key, which matters only at an address that is refused."""
     monkeypatch.setattr("doorkeep.access.keys.known_keys.MAX_AGE_SECONDS", 0)

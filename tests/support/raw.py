@@ -3,7 +3,9 @@
 import json
 import socket
 import ssl
+from functools import cache
 from http.client import HTTPResponse
+from pathlib import Path
 
 import trustme
 
@@ -36,8 +38,13 @@ def connect(server, source="127.0.0.1", *, handshake=True, receive_buffer=None):
     connection.connect(("127.0.0.1", server.port))
     if server.verify is True or not handshake:
         return connection
-    context = ssl.create_default_context(cafile=server.verify)
+    context = _trusting(Path(server.verify).read_text())
     return context.wrap_socket(connection, server_hostname="127.0.0.1")
+
+
+@cache
+def _trusting(authority):
+    return ssl.create_default_context(cadata=authority)
 
 
 def head(server, key=None, *lines, start="POST /predict HTTP/1.1", length=len(PAYLOAD)):  # noqa: B008

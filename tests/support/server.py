@@ -15,6 +15,7 @@ import psutil
 import requests
 from requests.adapters import HTTPAdapter
 
+from tests.support.forking import ForkedCommand
 from tests.support.instance import ServedInstance, bearer
 
 CHECKOUT = Path(__file__).parents[2]
@@ -64,12 +65,20 @@ class Server(ServedInstance):
         self._log_file = folder.with_suffix(".log")
 
     def launch(self, command=None, *, env=None, cwd=None):
-        """Start without waiting. By default `doorkeep serve` on any free port."""
+        """Start without waiting. By default `doorkeep serve` on any free port, which is forked.
+
+        A test of Python's own start, such as of what it imports, has to name its command.
+        """
+        env = {**os.environ, "DOORKEEP_INSTANCE": str(self.folder), **(env or {})}
+        cwd = cwd or self.folder.parent
+        if command is None:
+            self.process = ForkedCommand(["serve", "--port", "0"], env, cwd, self._log_file)
+            return self
         with self._log_file.open("w") as log:
             self.process = subprocess.Popen(
-                list(map(str, command or [*DOORKEEP, "serve", "--port", 0])),
-                env={**os.environ, "DOORKEEP_INSTANCE": str(self.folder), **(env or {})},
-                cwd=cwd or self.folder.parent,
+                list(map(str, command)),
+                env=env,
+                cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -127,6 +136,7 @@ class Server(ServedInstance):
         if self.process and self.process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()  # in case it has no group of its own yet
             self.process.wait()
 
 

@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import doorkeep
 from tests.support.instance import ROW, UNLIMITED
 
+pytestmark = pytest.mark.usefixtures("keys_known_at_once")
+
 FEATURES = ["sepal_length_cm", "sepal_width_cm", "petal_length_cm", "petal_width_cm"]
 JSON = {"Content-Type": "application/json"}
 one_site = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)

@@ -11,6 +11,8 @@ from tests.models.text import tiny
 from tests.support.instance import UNLIMITED
 from tests.support.server import DOORKEEP, eventually
 
+pytestmark = pytest.mark.usefixtures("keys_known_at_once")
+
 PATH = "/v1/emotions"
 
 

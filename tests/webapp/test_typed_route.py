@@ -15,6 +15,8 @@ from doorkeep.models.tabular.importing import from_sklearn
 from tests.models.tabular.passengers import FRAME, NUMBERS, PORTS, fitted, passengers, prepared
 from tests.support.instance import UNLIMITED
 
+pytestmark = pytest.mark.usefixtures("keys_known_at_once")
+
 NEW = passengers(1, 20)
 ROW = {"age": None, "fare": 7.5, "siblings": 1, "port": PORTS[0], "deck": 101, "alone": True}
 ORIGINALS = {

@@ -14,7 +14,7 @@ def upstream():
 
 
 @pytest.fixture
-def llm_site(make_site, upstream, monkeypatch):
+def llm_site(make_site, upstream, monkeypatch, keys_known_at_once):
     """Makes a site with one route, /generate, in front of `upstream`."""
     monkeypatch.setenv("PROVIDER_KEY", API_KEY)
 

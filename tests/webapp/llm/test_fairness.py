@@ -92,6 +92,7 @@ def test_one_keys_backlog_shuts_out_no_other_key_and_no_other_route(start, provi
     assert (spent(server, other), spent(server, greedy)) == ((5, USED), (72, 71 * USED))
 
 
+@pytest.mark.usefixtures("keys_known_at_once")
 def test_fifty_keys_are_all_served_after_waiting_longer_than_other_routes_may(start, provider):
     server = start()
     calls = [server.ask(key) for key in [server.key() for _ in range(50)]]
