@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle, islice
 from pathlib import Path
@@ -141,12 +142,22 @@ def peer_environment(name: str, requirements: Sequence[str]) -> Path:
 
 def issue_key(instance: Path, name: str = "benchmark") -> str:
     """A key whose limits are counted like any other's, and too high to be reached."""
-    arguments = ["--instance", str(instance), "access", "issue", name, *_RAISED_LIMITS, "--json"]
+    return str(json.loads(_as_owner(instance, "issue", name, *_RAISED_LIMITS, "--json"))["api_key"])
+
+
+def issue_members(instance: Path, group: str, count: int, *options: str) -> list[str]:
+    """Keys that take the same high limits from a new group, which also gets `options`."""
+    _as_owner(instance, "group", "set", group, *_RAISED_LIMITS, *options)
+    issue = partial(_as_owner, instance, "issue", "benchmark", "--group", group, "--json")
+    return [json.loads(issue())["api_key"] for _ in range(count)]
+
+
+def _as_owner(instance: Path, *arguments: str) -> str:
     # In this process, since starting one for each of many keys would take longer than the run.
-    issued = CliRunner().invoke(doorkeep_command, arguments)
-    if issued.exit_code:
-        raise SystemExit(issued.output)
-    return str(json.loads(issued.stdout)["api_key"])
+    done = CliRunner().invoke(doorkeep_command, ["--instance", str(instance), "access", *arguments])
+    if done.exit_code:
+        raise SystemExit(done.output)
+    return done.stdout
 
 
 def issue_keys(instance: Path, count: int = KEYS) -> list[str]:

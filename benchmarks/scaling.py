@@ -2,6 +2,7 @@
 
 PostgreSQL runs as a throw-away cluster on this machine, and shares its cores with the workers and
 the load. Calls for one key are counted one after another, so the load is also spread over several.
+A last table has what a group with budgets adds to a small request.
 """
 
 import json
@@ -19,6 +20,7 @@ import click
 
 from benchmarks import harness
 from benchmarks.classifiers import WORKLOADS, fit
+from benchmarks.groups import compare_groups
 from benchmarks.harness import Request, Server
 from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
@@ -33,21 +35,42 @@ Setup = tuple[str, int]
 
 @click.command(help=__doc__)
 @click.option("--store", multiple=True, type=click.Choice(STORES), help="Repeatable.")
+@click.option("--only", type=click.Choice(["workers", "groups"]))
 @click.option("--rounds", type=click.IntRange(1, 99), default=3, show_default=True)
 @click.option("--seconds", type=click.IntRange(1, 600), default=3, show_default=True)
-def main(store: Sequence[str], rounds: int, seconds: int) -> None:
-    setups = list(product(store or STORES, (1, 2)))
-    cells = list(product(("S", "L"), KEYS))
-    flags, bodies = prepare_models(harness.scratch("scaling/models"))
+def main(store: Sequence[str], only: str | None, rounds: int, seconds: int) -> None:
+    models = harness.scratch("scaling/models")
+    flags, bodies = prepare_models(models)
+    with ExitStack() as stack:
+        stores = store or STORES
+        cluster = stack.enter_context(running_cluster()) if "postgres" in stores else None
+
+        def new_database(name: str) -> str:
+            return cluster.new_database() if cluster and name == "postgres" else "access.sqlite3"
+
+        if only != "groups":
+            databases = {setup: new_database(setup[0]) for setup in product(stores, (1, 2))}
+            compare_workers(databases, flags, bodies, rounds, seconds)
+        if only != "workers":
+            checkpoint = models / f"{WORKLOADS['S'][0]}.safetensors"
+            for name in stores:
+                compare_groups(name, new_database(name), checkpoint, bodies["S"], rounds, seconds)
+
+
+def compare_workers(
+    databases: dict[Setup, str],
+    flags: list[str],
+    bodies: dict[str, bytes],
+    rounds: int,
+    seconds: int,
+) -> None:
+    setups, cells = list(databases), list(product(("S", "L"), KEYS))
     runs: dict[tuple[Setup, tuple[str, int]], list[tuple[float, float]]] = defaultdict(list)
     with ExitStack() as stack:
-        cluster = stack.enter_context(running_cluster()) if ("postgres", 1) in setups else None
-        services = {}
-        for name, workers in setups:
-            database = (
-                cluster.new_database() if cluster and name == "postgres" else "access.sqlite3"
-            )
-            services[name, workers] = stack.enter_context(serving(name, database, workers, flags))
+        services = {
+            (name, workers): stack.enter_context(serving(name, database, workers, flags))
+            for (name, workers), database in databases.items()
+        }
         for turn, (workload, count) in product(range(rounds), cells):
             for setup in setups[:: -1 if turn % 2 else 1]:
                 server, keys = services[setup]

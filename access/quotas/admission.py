@@ -126,7 +126,7 @@ class AdmissionControl:
                 applications.record_status(transaction, request_id)
         if not quotas:
             return [Admission(claim.refusal, claim.subject) for claim in claims]
-        ledger = Ledger(transaction, quotas, with_money=any(call.cost.money for call in calls))
+        ledger = Ledger(transaction, quotas, [call.cost for call in calls])
         admissions = [_judge(ledger, claim) for claim in claims]
         ledger.store()
         return admissions
@@ -155,7 +155,7 @@ def _judge(ledger: Ledger, claim: Claim) -> Admission:
         # Like any other invalid body, an impossible one costs a request and nothing else.
         impossible = None if call.is_readmission else beyond_any_budget(quotas, cost)
         cost = FREE if impossible else cost
-    if is_short := cost is not FREE and any(holds.is_short(each, cost) for each in states):
+    if is_short := cost is not FREE and holds.is_short(states, cost):
         states = holds.with_held(ledger.transaction, states)
     granted = affordable(states, cost) if cost.output_is_flexible else cost
     error, hold = quota_error(states, granted), None

@@ -48,12 +48,16 @@ def with_held(transaction: Transaction, states: Sequence[QuotaState]) -> list[Qu
     return [_holding(state, *held.get(state.quota.subject, (0, 0))) for state in states]
 
 
-def is_short(state: QuotaState, cost: Cost) -> bool:
+def is_short(states: Sequence[QuotaState], cost: Cost) -> bool:
     """Whether a budget lacks room for `cost`. Only then does it matter what is held."""
-    tokens, budget = state.quota.tokens, state.quota.budget
-    if cost.most and tokens is not None and state.tokens_today + cost.most > tokens:
-        return True
-    return bool(cost.money) and budget is not None and state.spent + cost.money > budget
+    tokens, money = cost.most, cost.money
+    for state in states:
+        quota = state.quota
+        if tokens and quota.tokens is not None and state.tokens_today + tokens > quota.tokens:
+            return True
+        if money and quota.budget is not None and state.spent + money > quota.budget:
+            return True
+    return False
 
 
 def _holding(state: QuotaState, tokens: int, money: int) -> QuotaState:

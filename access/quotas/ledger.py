@@ -18,11 +18,15 @@ class Ledger:
     """Quotas that were locked and read at one instant. Charges stay in memory until `store`."""
 
     def __init__(
-        self, transaction: Transaction, quotas: Iterable[Quota], *, with_money: bool = False
+        self, transaction: Transaction, quotas: Iterable[Quota], costs: Iterable[Cost] = ()
     ) -> None:
+        """Only what `costs` can depend on is read."""
         self.transaction = transaction
         distinct = [*{quota.subject: quota for quota in quotas}.values()]
-        self._stored = read_states(transaction, distinct, with_money=with_money)
+        tokens = money = False
+        for cost in costs:
+            tokens, money = tokens or cost.most > 0, money or cost.money > 0
+        self._stored = read_states(transaction, distinct, group_tokens=tokens, with_money=money)
         self._current = {state.quota.subject: state for state in self._stored}
         self._additions = Additions()
 
@@ -46,12 +50,18 @@ class Ledger:
 
 
 def read_states(
-    transaction: Transaction, quotas: Sequence[Quota], *, with_money: bool = True
+    transaction: Transaction,
+    quotas: Sequence[Quota],
+    *,
+    group_tokens: bool = True,
+    with_money: bool = True,
 ) -> list[QuotaState]:
     """Lock the quotas and read them at one instant."""
     subjects = [quota.subject for quota in quotas]
     transaction.lock(*subjects)
     now = transaction.now()
+    if with_money and not group_tokens:  # a group has nothing else that a fixed price depends on
+        subjects = [quota.subject for quota in quotas if not quota.is_group]
     # All queries are made before any is fetched, so that a remote store answers in one trip.
     days = daily_totals.ask_today(transaction, subjects, now)
     hits = windows.ask_ends(transaction, subjects, now)
@@ -69,5 +79,7 @@ def read_states(
             day_ends_at,
             spent.get(quota.subject, 0),
         )
+        if quota.subject in used
+        else QuotaState(quota, now, spent=spent.get(quota.subject, 0))
         for quota in quotas
     ]

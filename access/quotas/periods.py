@@ -7,7 +7,6 @@ from doorkeep.access.clock import DAY, NEVER, day_date
 from doorkeep.money import Period
 
 
-@lru_cache(maxsize=64)
 def days_of(period: Period, today: int) -> tuple[int, int]:
     """The first and the last."""
     if period == "month":
@@ -17,6 +16,7 @@ def days_of(period: Period, today: int) -> tuple[int, int]:
     return (today, today) if period == "day" else (0, NEVER)
 
 
+@lru_cache(maxsize=64)
 def counted_days(period: Period, today: int) -> tuple[int, int]:
     """Tomorrow counts too, so that a clock that steps back over midnight opens no fresh period."""
     first, last = days_of(period, today)

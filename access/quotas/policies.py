@@ -1,5 +1,7 @@
 """Which quotas exist, and how large the configuration makes them."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from doorkeep.access.keys import groups
@@ -7,6 +9,7 @@ from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.groups import Group
 from doorkeep.access.quotas.states import Quota
 from doorkeep.config.service import MAX_QUOTA, Config
+from doorkeep.money import Period
 
 ANONYMOUS = "anonymous"
 TOKEN = "token"
@@ -36,14 +39,13 @@ def of_key(application: Application) -> Quota:
 
 
 def of_group(name: str, shared: Group | Application) -> Quota:
-    return Quota(
-        groups.subject(name),
-        "this key's group",
-        tokens=shared.shared_tokens,
-        budget=shared.shared_budget,
-        period=shared.shared_period or "month",
-        is_group=True,
-    )
+    return _of_group(name, shared.shared_tokens, shared.shared_budget, shared.shared_period)
+
+
+@lru_cache(maxsize=1024)
+def _of_group(name: str, tokens: int | None, budget: int | None, period: Period | None) -> Quota:
+    limits = None, None, tokens, budget, period or "month"
+    return Quota(groups.subject(name), "this key's group", *limits, is_group=True)
 
 
 def of_key_and_its_group(application: Application) -> list[Quota]:
