@@ -29,11 +29,13 @@ def record_routes(database: Database, names: Iterable[str]) -> None:
 def prune(database: Database) -> None:
     """Forget whatever no quota can depend on any more, and correct the rest by the clock."""
     now = database.read(lambda transaction: transaction.now())
+    ended = (now - MIDNIGHT_GRACE) // DAY - 1
     for table, column, bound in (
         ("hits", "expires_at", now),
         ("idempotency_keys", "expires_at", now),
         ("holds", "expires_at", now),
-        ("tallies", "day", (now - MIDNIGHT_GRACE) // DAY - 1),
+        ("tallies", "day", ended),
+        ("budget_alerts", "last_day", ended),
     ):
         while _delete_some(database, table, column, bound) == _ROWS_AT_ONCE:
             pass

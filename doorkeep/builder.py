@@ -62,10 +62,17 @@ def llm_client(
     return LlmClient(MappingProxyType(route))
 
 
-def app(title: str = "doorkeep", *, instance: FilePath | None = None) -> "App":
+def app(
+    title: str = "doorkeep",
+    *,
+    instance: FilePath | None = None,
+    currency: str | None = None,
+    owner_contact: str | None = None,
+) -> "App":
     """An empty service. `instance` is the folder for its database and stored secrets."""
     folder = find_instance(instance and _named("app()", instance))
-    return App(folder)._with("app()", {"title": title})
+    settings = {"title": title, **_given(currency=currency, owner_contact=owner_contact)}
+    return App(folder)._with("app()", settings)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

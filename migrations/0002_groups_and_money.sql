@@ -102,9 +102,9 @@ DELETE FROM hits WHERE subject LIKE 'held:%';
 CREATE TABLE budget_alerts (
     subject   TEXT NOT NULL,
     unit      TEXT NOT NULL,    -- 'money' or 'tokens'
-    first_day BIGINT NOT NULL,  -- of the period
+    last_day  BIGINT NOT NULL,  -- of the period
     budget    BIGINT NOT NULL,
     percent   BIGINT NOT NULL,
     is_sent   BIGINT NOT NULL,
-    PRIMARY KEY (subject, unit, first_day, budget, percent)
+    PRIMARY KEY (subject, unit, last_day, budget, percent)
 ) WITHOUT ROWID;

@@ -24,6 +24,7 @@ _NOT_IN_BACKUP = "it is not in the restored backup"
 _MERGE_INVITATION = """
     INSERT INTO invitations VALUES (?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET uses = max(uses, excluded.uses), ended_at = coalesce(ended_at, ?)"""
+_HAS_LOG = "SELECT 1 FROM changes WHERE request_id = ? LIMIT 1"
 _LOGGED = "SELECT 1 FROM changes WHERE request_id = ? AND made_at = ? AND action = ?"
 
 
@@ -132,7 +133,9 @@ def _describe(application: Application) -> str:
 def _log_groups(backup: Transaction, current: Transaction, outcome: Reconciliation) -> None:
     present = {group.name: group for group in groups.find_all(current)}
     for group in groups.find_all(backup):
-        if present.pop(group.name, group) != group:
+        # A store that is new knows nothing of it, and one that deleted it has it in the log.
+        is_known = current.execute(_HAS_LOG, (groups.subject(group.name),)).fetchone()
+        if present.pop(group.name, None) != group and is_known:
             applications.log_change(
                 backup, groups.subject(group.name), "restored", group.describe()
             )

@@ -16,7 +16,7 @@ TABLES = {
     "idempotency_keys": "subject",
     "usage": "subject, day, route, group_name",
     "spending": "subject, day",
-    "budget_alerts": "subject, unit, first_day, budget, percent",
+    "budget_alerts": "subject, unit, last_day, budget, percent",
     "holds": "subject, expires_at, number",
     "changes": "made_at, request_id, number",
     "hits": "subject, expires_at, number",

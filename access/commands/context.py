@@ -12,10 +12,11 @@ from doorkeep.access.stores import markers
 from doorkeep.access.stores.database import Database
 from doorkeep.access.stores.opening import open_instance_store, open_store
 from doorkeep.config.instance import CONFIG_FILE
-from doorkeep.config.loading import load_access_settings, load_currency, load_title
+from doorkeep.config.loading import load_access_settings, load_currency, load_title, read_settings
 from doorkeep.config.locations import database_from_here, is_database_file
 from doorkeep.config.service import Access
 from doorkeep.files import expand_home
+from doorkeep.registry import KINDS
 
 CONTEXT_KEY = "doorkeep.context"
 _WAIT_SECONDS = 15
@@ -37,6 +38,14 @@ class CommandContext:
     @cached_property
     def title(self) -> str:
         return load_title(self._home)
+
+    @property
+    def unpriced_provider_routes(self) -> list[str]:
+        """Their paths. From the file as it is, since a mistake in a route stops no command."""
+        settings = read_settings(self._home)
+        tables = [settings[kind] for kind in KINDS if isinstance(settings.get(kind), list)]
+        routes = [route for table in tables for route in table if isinstance(route, dict)]
+        return [str(r.get("path")) for r in routes if "provider" in r and "price" not in r]
 
     @property
     def location(self) -> str:

@@ -16,7 +16,8 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.group_options import group_argument
 from doorkeep.access.commands.invitations import invite, uninvite
-from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_group_limit_options
+from doorkeep.access.commands.limit_options import with_group_limit_options
+from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import applications, group_decisions, groups, invitations
 from doorkeep.access.keys.groups import Group
 from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges
@@ -102,7 +103,7 @@ def set_group(name: str, limits: LimitChanges) -> None:
         click.echo("Its last day has passed, so its members' keys have expired.")
     if summary.exceptions and limits.keys() & LIMIT_NAMES:
         click.echo(f"To put the group's limits in place of those: limits --group {name} --inherit")
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
 
 
 def _today(transaction: Transaction) -> int:

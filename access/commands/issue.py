@@ -7,7 +7,8 @@ import click
 
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.keys import json_option, print_key
-from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
+from doorkeep.access.commands.limit_options import with_limit_options
+from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import decisions
 from doorkeep.access.keys.applicants import Applicant, AppName, Contact
 from doorkeep.access.keys.limits import LimitChanges
@@ -68,7 +69,7 @@ def _issue_one(applicant: Applicant, limits: LimitChanges, as_json: bool) -> Non
     context = current_context()
     settings, database = context.settings, context.open(create=True)
     print_key(database, *decisions.issue(database, settings, applicant, limits), as_json)
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
 
 
 def _issue_roster(path: Path, layout: TableOptions, limits: LimitChanges, out: Path) -> None:
@@ -80,7 +81,7 @@ def _issue_roster(path: Path, layout: TableOptions, limits: LimitChanges, out: P
     outcome = issue_missing(database, settings, roster, limits, out)
     for line in _describe(outcome, out, currency):
         click.echo(printable(line))
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
 
 
 def _describe(outcome: Outcome, out: Path, currency: str) -> Iterator[str]:

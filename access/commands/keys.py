@@ -9,9 +9,9 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.group_options import Keys, members_of, with_keys
 from doorkeep.access.commands.id_arguments import many_ids, one_id
 from doorkeep.access.commands.limit_options import (
-    warn_of_unknown_routes,
     with_approval_options,
 )
+from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import applicants, decisions, group_decisions
 from doorkeep.access.keys.applications import Application
 from doorkeep.access.keys.limits import LimitChanges
@@ -52,7 +52,7 @@ def approve(ids: tuple[str, ...], limits: LimitChanges) -> None:
         if before.status == "denied":
             click.echo(f"{before.request_id} was denied, and is now reinstated.")
     report(database, [after for _, after in approvals])
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
 
 
 @click.command()

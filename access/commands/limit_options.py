@@ -11,8 +11,6 @@ import msgspec
 from doorkeep import money
 from doorkeep.access.clock import day_number
 from doorkeep.access.commands.group_options import group_option
-from doorkeep.access.keys.limits import LimitChanges
-from doorkeep.access.stores.database import Database
 from doorkeep.config.section import RouteName
 from doorkeep.config.service import MAX_QUOTA
 from doorkeep.terminal import add_options
@@ -135,18 +133,6 @@ def parse_day(text: str, flag: str) -> int:
         return day_number(date.fromisoformat(text))
     except ValueError:
         raise click.BadParameter("write the date as YYYY-MM-DD.", param_hint=flag) from None
-
-
-def warn_of_unknown_routes(database: Database, limits: LimitChanges) -> None:
-    """Only a warning, since a key may be prepared for a route that is yet to be served."""
-    rows = database.read(
-        lambda transaction: transaction.execute("SELECT name FROM routes").fetchall()
-    )
-    served = sorted(name for (name,) in rows)
-    for name in (limits.get("routes") or "").split(","):
-        if name and served and name not in served:
-            known = ", ".join(served)
-            click.echo(f"Warning: no route named {name} has been served, only: {known}", err=True)
 
 
 def _route_name(text: str) -> str:

@@ -5,7 +5,8 @@ import click
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.group_options import Keys, with_keys
 from doorkeep.access.commands.keys import report
-from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_key_limit_options
+from doorkeep.access.commands.limit_options import with_key_limit_options
+from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import decisions, group_decisions
 from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.layout import counted
@@ -24,7 +25,7 @@ def set_limits(keys: Keys, limits: LimitChanges) -> None:
     for ids in keys.batches():
         changed = decisions.change_limits(database, ids, limits, skip_revoked=bool(keys.group))
         report(database, changed, with_limits=True)
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
 
 
 @click.command()

@@ -15,7 +15,8 @@ from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.exports import json_text
 from doorkeep.access.commands.id_arguments import one_id
 from doorkeep.access.commands.keys import report
-from doorkeep.access.commands.limit_options import warn_of_unknown_routes, with_limit_options
+from doorkeep.access.commands.limit_options import with_limit_options
+from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import applicants, applications, decisions, groups
 from doorkeep.access.keys.applicants import Applicant
 from doorkeep.access.keys.applications import Application
@@ -147,7 +148,7 @@ def review(limits: LimitChanges) -> None:
         click.echo("There are no pending applications.")
     if name := limits.get("group_name"):
         database.read(lambda transaction: groups.get(transaction, name))
-    warn_of_unknown_routes(database, limits)
+    warn_about_routes(database, limits)
     for number, application in enumerate(pending, start=1):
         if not _review_one(database, application.request_id, f"{number} of {len(pending)}", limits):
             break

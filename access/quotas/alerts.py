@@ -14,11 +14,10 @@ from doorkeep.cost import Cost
 
 WARNING, SPENT = 80, 100
 
-_KEY = "subject, unit, first_day, budget, percent"
+_KEY = "subject, unit, last_day, budget, percent"
 _IS_THIS = f"({_KEY}) = (?, ?, ?, ?, ?)"
 _NOTE = "INSERT INTO budget_alerts VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
-# The 0 is the first day of a total.
-_CURRENT = f"SELECT {_KEY}, is_sent FROM budget_alerts WHERE first_day = 0 OR first_day >= ?"
+_CURRENT = f"SELECT {_KEY}, is_sent FROM budget_alerts WHERE last_day >= ?"
 
 
 class Alert(NamedTuple):
@@ -29,8 +28,8 @@ class Alert(NamedTuple):
     def key(self) -> tuple[str, str, int, int, int]:
         """So a budget that is raised, or a new period, has its marks ahead of it again."""
         budget = self.budget
-        first_day, _ = periods.days_of(budget.period, budget.now // DAY)
-        return budget.subject, budget.unit, first_day, budget.limit, self.percent
+        _, last_day = periods.days_of(budget.period, budget.now // DAY)
+        return budget.subject, budget.unit, last_day, budget.limit, self.percent
 
 
 def note_refusal(transaction: Transaction, states: Sequence[QuotaState], cost: Cost) -> None:
@@ -49,8 +48,7 @@ def find_due(transaction: Transaction) -> list[Alert]:
     limited = [each for each in quotas if each.budget is not None or each.tokens is not None]
     if not (shared := budgets.read(transaction, limited)):
         return []
-    this_month, _ = periods.days_of("month", transaction.now() // DAY)
-    rows = transaction.execute(_CURRENT, (this_month,)).fetchall()
+    rows = transaction.execute(_CURRENT, (shared[0].now // DAY,)).fetchall()
     is_sent = {tuple(key): sent for *key, sent in rows}
     alerts = (Alert(budget, percent) for budget in shared for percent in (WARNING, SPENT))
     return [

@@ -50,8 +50,8 @@ class BudgetNotifier:
     def close(self) -> None:
         self._stopped.set()
         self._thread.join(_CLOSING_SECONDS)
-        self._webhook.cancel()
-        self._thread.join(_CLOSING_SECONDS)
+        if self._thread.is_alive():
+            self._webhook.cancel()
 
     def _run(self) -> None:
         pause = CHECK_SECONDS

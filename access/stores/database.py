@@ -28,7 +28,11 @@ class CommitUnknown(StoreUnavailable):
     """The commit was cut off, and may have been stored. After any other failure, it was not."""
 
 
-class LockTimeout(StoreUnavailable):
+class StoreBusy(StoreUnavailable):
+    """Another process kept a lock for longer than this one may wait."""
+
+
+class LockTimeout(StoreBusy):
     """Another transaction kept one of the subjects locked. Others may well be free."""
 
 
@@ -90,6 +94,9 @@ class Transaction(Protocol):
 
     def limit_lock_wait(self, seconds: float) -> None:
         """Have `lock` raise `LockTimeout` after this time."""
+
+    def lift_time_limits(self) -> None:
+        """Let this transaction take as long as it needs, but for the wait for each `lock`."""
 
     def now(self) -> int:
         """The store's time. Ask after `lock`, so that it never runs backwards for a subject."""

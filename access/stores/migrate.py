@@ -1,9 +1,13 @@
 """Bringing a database up to the schema that this code uses."""
 
+import time
 from importlib.resources import files
 
-from doorkeep.access.stores.database import Database, NoStore, Transaction
+from doorkeep.access.stores.database import Database, NoStore, StoreBusy, Transaction
 from doorkeep.errors import DoorkeepError
+
+# For another process to finish the same upgrade, which may rewrite a large table.
+_UPGRADE_WAIT_SECONDS = 600
 
 
 def known_migrations() -> dict[int, str]:
@@ -29,10 +33,17 @@ def migrate(database: Database, *, create: bool) -> None:
         return [version for version in migrations if version > current]
 
     def apply(transaction: Transaction) -> None:
+        transaction.lift_time_limits()
         transaction.lock("schema")
         # Asked again under the lock: another worker may have got here first.
         for version in outstanding(transaction):
             database.apply_migration(transaction, version, migrations[version])
 
-    if database.read(outstanding):
-        database.write(apply, durable=True)
+    give_up_at = time.monotonic() + _UPGRADE_WAIT_SECONDS
+    while database.read(outstanding):
+        try:
+            database.write(apply, durable=True)
+        except StoreBusy:
+            # If this worker failed, the start would, and end the one that is doing the work.
+            if time.monotonic() >= give_up_at:
+                raise

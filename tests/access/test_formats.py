@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.migrate import known_migrations
 from doorkeep.access.stores.opening import open_store
-from tests.access.harness import PEER, Harness, code, copy_of_format
+from tests.access.harness import PEER, Harness, at_once, code, copy_of_format
 
 every_format = pytest.mark.parametrize("version", known_migrations())
 
@@ -69,3 +70,22 @@ def test_the_limits_that_a_key_of_format_1_was_given_stay_its_own_in_a_group(tmp
         "Busy": (1, 88, ["other"]),
         "Fresh": (77, 88, ["other"]),
     }
+
+
+def test_a_worker_waits_for_another_that_is_slow_to_upgrade(location, tmp_path, monkeypatch):
+    migrations = known_migrations()
+    with closing(open_store(location, tmp_path, create=True, wait_seconds=60)) as store:
+        apply = type(store).apply_migration
+
+    def slowly(*arguments):
+        time.sleep(1)
+        apply(*arguments)
+
+    later = {**migrations, max(migrations) + 1: "CREATE TABLE later (id BIGINT);"}
+    monkeypatch.setattr("doorkeep.access.stores.migrate.known_migrations", lambda: later)
+    monkeypatch.setattr(type(store), "apply_migration", slowly)
+    for store in at_once(
+        2, lambda _: open_store(location, tmp_path, create=False, wait_seconds=0.5)
+    ):
+        with closing(store):
+            assert store.read(store.schema_version) == max(later)

@@ -1,5 +1,7 @@
 """Groups and the commands that act on their keys, on both stores."""
 
+from functools import partial
+
 import pytest
 
 from doorkeep.access.clock import DAY, day_text
@@ -149,6 +151,14 @@ def test_per_goes_with_the_budgets_beside_it(sqlite_harness, options, periods):
     sqlite_harness.owner("group", "set", "lab", *options.split())
     shown = sqlite_harness.json("group", "show", "lab")
     assert (shown["per"], shown["shared"][0]["per"]) == periods
+
+
+def test_setting_a_budget_warns_of_providers_without_a_price(sqlite_harness):
+    routes = [{"path": f"/{name}", "provider": "ollama", "model": "m"} for name in ("bare", "free")]
+    sqlite_harness.configure({"llm": [routes[0], {**routes[1], "price": {"request": 0}}]})
+    run = partial(sqlite_harness.run, "access", "group", "set", "lab", "--shared-budget")
+    assert "a key with a budget cannot call /bare until" in run(0).stderr
+    assert run("none").stderr == ""
 
 
 def test_mistakes_are_named_and_change_nothing(sqlite_harness):

@@ -190,6 +190,8 @@ def test_each_mark_of_a_shared_budget_is_announced_once_and_only_for_settled_cal
     harness.clock.advance(DAY / SECOND)
     assert [harness.call(key, "predict", flat(600)) for _ in range(2)] == ["ok", "budget_exceeded"]
     assert announced(harness) == [("money", 100)]
+    prune(harness.store)
+    assert harness.rows("SELECT budget, percent FROM budget_alerts") == [(1100, 100)]
 
 
 def test_no_run_of_calls_overshoots_and_the_report_equals_the_ledger(sqlite_harness):

@@ -66,8 +66,17 @@ def test_200_calls_from_60_keys_never_overshoot_and_the_owner_hears_once(
             429: CALLS - answered,
         }
         webhook.await_calls(2)
-        server.stop()
-    assert in_ledger() == spent + answered * thousandths(50)
+        spent += answered * thousandths(50)
+        assert in_ledger() == spent
+
+        harness.set_group("class", shared_budget=10 * budget)
+        provider.reset()
+        provider.script = lambda call: call.hold()
+        for key in keys[:3]:
+            threads.submit(server.post, "/generate", key, json=HI)
+        provider.await_calls(3)
+        server.kill()
+    assert in_ledger() == spent + thousandths(3 * RESERVED)
     texts = [json.loads(each.body)["text"] for each in webhook.received]
     assert sorted(text.split(": ")[0].split("` ")[-1] for text in texts) == [
         "has passed 80%",

@@ -105,8 +105,6 @@ class PostgresDatabase(Database):
         return int(transaction.execute("SELECT max(version) FROM doorkeep_format").fetchone()[0])
 
     def apply_migration(self, transaction: Transaction, version: int, sql: str) -> None:
-        assert isinstance(transaction, PostgresTransaction)
-        transaction.lift_time_limits()
         # Asked first, since even IF NOT EXISTS needs the right to create a schema.
         query = "SELECT 1 FROM pg_namespace WHERE nspname = ?"
         if not transaction.execute(query, (SCHEMA,)).fetchone():

@@ -26,6 +26,9 @@ class SqliteConnection(sqlite3.Connection):
     def limit_lock_wait(self, seconds: float) -> None:
         """`lock` never waits."""
 
+    def lift_time_limits(self) -> None:
+        """A transaction that has begun has none."""
+
     def stream(self, sql: str, parameters: Sequence[Any] = (), /) -> Iterator[Batch]:
         return iter(partial(self.execute(sql, parameters).fetchmany, BATCH_ROWS), [])
 

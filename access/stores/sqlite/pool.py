@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from doorkeep.access.clock import Clock
-from doorkeep.access.stores.database import StoreDamaged, StoreInUse, StoreUnavailable
+from doorkeep.access.stores.database import StoreBusy, StoreDamaged, StoreInUse, StoreUnavailable
 from doorkeep.access.stores.sqlite.connection import (
     SqliteConnection,
     configure,
@@ -58,6 +58,7 @@ class ConnectionPool:
                     raise StoreInUse(self._file.path) from error
                 if not is_busy(error) or time.monotonic() >= give_up_at:
                     kind = StoreDamaged if is_damage(error) else StoreUnavailable
+                    kind = StoreBusy if is_busy(error) else kind
                     raise kind(f"Cannot use {self._file.path}: {error}.") from error
             retries += 1
             pause(min(max(retries - _QUICK_RETRIES, 0) / 2000, _MAX_RETRY_SECONDS))
