@@ -49,8 +49,10 @@ class Manual:
         prose = " ".join(line for line in text.splitlines() if line[:1] not in "|#")
         self.sentences = [each for each in re.split(r"(?<=\.) ", prose) if 30 < len(each) < 120]
         starts = [start for start, _ in self._tokenizer.encode(prose).offsets[1:-1]]
-        cuts = np.random.default_rng(0).integers(118, 199, len(starts) // 200).cumsum()
-        self.passages = [prose[starts[a] : starts[b]] for a, b in pairwise(cuts)]
+        cuts = np.random.default_rng(0).integers(118, 199, len(starts) // 118).cumsum()
+        self.passages = [
+            prose[starts[a] : starts[b]] for a, b in pairwise(cuts[cuts < len(starts)])
+        ]
 
     def lengths(self, texts: Sequence[str], query: str | None = None) -> list[int]:
         return [len(self._tokenizer.encode(text, query)) for text in texts]

@@ -77,7 +77,7 @@ class FeatureExtractionBody(OtherBody):
         return _request_type(self.model.schema_name("ExtractionRequest"), fields)
 
     def decode(self, body: Any) -> ToEmbed:
-        if body.normalize is False and self.model.facts().is_normalized:
+        if body.normalize is False and self.model.signature.facts.is_normalized:
             message = "normalize must not be false, since this model always normalizes"
             raise RequestError("invalid_input", message)
         inputs = self.model.inputs(_texts(body), body.prompt_name, body.dimensions)

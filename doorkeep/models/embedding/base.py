@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from base64 import b64encode
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -22,8 +23,9 @@ from doorkeep.replies import Embedding, EmbeddingList, EmbeddingUsage
 
 # Inside a string, the quote that ends the name would follow a backslash.
 _TOKEN_IDS = re.compile(rb'"input"\s*+:\s*+\[\s*+\[?\s*+\d')
-MAX_BYTES_PER_NUMBER = 32
-WIDEST_VECTOR = 8192
+# In JSON, with room for a provider's indentation.
+_MAX_BYTES_PER_NUMBER = 40
+_WIDEST_VECTOR = 8192
 _EXAMPLE = ["The cat sleeps on the sofa.", "A kitten is napping on the couch."]
 _LONG_INPUTS = {
     "refuse": "A text that is too long for the model is refused.",
@@ -44,6 +46,10 @@ class Facts(NamedTuple):
     fingerprint: str | None = None
     errors: tuple[str, ...] = ()
 
+    @property
+    def max_vector_bytes(self) -> int:
+        return (self.width or _WIDEST_VECTOR) * _MAX_BYTES_PER_NUMBER
+
 
 class _Listing(Struct, kw_only=True):
     dimensions: int | None
@@ -57,19 +63,25 @@ class _Listing(Struct, kw_only=True):
     limits: BatchLimits
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Signature(Signature):
+    facts: Facts
+
+
 class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
     is_metered = True
+    signature: _Signature
 
     @abstractmethod
     def facts(self) -> Facts: ...
 
-    def describe(self) -> Signature:
+    def describe(self) -> _Signature:
         route, facts = self.settings, self.facts()
-        self._facts = facts
-        return Signature(
+        return _Signature(
+            facts=facts,
             summary=f"Embed texts with {self.name}",
             description=f"A vector for each text, in order. {_LONG_INPUTS[route.long_inputs]}",
-            request=self._request_type(),
+            request=self._request_type(facts.prompts),
             reply=EmbeddingList,
             example={"input": _EXAMPLE[: route.max_inputs]},
             listing=_Listing(
@@ -85,7 +97,7 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
             ),
             fingerprint=facts.fingerprint,
             errors=facts.errors,
-            extra_reply_bytes=self.max_vector_bytes(route.max_inputs),
+            extra_reply_bytes=route.max_inputs * facts.max_vector_bytes,
             **body_bounds(route, self.config.limits),
         )
 
@@ -111,7 +123,7 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
         *,
         as_base64: bool = False,
     ) -> ToEmbed:
-        prompt = self._facts.prompts.for_type(input_type)
+        prompt = self.signature.facts.prompts.for_type(input_type)
         return ToEmbed(texts, prompt, self._shortened_to(dimensions), as_base64)
 
     def to_reply(self, output: Embedded) -> EmbeddingList:
@@ -126,11 +138,8 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
             windowed=list(output.windowed),
         )
 
-    def max_vector_bytes(self, count: int) -> int:
-        return count * (self._facts.width or WIDEST_VECTOR) * MAX_BYTES_PER_NUMBER
-
     def _shortened_to(self, asked: int | None) -> int | None:
-        allowed, width = self.settings.dimensions, self._facts.width
+        allowed, width = self.settings.dimensions, self.signature.facts.width
         if asked is None or asked == width:
             return None
         if allowed is True:
@@ -145,7 +154,7 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
             "invalid_input", f"dimensions must {rule}; this route offers no other size"
         )
 
-    def _request_type(self) -> Any:
+    def _request_type(self, prompts: Prompts) -> Any:
         route = self.settings
         text: Any = Annotated[str, Meta(min_length=1, max_length=route.max_characters)]
         texts = Annotated[list[text], Meta(min_length=1, max_length=route.max_inputs)]
@@ -153,7 +162,7 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
             str,
             Meta(
                 description="Picks the prompt that the model was trained with, if it has any.",
-                extra_json_schema={"enum": list(self._facts.prompts.by_name)},
+                extra_json_schema={"enum": list(prompts.by_name)},
             ),
         ]
         fields: list[Any] = [

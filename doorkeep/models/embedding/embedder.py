@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from doorkeep.errors import DoorkeepError
+from doorkeep.errors import DoorkeepError, RequestError
 from doorkeep.models.embedding.card import Card
 from doorkeep.models.embedding.exchange import Embedded, ToEmbed
 from doorkeep.models.embedding.layers import Transform, normalize
@@ -82,7 +82,9 @@ class _Texts(TextBatch[Embedded]):
     def __init__(self, card: Card, network: _Network, inputs: ToEmbed) -> None:
         self._card = card
         self._inputs = inputs
-        self._fitter = fitter = network.fitters[inputs.prompt]
+        if (fitter := network.fitters.get(inputs.prompt)) is None:
+            raise RequestError("unavailable", "the model has just changed", retry_after=1)
+        self._fitter = fitter
         if fitter.long_inputs == "truncate" and not inputs.may_truncate:
             self._fitter = replace(fitter, long_inputs="refuse")
         self.forward = network.forward

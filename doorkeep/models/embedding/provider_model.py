@@ -74,7 +74,7 @@ class ProviderEmbeddingModel(EmbeddingModel):
         outbound = self._destination.call(
             self._reply_type.request(route.model, inputs),
             timeout=route.timeout_ms / 1000,
-            max_reply_bytes=self.max_vector_bytes(len(inputs.texts)),
+            max_reply_bytes=len(inputs.texts) * self.signature.facts.max_vector_bytes,
         )
         call.on_close(outbound.cancel)
         try:

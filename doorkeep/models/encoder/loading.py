@@ -59,7 +59,8 @@ def load(
         runtime = start() if start else _start(model, choice, tokenizer, weights, resources)
     check_output(_try_out(model, runtime, tokenizer))
     return_freed_memory()
-    use_huge_pages()
+    if route.device == "cpu" and not choice.uses_torch:
+        use_huge_pages()
     name = "torch" if choice.uses_torch else "onnx"
     precision = "as exported" if choice.kind == "exported" else route.precision
     seconds = time.monotonic() - began

@@ -18,6 +18,7 @@ from doorkeep.models.encoder.runtime import Floats, Resources, Sequences
 log = logging.getLogger("doorkeep.encoder")
 
 _LOCK = "lock"
+_FOLDERS = {"logits": "text", "tokens": "embedding", "first_token": "embedding-cls"}
 # A change to any of these may change the graph, so they are part of its name in the cache.
 _RECIPE = [
     *(
@@ -32,8 +33,8 @@ class PreparedGraph:
     def __init__(self, model: Pretrained, weights_id: str, resources: Resources) -> None:
         route, self._output = model.route, model.output
         # One folder for each model as the owner names it, so that a new version replaces the old.
-        slot = fingerprint([], model.source.name, route.revision, route.precision, model.output)
-        folder = make_private_folder(resources.cache / "text" / slot)
+        slot = fingerprint([], model.source.name, route.revision, route.precision)
+        folder = make_private_folder(resources.cache / _FOLDERS[model.output] / slot)
         path = folder / f"{fingerprint(_RECIPE, weights_id, model.architecture)}.onnx"
         try:
             with FileLock(folder / _LOCK):  # One worker prepares; the others wait for it.
