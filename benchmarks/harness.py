@@ -127,15 +127,9 @@ def peer_environment(name: str, requirements: Sequence[str]) -> Path:
     if not receipt.exists() or receipt.read_text() != wanted:
         note(f"Installing {' '.join(requirements)}")
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        pip: Command = [
-            folder / "bin/python",
-            "-m",
-            "pip",
-            "install",
-            "-qq",
-            "--disable-pip-version-check",
-        ]
-        subprocess.run([*pip, *requirements], check=True, stdout=sys.stderr)
+        # pip gives up on MLServer's requirements.
+        uv: Command = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", folder]
+        subprocess.run([*uv, *requirements], check=True, stdout=sys.stderr)
         receipt.write_text(wanted)
     return folder / "bin"
 
