@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.selection import skip_unless_all
 from tests.support.server import eventually
 
-CHROMIUM = shutil.which("chromium")
+# The shell has the same engine, and takes far less CPU time to open a window.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 DESKTOP = {"width": 1200, "height": 900}
 PHONE = {"width": 320, "height": 640}
 
@@ -33,7 +34,7 @@ expect.set_options(timeout=30_000)
 def require_chromium():
     skip_unless_all("a browser")
     if CHROMIUM is None:
-        pytest.skip("there is no `chromium` on PATH")
+        pytest.skip("there is no `chromium-headless-shell` or `chromium` on PATH")
 
 
 @contextmanager
