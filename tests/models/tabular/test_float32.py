@@ -92,7 +92,7 @@ def test_a_sample_shows_what_the_model_does_not(tmp_path):
     joblib.dump(model, saved := tmp_path / "saved")
     rows.to_parquet(sample := tmp_path / "rows.parquet")
     flags = ["--trust-pickle", "--sample", sample, "--out", tmp_path / "out"]
-    assert "fitted on float32" in Instance(tmp_path).run("import", saved, *flags).stdout
+    assert "shows float32" in Instance(tmp_path).run("import", saved, *flags).stdout
 
     split = model[-1][0].tree_
     at_split = model[0].inverse_transform([[split.threshold[0]] * 3])

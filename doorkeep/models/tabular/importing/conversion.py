@@ -190,7 +190,7 @@ def _convert(
         inputs = Inputs([Input(c.position, c.name, c.declared, c) for c in inputs.columns])
         converted = convert_estimator(fitted, Features.of(inputs))
     if rounded:
-        inputs.note("It was fitted on float32, so numbers are rounded as they were then.")
+        inputs.note("The model or its sample shows float32 columns, so it rounds numbers to that.")
     rounding = only_at(Features.of(inputs), rounded, [Function("float32")])
     return dataclasses.replace(converted, steps=rounding + converted.steps), inputs
 

@@ -6,6 +6,7 @@ numbers again from the short decimals that tables hold.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -26,34 +27,30 @@ class Splitting(NamedTuple):
 
     # The threshold that it puts between two neighbouring values.
     between: Callable[[Array, Array], Array]
-    # The cells that are tried have up to so many digits, and are so many units of the last away.
-    digits: int
-    reach: int
-    # The most that one threshold counts, against float32 and for it.
-    weights: tuple[int, int]
     is_double: bool = False
     is_midpoint: bool = False
+    # The cells that are tried have up to so many digits, and are so many units of the last away.
+    digits: int = 11
+    reach: int = 20
+    # The most that one threshold counts, against float32 and for it.
+    weights: tuple[int, int] = (-3, 6)
 
 
-def _halfway(low: Array, high: Array) -> Array:
-    return np.asarray(np.add(low.astype(np.float32), high.astype(np.float32), dtype=float) / 2)
+def _below_float32(_low: Array, high: Array) -> Array:
+    return for_float32_inputs(just_below(high.astype(np.float32)).astype(float))
 
 
-AT_A_VALUE = Splitting(lambda low, _: low, 11, 20, (-3, 6), is_double=True)
-ABOVE_A_VALUE = AT_A_VALUE._replace(between=lambda low, _: np.nextafter(low, np.inf))
-BELOW_A_FLOAT32 = Splitting(
-    lambda _, high: for_float32_inputs(just_below(high.astype(np.float32)).astype(float)),
-    11,
-    20,
-    (-3, 6),
-)
+def _halfway(low: Array, high: Array, stored_as: type = float) -> Array:
+    total = np.add(low.astype(np.float32), high.astype(np.float32), dtype=float)
+    return for_float32_inputs((total / 2).astype(stored_as).astype(float))
+
+
+AT_A_VALUE = Splitting(lambda low, _: low, is_double=True)
+ABOVE_A_VALUE = Splitting(lambda low, _: np.nextafter(low, np.inf), is_double=True)
+BELOW_A_FLOAT32 = Splitting(_below_float32)
 # A midpoint of values that are no neighbours is hit by chance, so it takes many to tell.
-HALFWAY = Splitting(
-    lambda *pair: for_float32_inputs(_halfway(*pair)), 4, 1, (-1, 1), is_midpoint=True
-)
-HALFWAY_IN_FLOAT32 = HALFWAY._replace(
-    between=lambda *pair: for_float32_inputs(_halfway(*pair).astype(np.float32).astype(float))
-)
+HALFWAY = Splitting(_halfway, is_midpoint=True, digits=4, reach=1, weights=(-1, 1))
+HALFWAY_IN_FLOAT32 = HALFWAY._replace(between=partial(_halfway, stored_as=np.float32))
 
 
 def weigh(features: Features, position: int, thresholds: Array, splitting: Splitting) -> None:
@@ -153,4 +150,5 @@ def _judge(group: Sequence[Input]) -> None:
 
 
 def _is_convincing(gains: Sequence[int]) -> bool:
+    """Well beyond what as many chance hits and misses would add up to."""
     return bool(sum(gains) > 2 + 2 * len(gains) ** 0.5)
