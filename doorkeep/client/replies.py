@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from msgspec import Struct, field
-from numpy.typing import NDArray
 
 from doorkeep import replies
 from doorkeep.replies import Column, Generation, Label, RerankResult, Usage
+
+if TYPE_CHECKING:
+    from numpy import float32
+    from numpy.typing import NDArray
 
 __all__ = [
     "Application",
@@ -85,7 +87,7 @@ class TextScores(replies.TextScores, frozen=True):
 class Embeddings(Struct, frozen=True, eq=False):
     """A row for each text. `truncated` and `windowed` are the indexes of the long ones."""
 
-    vectors: NDArray[np.float32]
+    vectors: "NDArray[float32]"
     tokens: int
     truncated: list[int]
     windowed: list[int]

@@ -5,7 +5,6 @@ from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
 from doorkeep.client.batches import batches_within
@@ -30,7 +29,7 @@ def embed_all(
     """A failure carries the vectors so far, which were paid for, as its `partial`."""
     body = {**options, "encoding_format": "base64"}
     rows: list[bytes] = []
-    whole = Embeddings(np.empty((0, 0), np.float32), 0, [], [], model.fingerprint)
+    whole = Embeddings(_as_vectors([]), 0, [], [], model.fingerprint)
     try:
         for indexes, reply in _replies(texts, "input", body, model, send, EmbeddingList):
             if [item.index for item in reply.data] != list(range(len(indexes))):
@@ -40,10 +39,10 @@ def embed_all(
             whole.windowed.extend(indexes[place] for place in reply.windowed)
             whole = replace(whole, tokens=whole.tokens + reply.usage.total_tokens)
     except ClientError as error:
-        error.partial = _with_vectors(whole, rows) if rows else None
+        error.partial = replace(whole, vectors=_as_vectors(rows)) if rows else None
         raise
     width = options.get("dimensions") or model.dimensions or 0
-    return _with_vectors(whole, rows, width)
+    return replace(whole, vectors=_as_vectors(rows, width))
 
 
 def rank_all(documents: Sequence[str], body: dict[str, Any], model: Model, send: Send) -> Ranking:
@@ -86,6 +85,8 @@ def _renumbered(message: str, first: int) -> str:
     return _TEXT_IN_MESSAGE.sub(lambda found: f"{found[1]}[{first + int(found[2])}]", message)
 
 
-def _with_vectors(whole: Embeddings, rows: list[bytes], width: int = 0) -> Embeddings:
+def _as_vectors(rows: list[bytes], width: int = 0) -> Any:
+    import numpy as np  # Here, so that the client's other uses start without it.
+
     numbers = np.frombuffer(bytearray().join(rows), "<f4")
-    return replace(whole, vectors=numbers.reshape(len(rows), -1 if rows else width))
+    return numbers.reshape(len(rows), -1 if rows else width)
