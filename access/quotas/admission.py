@@ -4,9 +4,8 @@ Calls that arrive together share the transaction, whoever makes them. Each gets 
 got had they come one after the other.
 """
 
-from collections.abc import Sequence
 from functools import partial
-from operator import sub
+from operator import attrgetter, sub
 
 from msgspec.structs import replace
 
@@ -17,22 +16,18 @@ from doorkeep.access.quotas import alerts, holds, policies
 from doorkeep.access.quotas.callers import Admission, Caller
 from doorkeep.access.quotas.claims import Call, Claim, Claims
 from doorkeep.access.quotas.daily_totals import Amounts
+from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.access.quotas.ledger import Ledger
 from doorkeep.access.quotas.rejections import charge_all, reject
 from doorkeep.access.quotas.rules import affordable, beyond_any_budget, quota_error
 from doorkeep.access.quotas.screening import Screen
 from doorkeep.access.quotas.settlement import Correction, Settlements
 from doorkeep.access.shared_call import SharedCall
-from doorkeep.access.stores.database import Database, LockTimeout, Transaction
+from doorkeep.access.stores.database import Database, Transaction
 from doorkeep.config.service import Config
 from doorkeep.cost import FREE, Charge, Cost
-from doorkeep.scheduling.coalescing import Coalescer
 
 _PROBE_SECONDS = 1.0
-# Bounds how long the store is held, and how many locks and statements it has to keep.
-_MAX_CALLS_TOGETHER = 64
-# How long calls wait together for a lock that may concern only one of them.
-_SHARED_WAIT_SECONDS = 0.1
 
 
 class AdmissionControl:
@@ -40,7 +35,7 @@ class AdmissionControl:
         self.screen = Screen(database, clock)
         self._database = database
         self._claims = Claims(config)
-        self._batches: Coalescer[Call, Admission | None] = Coalescer(_MAX_CALLS_TOGETHER)
+        self._decisions = GroupCommit(database, self._decide, attrgetter("caller"))
         self._settlements = Settlements(database)
         self._probe = SharedCall(self._write_probe, _PROBE_SECONDS)
 
@@ -89,32 +84,14 @@ class AdmissionControl:
         self._database.write(lambda transaction: charge_all(transaction, [policies.READINESS]))
 
     def _screened(self, call: Call) -> Admission:
+        decide = partial(self._decisions.run, call)
+        if call.is_readmission:  # A ledger knows a subject by one quota, and these have no window.
+            decide = partial(self._decisions.run_apart, call, call)
         if call.caller.kind in ("token", "anonymous"):
-            return self._commit_decision(call)
-        return self.screen.admit(call.caller, partial(self._commit_decision, call))
+            return decide()
+        return self.screen.admit(call.caller, decide)
 
-    def _commit_decision(self, call: Call) -> Admission:
-        # A ledger knows a subject by one quota, and a readmission's have no window.
-        shared = None if call.is_readmission else self._batches.run(None, call, self._commit)
-        admission = shared or self._batches.run(call, call, self._commit)
-        assert admission
-        return admission
-
-    def _commit(self, calls: list[Call]) -> Sequence[Admission | None]:
-        """None for all if several callers met a lock, so that only its own key goes on waiting."""
-        is_mixed = len(calls) > 1 and len({call.caller for call in calls}) > 1
-        try:
-            return self._database.write(partial(self._decide, calls, is_mixed))
-        except LockTimeout:
-            if is_mixed:
-                return [None] * len(calls)
-            raise
-
-    def _decide(
-        self, calls: list[Call], is_mixed: bool, transaction: Transaction
-    ) -> list[Admission]:
-        if is_mixed:
-            transaction.limit_lock_wait(_SHARED_WAIT_SECONDS)
+    def _decide(self, calls: list[Call], transaction: Transaction) -> list[Admission]:
         keys = [call.caller.key for call in calls if call.caller.kind == "key"]
         found = applications.find_by_keys(transaction, keys)
         outdated = _take_current_statuses(transaction, found)

@@ -94,22 +94,24 @@ class Additions:
     """Gathered in memory, and stored in one statement for each table."""
 
     def __init__(self) -> None:
-        self._sums: dict[tuple[str, str], tuple[QuotaState, Sequence[int]]] = {}
+        # By subject, day, route and group.
+        self._sums: dict[tuple[str, int, str, str], tuple[Quota, Sequence[int]]] = {}
 
     def add(self, state: QuotaState, route: str, amounts: Sequence[int]) -> None:
         """`amounts` are as in `Amounts`, and count on the day of `state`."""
-        name = state.quota.subject, "" if state.quota.is_group else route
+        quota = state.quota
+        name = quota.subject, state.now // DAY, "" if quota.is_group else route, quota.group_name
         if earlier := self._sums.get(name):
             amounts = [*map(add, earlier[1], amounts)]
-        self._sums[name] = state, amounts
+        self._sums[name] = quota, amounts
 
     def store(self, transaction: Transaction) -> None:
         usage, tallies, spending = [], [], []
-        for (subject, route), (state, amounts) in self._sums.items():
-            quota, day = state.quota, state.now // DAY
+        for name, (quota, amounts) in self._sums.items():
             if quota.reported:
-                usage.append((subject, day, route, quota.group_name, *amounts))
+                usage.append((*name, *amounts))
                 continue
+            subject, day, route, _ = name
             requests, tokens, *_, money = amounts
             if quota.is_group:
                 tallies += [(subject, day, route, 0, tokens)] if tokens else []

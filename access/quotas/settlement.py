@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 from collections import deque
+from operator import attrgetter
 from typing import NamedTuple
 
 from doorkeep.access.quotas import holds
 from doorkeep.access.quotas.callers import Admission
 from doorkeep.access.quotas.daily_totals import Additions, Amounts
+from doorkeep.access.quotas.group_commit import GroupCommit
 from doorkeep.access.stores.database import CommitUnknown, Database, StoreUnavailable, Transaction
 
 _log = logging.getLogger("doorkeep")
@@ -21,22 +23,25 @@ class Correction(NamedTuple):
     admission: Admission
     change: Amounts
 
-    def apply(self, transaction: Transaction) -> None:
-        """On the day on which the call was charged."""
-        states, additions = self.admission.states, Additions()
-        transaction.lock(*[state.quota.subject for state in states])
-        for state in states:
-            additions.add(state, self.admission.route, self.change)
-        additions.store(transaction)
-        if hold := self.admission.hold:
-            holds.release(transaction, states, hold)
+
+def _apply(corrections: list[Correction], transaction: Transaction) -> list[Correction]:
+    """Each on the day on which its call was charged."""
+    transaction.lock(*{s.quota.subject for each, _ in corrections for s in each.states})
+    additions = Additions()
+    for admission, change in corrections:
+        for state in admission.states:
+            additions.add(state, admission.route, change)
+        if admission.hold:
+            holds.release(transaction, admission.states, admission.hold)
+    additions.store(transaction)
+    return corrections
 
 
 class Settlements:
     """Few can wait: while the store cannot be written, no further call is admitted."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._commits = GroupCommit(database, _apply, attrgetter("admission.subject"))
         self._waiting: deque[Correction] = deque()
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -60,7 +65,7 @@ class Settlements:
     def _try(self, correction: Correction) -> bool:
         """False if it has certainly not been stored."""
         try:
-            self._database.write(correction.apply)
+            self._commits.run(correction)
         except CommitUnknown as error:
             _warn(correction, f"may keep its reservation. {error}")
         except StoreUnavailable:

@@ -51,13 +51,17 @@ class Coalescer(Generic[Item, T]):
         greenlet = current_request_greenlet()
         if greenlet is None:
             return work([item])[0]
+        lone_calls = self._lone_calls
+        expects_others = lone_calls < _CALLS_BEFORE_SKIPPING or lone_calls % _CHECK_EVERY == 0
+        if not (expects_others or self._waiting or self._working):
+            return self._do(call, [item], work)[0]
         waiting = self._waiting.setdefault(call, deque())
         if waiting and len((group := waiting[-1]).items) < self._max_size:
             group.members.append(greenlet)
             group.items.append(item)
             return group.result(len(group.members) - 1)
         waiting.append(group := _Group(greenlet, item))
-        if self._lone_calls < _CALLS_BEFORE_SKIPPING or self._lone_calls % _CHECK_EVERY == 0:
+        if expects_others:
             # One turn of the loop, for those whose requests have already arrived.
             greenlet.suspend(0)
         if call in self._working:
@@ -65,7 +69,12 @@ class Coalescer(Generic[Item, T]):
         waiting.remove(group)
         if not waiting:
             del self._waiting[call]
-        self._lead(call, group, work)
+        try:
+            group.results = self._do(call, group.items, work)
+        except BaseException as failure:
+            group.failure = failure
+        for member in group.members[1:]:
+            member.wake()
         return group.result(0)
 
     def _await_turn(self, call: Hashable, greenlet: RequestGreenlet) -> None:
@@ -74,16 +83,14 @@ class Coalescer(Generic[Item, T]):
         while call in self._working and time.monotonic() < until:
             greenlet.suspend(until)
 
-    def _lead(
-        self, call: Hashable, group: _Group[Item, T], work: Callable[[list[Item]], Sequence[T]]
-    ) -> None:
-        self._lone_calls = self._lone_calls + 1 if len(group.members) == 1 else 0
+    def _do(
+        self, call: Hashable, items: list[Item], work: Callable[[list[Item]], Sequence[T]]
+    ) -> Sequence[T]:
+        self._lone_calls = self._lone_calls + 1 if len(items) == 1 else 0
         self._working.add(call)
         try:
-            group.results = work(group.items)
-        except BaseException as failure:
-            group.failure = failure
-        self._working.discard(call)
-        next_leader = self._waiting[call][0].members[:1] if call in self._waiting else []
-        for member in (*next_leader, *group.members[1:]):
-            member.wake()
+            return work(items)
+        finally:
+            self._working.discard(call)
+            if call in self._waiting:
+                self._waiting[call][0].members[0].wake()

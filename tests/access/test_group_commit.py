@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from doorkeep.access.quotas.callers import Caller
-from doorkeep.cost import Cost, Price
+from doorkeep.cost import Charge, Cost, Price
 from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.waiting import current_request_greenlet
 from tests.access.harness import PEER, code, finish, start
@@ -121,6 +121,24 @@ def test_calls_of_different_keys_share_one_transaction(sqlite_harness, monkeypat
     monkeypatch.setattr(harness.store, "write", lambda work: writes.append(work) or write(work))
     assert finish([start(partial(harness.call, key)) for key in keys]) == ["ok"] * 3
     assert len(writes) == 1
+
+
+def test_settlements_share_one_transaction_and_each_keeps_its_day(harness, monkeypatch):
+    admissions, writes = [], []
+    callers = [Caller(PEER, "key", harness.grant()[1]) for _ in range(2)]
+    for _ in range(2):
+        admissions += [harness.admissions.admit(c, "chat", Cost(0, 100), 999) for c in callers * 2]
+        harness.clock.advance(86_400)
+    write = harness.store.write
+    monkeypatch.setattr(harness.store, "write", lambda work: writes.append(work) or write(work))
+    settle = harness.admissions.settle
+    finish([start(partial(settle, each, Charge(0, 2**n))) for n, each in enumerate(admissions)])
+    assert len(writes) == 1
+    used = harness.rows("SELECT requests, tokens FROM usage ORDER BY day, tokens")
+    assert used == [(2, 1 + 4), (2, 2 + 8), (2, 16 + 64), (2, 32 + 128)]
+    of_route = "SELECT tokens FROM tallies WHERE subject = 'route:chat' ORDER BY day"
+    assert harness.rows(of_route) == [(15,), (240,)]
+    assert harness.rows("SELECT * FROM holds") == []
 
 
 def test_only_money_adds_statements_to_an_admission(sqlite_harness):
