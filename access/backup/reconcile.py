@@ -1,7 +1,7 @@
 """Bringing into a backup what must never be undone, before it replaces the current database.
 
 Stopped keys stay stopped, replaced secrets stay invalid, erased contacts stay erased,
-and counts and the log only grow. Ended invitations stay ended, and no place on one is given twice.
+and no call or log entry is lost. Ended invitations stay ended, and no place on one is given twice.
 Approvals, limits, groups and the set of applications are the backup's.
 """
 
@@ -17,6 +17,7 @@ from doorkeep.access.backup.transfer import TABLES, rows_of
 from doorkeep.access.clock import DAY
 from doorkeep.access.keys import api_keys, applicants, applications, groups
 from doorkeep.access.keys.applications import Application
+from doorkeep.access.quotas.daily_totals import Amounts
 from doorkeep.access.stores.database import Batch, Transaction
 
 _STOPPED = ("revoked", "denied", "expired")
@@ -24,6 +25,16 @@ _NOT_IN_BACKUP = "it is not in the restored backup"
 _MERGE_INVITATION = """
     INSERT INTO invitations VALUES (?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT DO UPDATE SET uses = max(uses, excluded.uses), ended_at = coalesce(ended_at, ?)"""
+_COUNTS = ", ".join(Amounts._fields)
+# Whole rows, since a backup has calls in flight at their reservations, which then settle for less.
+_MERGE_USAGE = f"""
+    INSERT INTO usage VALUES (?, ?, ?, ?{", ?" * len(Amounts._fields)}) ON CONFLICT DO UPDATE
+    SET ({_COUNTS}) = ({", ".join(f"excluded.{name}" for name in Amounts._fields)})
+    WHERE excluded.requests >= requests"""
+_ADD_UP_GROUPS = """
+    UPDATE spending SET cost = sums.cost FROM (
+        SELECT day, group_name, sum(cost) AS cost FROM usage WHERE day >= ? GROUP BY day, group_name
+    ) AS sums WHERE subject = ? || group_name AND spending.day = sums.day"""
 _HAS_LOG = "SELECT 1 FROM changes WHERE request_id = ? LIMIT 1"
 _LOGGED = "SELECT 1 FROM changes WHERE request_id = ? AND made_at = ? AND action = ?"
 
@@ -185,11 +196,13 @@ def _keep_log(backup: Transaction, current: Transaction) -> None:
 
 def _keep_counts(backup: Transaction, current: Transaction) -> None:
     since = _latest(backup, "usage", "day", current.now() // DAY) - 1
-    # A reset changes the spending of any day.
-    for table, wanted in {"usage": since, "tallies": since, "spending": 0}.items():
-        _keep_larger(
-            backup, table, current.stream(f"SELECT * FROM {table} WHERE day >= ?", (wanted,))
-        )
+    query = "SELECT * FROM {} WHERE day >= ?"
+    for row in chain.from_iterable(current.stream(query.format("usage"), (since,))):
+        backup.execute(_MERGE_USAGE, row)
+    _keep_larger(backup, "tallies", current.stream(query.format("tallies"), (since,)))
+    # All of it, since a reset changes the spending of any day.
+    _keep_larger(backup, "spending", rows_of(current, "spending"))
+    backup.execute(_ADD_UP_GROUPS, (since, groups.subject("")))
     _keep_larger(backup, "budget_alerts", rows_of(current, "budget_alerts"))
     # Hits are numbered per subject, so a subject's come from one side only.
     for (subject,) in current.execute("SELECT DISTINCT subject FROM hits").fetchall():

@@ -7,8 +7,7 @@ import click
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.group_options import group_argument
 from doorkeep.access.commands.limit_options import parse_last_day
-from doorkeep.access.keys import decisions, groups, invitations
-from doorkeep.access.stores.database import Transaction
+from doorkeep.access.keys import decisions, group_decisions, invitations
 from doorkeep.layout import counted
 
 _MAX_USES = 1_000_000
@@ -47,9 +46,5 @@ def invite(name: str, uses: int, expires: str | None, as_json: bool) -> None:
 @group_argument
 def uninvite(name: str) -> None:
     """End all of a group's codes. Those who have joined keep their keys."""
-
-    def work(transaction: Transaction) -> int:
-        return invitations.end_all(transaction, groups.lock(transaction, name).name)
-
-    ended = current_context().open().write(work, durable=True)
+    ended = group_decisions.end_invitations(current_context().open(), name)
     click.echo(f"Ended {counted(ended, 'code')} of {name}." if ended else f"{name} has no codes.")

@@ -8,9 +8,7 @@ import click
 from doorkeep.access.commands.context import current_context
 from doorkeep.access.commands.group_options import Keys, members_of, with_keys
 from doorkeep.access.commands.id_arguments import many_ids, one_id
-from doorkeep.access.commands.limit_options import (
-    with_approval_options,
-)
+from doorkeep.access.commands.limit_options import with_approval_options
 from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import applicants, decisions, group_decisions
 from doorkeep.access.keys.applications import Application

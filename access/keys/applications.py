@@ -79,6 +79,7 @@ _OUTDATED = " UNION ALL ".join(
     )
     for status, comparison in (("approved", "<"), ("expired", ">="))
 )
+_NO_LONGER_EXPIRED = "its group got a later last day, or the clock was put back"
 _ID_PREFIX = re.compile(r"[0-9a-f]+")
 
 
@@ -224,6 +225,6 @@ def record_status(transaction: Transaction, request_id: str) -> Status:
     application = lock(transaction, request_id)
     status = application.status_at(transaction.now())
     if status != application.status:
-        detail = "the clock was put back to before its expiry" if status == "approved" else ""
+        detail = _NO_LONGER_EXPIRED if status == "approved" else ""
         update(transaction, msgspec.structs.replace(application, status=status), status, detail)
     return status

@@ -64,6 +64,10 @@ class Intake:
             self._refresh_codes()
             is_open = invitations.digest(submission.invite) in self._open_codes
             return Admission() if is_open else self._charge_post(peer, "call", [])
+        if submission is None:
+            self._refresh_codes()
+            if self._open_codes:  # it may have held one, and is to hear what is wrong with it
+                return self._charge_post(peer, "call", [])
         if not self._config.access.applications:
             return Admission(applications_closed())
         if submission and submission.idempotency_key:  # a repeat needs no room for one more

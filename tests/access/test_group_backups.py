@@ -58,6 +58,20 @@ def test_restoring_undoes_changes_to_groups_and_keeps_what_was_spent_and_announc
     assert harness.call(harness.grant(group_name="lab")[1], "predict", ONE) == "budget_exceeded"
 
 
+def test_a_call_that_a_backup_caught_in_flight_stays_settled(harness, file):
+    harness.set_group("lab", shared_budget=10_000)
+    keys = [harness.grant(group_name="lab")[1] for _ in range(2)]
+    cost = Cost(0, 1000, price=Price(output=10**6))
+    admission = harness.admit(keys[0], "generate", cost)
+    harness.owner("backup", file)
+    harness.settle(admission, 7)
+    harness.settle(harness.admit(keys[1], "generate", cost), 5)
+    before = harness.json("usage")
+    harness.while_stopped("restore", file)
+    assert harness.json("usage") == before
+    assert harness.admit(keys[0], "predict", ONE).states[1].spent == 7 + 5 + 1
+
+
 def test_a_key_that_its_group_ended_stays_ended_also_without_that_group(harness, file):
     harness.set_group("lab")
     older, key = harness.grant(group_name="lab")

@@ -167,6 +167,15 @@ def test_closed_applications_leave_invitations_open(make_site):
     assert [outcome(apply(site, code)) for code in codes] == expected
 
 
+@pytest.mark.parametrize("is_open", [True, False])
+def test_an_invited_applicant_is_told_of_a_mistake_and_not_of_limits_that_do_not_apply(
+    make_site, is_open
+):
+    site = with_group(make_site(access={"applications": is_open}))
+    assert outcome([apply(site) for _ in range(4)][-1]) != "pending"
+    assert outcome(apply(site, invite(site.service.database, 1), contact="")) == "invalid_input"
+
+
 @given(st.data())
 def test_a_code_may_be_typed_as_people_type(data):
     spellings = {"0": "0Oo", "1": "1IiLl", "K": "Kk\uff2b", "-": ["", " ", "-", "\u2013"]}
