@@ -10,12 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import simdjson
 from numpy.typing import NDArray
-
-try:
-    import simdjson
-except ImportError:  # it has no wheels from Python 3.14 on, and is not installed there
-    simdjson = None  # type: ignore[assignment]
 
 # Below this, the decoder is as fast.
 _WORTHWHILE_BYTES = 1024
@@ -27,7 +23,7 @@ _thread = threading.local()
 
 def read_grid(body: bytes, width: int, max_rows: int) -> NDArray[np.float64] | None:
     """From `{"inputs": ROWS}`."""
-    if simdjson is None or len(body) < _WORTHWHILE_BYTES:
+    if len(body) < _WORTHWHILE_BYTES:
         return None
     count = _inner_lists(body)
     if not 1 <= count <= max_rows:
@@ -41,7 +37,7 @@ def read_grid(body: bytes, width: int, max_rows: int) -> NDArray[np.float64] | N
 
 def read_numbers(data: bytes, shape: Sequence[int]) -> NDArray[np.float64] | None:
     """From a flat list, or a list of rows."""
-    if simdjson is None or len(data) < _WORTHWHILE_BYTES:
+    if len(data) < _WORTHWHILE_BYTES:
         return None
     count = _inner_lists(data)
     try:
