@@ -14,7 +14,6 @@ from benchmarks import harness
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-KEYS = 50
 
 _INFINITY = ["infinity-emb[server,torch]==0.0.78", "torch==2.13.0"]
 _NO_TELEMETRY = {
@@ -76,7 +75,7 @@ def doorkeep(name: str, precision: str, *, with_reranker: bool) -> Iterator[Riva
     if with_reranker:
         tables["reranker"] = [{"path": "/marco", "model": RERANKER, "precision": precision}]
     (instance / "doorkeep.toml").write_bytes(msgspec.toml.encode(tables))
-    keys = harness.issue_keys(instance, KEYS)
+    keys = harness.issue_keys(instance)
     with harness.doorkeep_server(instance):
         pass
     with harness.doorkeep_server(instance) as server:

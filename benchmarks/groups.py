@@ -35,9 +35,7 @@ def compare_groups(
             for in_group in (0, 1)[:: -1 if turn % 2 else 1]:
                 request = Request(f"{server.url}/{route}", body, keys[in_group][:count])
                 load = harness.run_load(request, connections=connections, seconds=seconds)
-                if load.failures:
-                    raise SystemExit("Some requests failed, so the figures are void.")
-                rates[cell, in_group].append(load.rate)
+                rates[cell, in_group].append(harness.sound([load]).rate)
     harness.print_table(
         f"A small request on {store} in µs, medians of {rounds} x {seconds} s",
         ["Route", "Connections", "Keys", "No group", "In a group", "Added"],

@@ -120,6 +120,11 @@ def scratch(name: str) -> Path:
     return folder
 
 
+def located(model: str) -> str:
+    """A folder's whole path, or a Hugging Face name as it is."""
+    return str(Path(model).resolve()) if Path(model).exists() else model
+
+
 def peer_environment(name: str, requirements: Sequence[str]) -> Path:
     """The bin folder of a virtualenv with these packages, installed on first use."""
     folder = WORK / f"venv-{name}"
@@ -202,7 +207,7 @@ def doorkeep_server(instance: Path, *flags: str, authority: Path | None = None) 
         yield server
 
 
-def run_load(request: Request, *, connections: int, seconds: int, keys: Sequence[str] = ()) -> Load:
+def run_load(request: Request, *, connections: int, seconds: int) -> Load:
     if not shutil.which("wrk"):
         raise SystemExit(
             "The load comes from wrk. Install it: apt install wrk, or brew install wrk"
@@ -212,20 +217,22 @@ def run_load(request: Request, *, connections: int, seconds: int, keys: Sequence
     command += [f"--script={Path(__file__).with_name('wrk.lua')}", request.url]
     with tempfile.NamedTemporaryFile() as body:
         Path(body.name).write_bytes(request.body or b"")
-        command += ["--", "-" if request.body is None else body.name, *(keys or request.keys)]
+        command += ["--", "-" if request.body is None else body.name, *request.keys]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds + 30)
     return Load(**json.loads(done.stdout.splitlines()[-1]))
 
 
 def time_each(request: Request, count: int, pause_seconds: float = 0) -> list[float]:
     """Milliseconds, on one connection. wrk's percentiles count a single pause many times."""
+    keys = islice(cycle(request.keys or [""]), count)
+    return time_in_turn([replace(request, key=key or ()) for key in keys], pause_seconds)
+
+
+def time_in_turn(calls: Sequence[Request], pause_seconds: float = 0) -> list[float]:
     times = []
-    with closing(HTTPConnection(urlsplit(request.url).netloc, timeout=60)) as connection:
-        for key in islice(cycle(request.keys or [""]), count):
-            headers = {
-                "Content-Type": "application/json",
-                **replace(request, key=key or ()).headers,
-            }
+    with closing(HTTPConnection(urlsplit(calls[0].url).netloc, timeout=60)) as connection:
+        for request in calls:
+            headers = {"Content-Type": "application/json", **request.headers}
             began = time.perf_counter()
             connection.request(request.method, request.url, request.body, headers)
             (reply := connection.getresponse()).read()

@@ -21,7 +21,15 @@ import msgspec
 import numpy as np
 import psutil
 
-from benchmarks.harness import DOORKEEP, doorkeep_server, issue_key, note, print_table, scratch
+from benchmarks.harness import (
+    DOORKEEP,
+    doorkeep_server,
+    issue_key,
+    located,
+    note,
+    print_table,
+    scratch,
+)
 from doorkeep.models.tabular.training.datasets import builtin_dataset
 
 TEXTS = 2000
@@ -72,8 +80,9 @@ def score_texts(model: str, rounds: int) -> None:
     source = folder / "input.csv"
     texts = (" ".join(random.choice(WORDS, random.integers(3, 25))) for _ in range(TEXTS))
     source.write_text("text\n" + "".join(f"{text}\n" for text in texts))
-    located = str(Path(model).resolve()) if Path(model).exists() else model
-    routes = [{"path": f"/by{size}", "model": located, "max_texts": size} for size in (256, 1)]
+    routes = [
+        {"path": f"/by{size}", "model": located(model), "max_texts": size} for size in (256, 1)
+    ]
     (folder / "doorkeep.toml").write_bytes(msgspec.toml.encode({"text": routes}))
     key, table = issue_key(folder), []
     with doorkeep_server(folder) as server:

@@ -1,17 +1,15 @@
 """One worker against two, and SQLite against PostgreSQL, with keys and durable quotas on.
 
 PostgreSQL runs as a throw-away cluster on this machine, and shares its cores with the workers and
-the load. Calls for one key are counted one after another, so the load is also spread over several.
-A last table has what a group with budgets adds to a small request.
+the load, which uses 50 keys in turn. A last table has what a group with budgets adds to a small
+request.
 """
 
 import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -26,8 +24,8 @@ from doorkeep.models.tabular.checkpoint import save_model
 from doorkeep.models.tabular.importing import from_sklearn
 from tests.support.postgres import running_cluster
 
-CONNECTIONS = 16
-KEYS = (1, 4)
+# The workload, and the connections.
+CELLS = (("S", 1), ("S", 16), ("L", 16))
 STORES = ("sqlite", "postgres")
 
 Setup = tuple[str, int]
@@ -64,23 +62,24 @@ def compare_workers(
     rounds: int,
     seconds: int,
 ) -> None:
-    setups, cells = list(databases), list(product(("S", "L"), KEYS))
+    setups = list(databases)
     runs: dict[tuple[Setup, tuple[str, int]], list[tuple[float, float]]] = defaultdict(list)
     with ExitStack() as stack:
         services = {
             (name, workers): stack.enter_context(serving(name, database, workers, flags))
             for (name, workers), database in databases.items()
         }
-        for turn, (workload, count) in product(range(rounds), cells):
+        for turn, (workload, connections) in product(range(rounds), CELLS):
             for setup in setups[:: -1 if turn % 2 else 1]:
                 server, keys = services[setup]
-                calls = [Request(f"{server.url}/{workload}", bodies[workload], k) for k in keys]
-                runs[setup, (workload, count)].append(measure(server, calls[:count], seconds))
-            harness.note(f"Round {turn + 1}: {workload} with {count} of the keys")
-    print(f"{os.cpu_count()} cores, {CONNECTIONS} connections, medians of {rounds} x {seconds} s.")
-    columns = [f"{workload}, {count} key{'s' * (count > 1)}" for workload, count in cells]
+                request = Request(f"{server.url}/{workload}", bodies[workload], keys)
+                taken = measure(server, request, connections, seconds)
+                runs[setup, (workload, connections)].append(taken)
+            harness.note(f"Round {turn + 1}: {workload} ({connections})")
+    print(f"{os.cpu_count()} cores, medians of {rounds} x {seconds} s.")
+    columns = [f"{workload} ({connections})" for workload, connections in CELLS]
     rates, costs = (
-        {setup: [median(run[part] for run in runs[setup, c]) for c in cells] for setup in setups}
+        {setup: [median(run[part] for run in runs[setup, c]) for c in CELLS] for setup in setups}
         for part in (0, 1)
     )
     for title, figures in (("Requests a second", rates), ("Workers' CPU per request, µs", costs)):
@@ -107,21 +106,18 @@ def serving(
 ) -> Iterator[tuple[Server, list[str]]]:
     folder = harness.scratch(f"scaling/{name}-{workers}")
     (folder / "doorkeep.toml").write_text(f'[access]\ndatabase = "{database}"\n')
-    keys = [harness.issue_key(folder) for _ in range(max(KEYS))]
+    keys = harness.issue_keys(folder)
     with harness.doorkeep_server(folder, "--workers", str(workers), *flags) as server:
         yield server, keys
 
 
-def measure(server: Server, calls: list[Request], seconds: int) -> tuple[float, float]:
+def measure(
+    server: Server, request: Request, connections: int, seconds: int
+) -> tuple[float, float]:
     """Requests a second, and microseconds of CPU for each."""
-    run = partial(harness.run_load, connections=CONNECTIONS // len(calls), seconds=seconds)
     before = server.cpu_seconds()
-    with ThreadPoolExecutor(len(calls)) as threads:
-        loads = list(threads.map(run, calls))
-    if any(load.failures for load in loads):
-        raise SystemExit("Some requests failed, so the figures are void.")
-    cost = (server.cpu_seconds() - before) / sum(load.requests for load in loads)
-    return sum(load.rate for load in loads), cost * 1e6
+    load = harness.sound([harness.run_load(request, connections=connections, seconds=seconds)])
+    return load.rate, (server.cpu_seconds() - before) / load.requests * 1e6
 
 
 def label(setup: Setup) -> str:

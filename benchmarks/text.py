@@ -1,9 +1,9 @@
 """A text route, through gunicorn with keys on, against the transformers pipeline.
 
-    python -m benchmarks.text MODEL_FOLDER GOEMOTIONS_FOLDER
+    python -m benchmarks.text MODEL GOEMOTIONS_FOLDER
 
-benchmarks/tune_emotions.py makes a suitable model. The texts are GoEmotions' dev.tsv, and a
-document is its comments in a row. Needs the `adapters` extra and wrk.
+MODEL is a folder or a Hugging Face name. The texts are GoEmotions' dev.tsv, and a document is its
+comments in a row. Needs the `adapters` extra and wrk.
 """
 
 import json
@@ -12,8 +12,10 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import click
@@ -26,8 +28,8 @@ from doorkeep.models.encoder.runtime import cores_per_worker
 
 PATH = "/v1/emotions"
 SENTENCE = "Thank you so much, that really made my day"
-CALLERS = 16
-# A token for each word: 126 in the first window, and 63 more in each of the other 127.
+CALLERS, COMMENTS = 16, 64
+# A token for each word, which gives 128 windows to a model that takes 128 tokens.
 LONGEST_DOCUMENT = {"text": " ".join("a" * (126 + 127 * 63)), "overlap": 63}
 IRIS_ROW = {"inputs": [[6.7, 3.0, 5.2, 2.3]]}
 
@@ -52,6 +54,12 @@ class Ours:
         self.post(body, path)
         return time.perf_counter() - began
 
+    def seconds_for_each(self, texts: list[str]) -> float:
+        bodies = (json.dumps({"text": text}).encode() for text in texts)
+        calls = (harness.Request(self.server.url + PATH, body) for body in bodies)
+        keyed = [replace(call, key=key) for call, key in zip(calls, cycle(self.keys))]
+        return mean(harness.time_in_turn(keyed)) / 1000
+
     def load(self, connections: int, seconds: int) -> harness.Load:
         body = json.dumps({"text": SENTENCE}).encode()
         request = harness.Request(self.server.url + PATH, body, self.keys)
@@ -59,10 +67,10 @@ class Ours:
 
 
 @contextmanager
-def serving(model: Path, precision: str, name: str = "", **more_tables: object) -> Iterator[Ours]:
+def serving(model: str, precision: str, name: str = "", **more_tables: object) -> Iterator[Ours]:
     """The first start prepares the graph, and the second is the one that is measured."""
     instance = harness.scratch(f"text-{name or precision}")
-    route = {"path": PATH, "model": str(model), "precision": precision}
+    route = {"path": PATH, "model": model, "precision": precision}
     (instance / "doorkeep.toml").write_bytes(msgspec.toml.encode({"text": [route], **more_tables}))
     keys = harness.issue_keys(instance)
     with harness.doorkeep_server(instance) as server:
@@ -72,30 +80,33 @@ def serving(model: Path, precision: str, name: str = "", **more_tables: object) 
 
 
 def one_round(
-    pipeline: Pipeline, servers: list[Ours], document: str, windows: list[str], seconds: int
+    pipeline: Pipeline, servers: list[Ours], short: list[str], document: str, seconds: int
 ) -> tuple[list[float], ...]:
-    """Seconds for a sentence, for a window, and for a sentence under load: the pipeline's first."""
-    sentence = [median(pipeline.seconds([SENTENCE]) for _ in range(30))]
-    sentence += [ours.load(1, 1).median_ms / 1000 for ours in servers]
-    window = [min(pipeline.seconds(windows, batch) for batch in (1, 4)) / len(windows)]
+    """Seconds for a comment, for a window, and for a text in a crowd: the pipeline's first."""
+    comment = [pipeline.seconds(short) / len(short)]
+    comment += [ours.seconds_for_each(short) for ours in servers]
+    batch = [pipeline.seconds(short, CALLERS) / len(short)]
+    batch += [ours.seconds({"texts": short}) / len(short) for ours in servers]
+    windows = [each["text"] for each in servers[0].post({"text": document})["windows"]]
+    window = [min(pipeline.seconds(windows, size) for size in (1, 4)) / len(windows)]
     window += [ours.seconds({"text": document}) / len(windows) for ours in servers]
     many = [SENTENCE] * 4 * CALLERS
-    one_by_one, batched = (pipeline.seconds(many, batch) / len(many) for batch in (1, CALLERS))
+    one_by_one, batched = (pipeline.seconds(many, size) / len(many) for size in (1, CALLERS))
     loaded = [1 / ours.load(CALLERS, seconds).rate for ours in servers]
-    return sentence, window, [one_by_one, *loaded], [batched, *loaded]
+    return comment, batch, window, [one_by_one, *loaded], [batched, *loaded]
 
 
 def report_speed(
     pipeline: Pipeline, servers: list[Ours], comments: list[str], rounds: int, seconds: int
 ) -> None:
-    document = " ".join(comments)[:5000]
-    windows = servers[0].post({"text": document})["windows"]
-    document, windows = document[: windows[-2]["end"]], [each["text"] for each in windows[:-1]]
-    assert len(servers[0].post({"text": document})["windows"]) == len(windows)
-    measured = [one_round(pipeline, servers, document, windows, seconds) for _ in range(rounds)]
+    document = " ".join(comments)[:10_000]
+    document = document[: servers[0].post({"text": document})["windows"][-2]["end"]]
+    samples = (comments[turn * COMMENTS :][:COMMENTS] for turn in range(rounds))
+    measured = [one_round(pipeline, servers, short, document, seconds) for short in samples]
     names = [
-        "One sentence",
-        f"A full window, in a document of {len(windows)}",
+        "Short comments, one at a time",
+        f"{COMMENTS} in one request; the pipeline is handed batches of {CALLERS}",
+        "A full window of a document",
         f"A sentence among {CALLERS} callers; the pipeline takes one at a time",
         f"The same; the pipeline is handed batches of {CALLERS}",
     ]
@@ -119,7 +130,7 @@ def report_footprint(pipeline: Pipeline, servers: list[Ours]) -> None:
     harness.print_table("Memory and start", ["", "pipeline", "fp32", "int8"], rows)
 
 
-def report_mixed_load(model: Path) -> None:
+def report_mixed_load(model: str) -> None:
     iris = harness.scratch("text-iris") / "iris.safetensors"
     command: harness.Command = [
         harness.DOORKEEP,
@@ -180,12 +191,13 @@ def largest_error(windows: list[Any], reference: list[dict[str, float]]) -> Any:
 
 
 @click.command(help=__doc__)
-@click.argument("model", type=click.Path(exists=True, resolve_path=True, path_type=Path))
+@click.argument("model")
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--rounds", default=5, show_default=True, help="0 leaves out the timings.")
 @click.option("--seconds", default=5, show_default=True, help="Of each run with many callers.")
 @click.option("--agreement", default=2000, show_default=True, help="Comments to compare, or 0.")
-def main(model: Path, data: Path, rounds: int, seconds: int, agreement: int) -> None:
+def main(model: str, data: Path, rounds: int, seconds: int, agreement: int) -> None:
+    model = harness.located(model)
     lines = (data / "dev.tsv").read_text(encoding="utf-8").splitlines()
     comments = [line.partition("\t")[0] for line in lines]
     with ExitStack() as stack:

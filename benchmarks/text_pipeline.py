@@ -3,7 +3,6 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -11,13 +10,13 @@ import psutil
 _loaded: dict[str, Any] = {}
 
 
-def _load(folder: str, threads: int) -> None:
+def _load(model: str, threads: int) -> None:
     import torch
     import transformers
 
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(threads)
-    _loaded["pipeline"] = transformers.pipeline("text-classification", folder, top_k=None)
+    _loaded["pipeline"] = transformers.pipeline("text-classification", model, top_k=None)
 
 
 def _score(texts: list[str], batch_size: int) -> tuple[float, list[dict[str, float]]]:
@@ -34,10 +33,10 @@ def _memory_mb() -> float:
 class Pipeline(ProcessPoolExecutor):
     """It is timed inside its process: it pays for no HTTP, key or quota."""
 
-    def __init__(self, folder: Path, threads: int) -> None:
+    def __init__(self, model: str, threads: int) -> None:
         began = time.perf_counter()
         super().__init__(1, multiprocessing.get_context("spawn"))
-        self.submit(_load, str(folder), threads).result()
+        self.submit(_load, model, threads).result()
         self.start_seconds = time.perf_counter() - began
 
     def seconds(self, texts: list[str], batch_size: int = 1) -> float:
