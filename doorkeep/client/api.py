@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache, partial
 from typing import Any, Literal, Self, TypeVar
@@ -215,13 +215,10 @@ class Client:
 
         `target` is one for all of them, or one for each.
         """
-        options, listed = (
-            _given(mode=mode, window_size=window_size, overlap=overlap),
-            _listed(texts),
-        )
-        targets: Sequence[str | None] = (
-            [target] * len(listed) if target is None or isinstance(target, str) else list(target)
-        )
+        options = _given(mode=mode, window_size=window_size, overlap=overlap)
+        listed = _listed("texts", texts)
+        is_for_all = target is None or isinstance(target, str)
+        targets: Sequence[Any] = [target] * len(listed) if is_for_all else _listed("target", target)
         return self._with_model(
             path, lambda model: score_all(listed, targets, self.text_batcher(model, **options))
         )
@@ -244,7 +241,8 @@ class Client:
 
         `input_type` is "query" or "document", for a model that tells them apart.
         """
-        options, listed = _given(input_type=input_type, dimensions=dimensions), _listed(texts)
+        options = _given(input_type=input_type, dimensions=dimensions)
+        listed = _listed("texts", texts)
         return self._with_model(
             path, lambda model: embed_all(listed, options, model, self._pinned(model))
         )
@@ -253,7 +251,7 @@ class Client:
         self, path: str, query: str, documents: Iterable[str], *, top_n: int | None = None
     ) -> Ranking:
         """The documents' indexes and scores, the most relevant first."""
-        body, listed = _given(query=query, top_n=top_n), _listed(documents)
+        body, listed = _given(query=query, top_n=top_n), _listed("documents", documents)
         return self._with_model(
             path, lambda model: rank_all(listed, body, model, self._pinned(model))
         )
@@ -286,9 +284,21 @@ class Client:
         return f"Client({self._transport.url!r})"
 
 
-def _listed(texts: str | Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
+def _listed(name: str, texts: Any) -> list[str]:
+    # Going through either would give its column names or keys, which are strings too.
+    if isinstance(texts, Mapping) or frame_labels(texts) is not None:
+        raise InvalidRequest(
+            f"{name} must be a list of strings. Give one column of a frame, or a dict's values()."
+        )
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InvalidRequest(f"{name}[{index}] must be a string.")
+    return listed
 
 
 def _given(**fields: Any) -> dict[str, Any]:
+    for name, value in fields.items():
+        if isinstance(value, bytes | bytearray | memoryview):  # The model would read its base64.
+            raise InvalidRequest(f"{name} must be a string. Decode the bytes first.")
     return {name: value for name, value in fields.items() if value is not None}

@@ -133,9 +133,6 @@ def score_all(
     """A failure carries the scores so far, which were paid for, as its `partial`."""
     if len(targets) != len(texts):
         raise InvalidRequest("target must be a string, or one for each text.")
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise InvalidRequest(f"texts[{index}] must be a string.")
     scores: list[TextScores] = []
     try:
         for done in batcher.score(map(Text, range(len(texts)), texts, targets), skip_refused=False):

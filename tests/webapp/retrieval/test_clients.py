@@ -7,6 +7,7 @@ from pathlib import Path
 import cohere
 import numpy as np
 import openai
+import pandas as pd
 import pytest
 
 import doorkeep
@@ -51,6 +52,23 @@ def test_a_failure_names_the_callers_text_and_keeps_what_was_paid_for(client, se
         assert (len(spent.value.partial.vectors), spent.value.partial.tokens) == (6, 30)
     with pytest.raises(InvalidRequest, match="kind reranker, not embedding"):
         client.embed("/marco", TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (pd.DataFrame({"text": TEXTS}), "one column of a frame"),
+        ({"first": TEXTS[0]}, "a dict's values"),
+        ([TEXTS[0], b"rain"], r"\[1\] must be a string"),
+        (pd.Series([TEXTS[0], None]), r"\[1\] must be a string"),
+    ],
+)
+def test_column_names_keys_and_bytes_are_never_taken_for_the_texts(client, texts, message):
+    for call in (client.embed, client.texts, lambda path, texts: client.rerank(path, "a", texts)):
+        with pytest.raises(InvalidRequest, match=message):
+            call("/minilm", texts)
+    with pytest.raises(InvalidRequest, match="query must be a string"):
+        client.rerank("/marco", b"rain", TEXTS)
 
 
 def test_rerank_merges_the_parts_of_a_long_list(client):
