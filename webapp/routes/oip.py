@@ -1,6 +1,6 @@
 """The paths of the Open Inference Protocol, under /v2."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Literal
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from doorkeep.models.tabular.model import TabularModel
 from doorkeep.webapp.endpoint import PATH_PARAMETER, Endpoint, Operation
-from doorkeep.webapp.formats.oip.errors import OIP, no_such_model
+from doorkeep.webapp.formats.oip.errors import OIP, no_such_extension, no_such_model
 from doorkeep.webapp.formats.oip.infer import InferAdapter, Table
 from doorkeep.webapp.formats.oip.messages import ModelMetadata
 from doorkeep.webapp.guards import credentials
@@ -24,6 +24,15 @@ from doorkeep.webapp.service import Service
 
 _MODEL = f"/v2/models{PATH_PARAMETER}"
 _TAG = "Open Inference Protocol"
+# Triton's. Its client cannot even print an error in the shape that other unknown paths get.
+_OTHER_EXTENSIONS: Mapping[str, Literal["GET", "POST"]] = {
+    f"/v2/repository{PATH_PARAMETER}": "POST",
+    f"/v2/systemsharedmemory{PATH_PARAMETER}": "POST",
+    f"/v2/cudasharedmemory{PATH_PARAMETER}": "POST",
+    "/v2/trace/setting": "GET",
+    "/v2/logging": "GET",
+}
+_OTHER_EXTENSIONS_OF_A_MODEL = ("/config", "/stats", "/trace/setting")
 
 
 class ServerMetadata(Struct):
@@ -50,7 +59,7 @@ def route_groups(service: Service, models: Sequence[TabularModel]) -> list[Route
     groups = [
         ("oip_models", credentials.CALLER, [_infer(adapter)]),
         ("oip_catalogue", credentials.READER, [_server_metadata(), *_of_one_model(adapter)]),
-        ("oip_probes", credentials.PROBE, _probes()),
+        ("oip_probes", credentials.PROBE, [*_probes(), *_other_extensions()]),
     ]
     # A route of the owner's own may be at /v2, and keeps its path.
     taken = {route.path for route in service.config.routes}
@@ -96,12 +105,23 @@ def _probes() -> list[Endpoint]:
     ]
 
 
+def _other_extensions() -> list[Endpoint]:
+    def refuse() -> WSGIApplication:
+        raise no_such_extension()
+
+    return [
+        Endpoint(path, method, path, refuse, None, format=OIP)
+        for path, method in _OTHER_EXTENSIONS.items()
+    ]
+
+
 def _of_one_model(adapter: InferAdapter) -> list[Endpoint]:
     def named() -> Table:
         request = current_request()
         table = adapter.tables.get(request.path_parameter)
         if table is None or not is_listed(request, table.model):
-            raise no_such_model()
+            is_extension = f"/{request.path_parameter}".endswith(_OTHER_EXTENSIONS_OF_A_MODEL)
+            raise no_such_extension() if is_extension else no_such_model()
         return table
 
     def ready() -> ModelReady:

@@ -37,6 +37,9 @@ def test_tritonclient_gets_the_originals_answers_in_binary_and_json(server):
     message = "[400] invalid_input: row 0 is invalid: column 2 is missing"
     assert [each[: len(message)] for each in refusals] == [message] * 2
     assert report["extensions"] == ["binary_tensor_data"]
+    assert set(report["lacking"]) == {
+        "[404] not_found: this service does not have that extension of the protocol"
+    }
     assert report["states"] == [True, True, True, False]
 
     (example,) = examples("docs/open-inference.md", "python")

@@ -28,10 +28,27 @@ def infer(name, tensors, is_binary):
     return {each: result.as_numpy(each).tolist() for each in names}
 
 
+def refusal(method, *arguments):
+    try:
+        return method(*arguments)
+    except InferenceServerException as error:
+        return str(error)
+
+
 calls = json.loads(sys.argv[1])
 report = {
     "answers": [[infer(*call, is_binary) for is_binary in (True, False)] for call in calls],
     "extensions": client.get_server_metadata()["extensions"],
+    "lacking": [
+        refusal(client.get_model_repository_index),
+        refusal(client.load_model, "grid"),
+        refusal(client.get_model_config, "grid"),
+        refusal(client.get_inference_statistics),
+        refusal(client.unregister_system_shared_memory),
+        refusal(client.unregister_cuda_shared_memory),
+        refusal(client.get_trace_settings),
+        refusal(client.get_log_settings),
+    ],
     "states": [
         client.is_server_live(),
         client.is_server_ready(),

@@ -27,6 +27,10 @@ def invalid(message: str) -> RequestError:
     return RequestError("invalid_input", message)
 
 
+def no_such_extension() -> RequestError:
+    return RequestError("not_found", "this service does not have that extension of the protocol")
+
+
 def no_such_model() -> RequestError:
     return RequestError(
         "not_found",
