@@ -16,6 +16,8 @@ _JSON_TYPE = re.compile(r'(?i)application/json\s*(;\s*charset\s*=\s*"?utf-?8"?\s
 _STRING = re.compile(rb'(?s)"(?:[^"\\]++|\\.)*+"?')
 _STRING_OR_NAN = re.compile(_STRING.pattern + b"|(NaN)")
 _NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
+# With no room left for the other half, the decoder says only that the body is cut short.
+_HALF_PAIR_AT_END = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _AS_ONE_KIND = bytes.maketrans(b"{}", b"[]")
@@ -120,6 +122,6 @@ def _explain_syntax(error: Exception, body: bytes, decoder: msgspec.json.Decoder
             return explain(located, decoder.type, "the body", body)
         except ValueError:
             pass
-    if "surrogate" in str(error):
+    if "surrogate" in str(error) or (not offset and _HALF_PAIR_AT_END.search(body[-11:])):
         return f"the body has half of a surrogate pair before byte {at}"
     return f"the body is not valid JSON at byte {at}"

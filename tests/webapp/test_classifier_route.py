@@ -37,6 +37,7 @@ BAD_BODIES = {
     "deep": ('{"inputs": ' + "[" * 10_000 + "]" * 10_000 + "}", "inputs[0][0] must be a finite"),
     "400 digits": ('{"inputs": [[' + "9" * 400 + ", 2, 3, 4]]}", "inputs[0][0] must be a finite"),
     "surrogate": ('{"\\ud800 MARKER": 1}', "surrogate pair before byte"),
+    "last surrogate": ('{"MARKER \\ud800"}', "surrogate pair before byte"),
     "overflow": ('{"inputs": [[1, 2, 3, 4], [0, 0, 1e308, 1e308]]}', "inputs[1] holds numbers"),
     "missing name": (
         '{"inputs": [{"sepal_length_cm": 1}]}',
