@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,6 +78,8 @@ def _download(
     name: str, revision: str | None, patterns: Sequence[str], *, online: bool = True
 ) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not sys.stderr.isatty():  # They would be drawn into the log at every start.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with needs_extra("text", "A model from Hugging Face"):
         from huggingface_hub import snapshot_download
     nested = any("/" in pattern for pattern in patterns)
