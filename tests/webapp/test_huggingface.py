@@ -91,13 +91,19 @@ def test_a_text_is_cut_only_if_both_owner_and_caller_say_so(server):
     long, raw = tiny.prose(50), server.client("/raw").feature_extraction
     assert raw(long, truncate=True, truncation_direction="right").shape == (1, tiny.WIDTH)
     for path, truncate in (("/raw", None), ("/raw", False), ("/minilm", True)):
-        with pytest.raises(HfHubHTTPError, match="the model takes 32"):
+        with pytest.raises(HfHubHTTPError, match=r"inputs\[0\] has .* takes 32") as refused:
             server.client(path).feature_extraction(long, truncate=truncate)
+        assert ("set truncate to true" in str(refused.value)) == (path == "/raw")
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"normalize": False}, {"truncation_direction": "left"}, {"encoding_format": "base64"}],
+    [
+        {"normalize": False},
+        {"truncation_direction": "left"},
+        {"encoding_format": "base64"},
+        {"prompt_name": "other"},
+    ],
 )
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(server, options):
     with pytest.raises(HfHubHTTPError, match=rf"invalid_input.*{next(iter(options))} must"):

@@ -1,6 +1,5 @@
 """What `huggingface_hub.InferenceClient` sends when its `model` is a route's URL."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -77,12 +76,18 @@ class FeatureExtractionBody(OtherBody):
         return _request_type(self.model.schema_name("ExtractionRequest"), fields)
 
     def decode(self, body: Any) -> ToEmbed:
-        if body.normalize is False and self.model.signature.facts.is_normalized:
+        facts = self.model.signature.facts
+        if body.normalize is False and facts.is_normalized:
             message = "normalize must not be false, since this model always normalizes"
             raise RequestError("invalid_input", message)
-        inputs = self.model.inputs(_texts(body), body.prompt_name, body.dimensions)
-        # This reply has no place to say that a text was cut, so its caller must ask for that.
-        return replace(inputs, may_truncate=bool(body.truncate))
+        return ToEmbed(
+            _texts(body),
+            facts.prompts.for_type(body.prompt_name, "prompt_name"),
+            self.model.shortened_to(body.dimensions),
+            # This reply has no place to say that a text was cut, so its caller must ask for that.
+            may_truncate=bool(body.truncate),
+            field=self.field,
+        )
 
     def encode(self, body: Any, output: Embedded) -> msgspec.Raw:
         vectors = normalize(output.vectors) if body.normalize else output.vectors

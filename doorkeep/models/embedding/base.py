@@ -112,19 +112,9 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
 
     def from_request(self, body: Any) -> ToEmbed:
         texts = [body.input] if isinstance(body.input, str) else body.input
+        prompt = self.signature.facts.prompts.for_type(body.input_type, "input_type")
         as_base64 = body.encoding_format == "base64"
-        return self.inputs(texts, body.input_type, body.dimensions, as_base64=as_base64)
-
-    def inputs(
-        self,
-        texts: list[str],
-        input_type: str | None = None,
-        dimensions: int | None = None,
-        *,
-        as_base64: bool = False,
-    ) -> ToEmbed:
-        prompt = self.signature.facts.prompts.for_type(input_type)
-        return ToEmbed(texts, prompt, self._shortened_to(dimensions), as_base64)
+        return ToEmbed(texts, prompt, self.shortened_to(body.dimensions), as_base64)
 
     def to_reply(self, output: Embedded) -> EmbeddingList:
         encode = _as_base64 if output.inputs.as_base64 else _as_json
@@ -138,7 +128,7 @@ class EmbeddingModel(Model[EmbeddingRoute, ToEmbed, Embedded]):
             windowed=list(output.windowed),
         )
 
-    def _shortened_to(self, asked: int | None) -> int | None:
+    def shortened_to(self, asked: int | None) -> int | None:
         allowed, width = self.settings.dimensions, self.signature.facts.width
         if asked is None or asked == width:
             return None

@@ -86,12 +86,13 @@ class _Texts(TextBatch[Embedded]):
             raise RequestError("unavailable", "the model has just changed", retry_after=1)
         self._fitter = fitter
         if fitter.long_inputs == "truncate" and not inputs.may_truncate:
-            self._fitter = replace(fitter, long_inputs="refuse")
+            advice = f"{fitter.advice}, or set truncate to true"
+            self._fitter = replace(fitter, long_inputs="refuse", advice=advice)
         self.forward = network.forward
         self.batch_size = card.batch_tokens
 
     def tokenize(self, index: int) -> list[Piece]:
-        return self._fitter.pieces(self._inputs.texts[index], f"input[{index}]")
+        return self._fitter.pieces(self._inputs.texts[index], f"{self._inputs.field}[{index}]")
 
     def combine(self, outputs: list[list[Floats]]) -> Embedded:
         inputs, pieces = self._inputs, self.pieces

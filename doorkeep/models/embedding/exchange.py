@@ -16,6 +16,8 @@ class ToEmbed:
     as_base64: bool = False
     # If not, a route that would cut a long text short refuses it.
     may_truncate: bool = True
+    # What errors call the list of texts.
+    field: str = "input"
 
     @cached_property
     def sizes(self) -> list[int]:

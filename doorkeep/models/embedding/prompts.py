@@ -15,12 +15,13 @@ class Prompts:
     by_name: Mapping[str, str]
     default: str
 
-    def for_type(self, input_type: str | None) -> str:
+    def for_type(self, input_type: str | None, field: str) -> str:
+        """`field` is what an error calls it."""
         if input_type is None:
             return self.default
         if input_type not in self.by_name:
             names = ", ".join(self.by_name)
-            raise RequestError("invalid_input", f"input_type must be one of: {names}")
+            raise RequestError("invalid_input", f"{field} must be one of: {names}")
         return self.by_name[input_type]
 
 

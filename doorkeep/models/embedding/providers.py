@@ -121,7 +121,11 @@ def _answer(body: bytes, reply_type: type[Reply], inputs: ToEmbed) -> Answer:
     vectors = np.stack([_vector(each) for each in encoded])
     if not (vectors.size and np.isfinite(vectors).all()):
         raise failures.failed("the reply holds empty vectors, NaN or infinity; check model")
-    if inputs.dimensions not in (None, vectors.shape[1]):
+    width = vectors.shape[1]
+    if inputs.dimensions and inputs.dimensions > width:  # Ollama then gives all that it has.
+        mistake = f"dimensions must be at most {width}"
+        raise failures.UpstreamError("invalid_input", mistake, mistake)
+    if inputs.dimensions not in (None, width):
         raise failures.failed("the provider ignored dimensions; check the route's dimensions")
     return Answer(vectors, tokens or None)
 
@@ -147,8 +151,8 @@ def _callers_mistake(status: int, error_text: str, inputs: ToEmbed) -> str | Non
     if _TOO_LONG.search(error_text):
         longest = inputs.sizes.index(max(inputs.sizes))
         return (
-            f"a text has more tokens than the model takes, and the longest is input[{longest}]; "
-            "split it into shorter texts"
+            "a text has more tokens than the model takes, and the longest is "
+            f"{inputs.field}[{longest}]; split it into shorter texts"
         )
     if status == 413 or _TOO_MANY.search(error_text):
         return "input is more than the provider takes in one request; send fewer texts at once"

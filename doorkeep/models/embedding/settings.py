@@ -1,6 +1,7 @@
 """The `[[embedding]]` table."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, structs
 
@@ -15,6 +16,7 @@ PromptName = Annotated[
     str, Meta(pattern=r"^[\w -]{1,64}\Z"), rule("up to 64 letters, digits, spaces, '_' and '-'")
 ]
 
+_OLLAMA_PORT = 11434
 _FOR_PROVIDERS = ("base_url", "api_key", "concurrency")
 _FOR_LOCAL_MODELS = (
     *("revision", "lazy", "max_length", "long_inputs", "pooling", "normalize"),
@@ -42,6 +44,12 @@ class EmbeddingRoute(BatchRoute, frozen=True, kw_only=True):
         if self.provider:
             self._refuse(_FOR_LOCAL_MODELS, "does not apply to a route with a provider")
             check_address(self.provider, self.base_url, self.api_key)
+            if self.provider == "openai" and urlsplit(self.base_url or "").port == _OLLAMA_PORT:
+                raise Invalid(
+                    "provider",
+                    f'must be "ollama" at port {_OLLAMA_PORT}, with no /v1 in base_url, since '
+                    "Ollama's /v1 cuts long texts without saying so",
+                )
         else:
             self._refuse(_FOR_PROVIDERS, 'needs provider = "ollama" or "openai"')
 

@@ -40,6 +40,8 @@ class Fitter:
     long_inputs: LongInputs
     # The share of a window's text that the next window repeats.
     overlap: float = 0
+    # For a caller whose text is refused.
+    advice: str = "split it into shorter texts"
 
     @cached_property
     def overhead(self) -> int:
@@ -57,8 +59,7 @@ class Fitter:
         if self.long_inputs == "refuse":
             raise RequestError(
                 "invalid_input",
-                f"{place} has {len(ids)} tokens, and the model takes {limit}; "
-                "split it into shorter texts",
+                f"{place} has {len(ids)} tokens, and the model takes {limit}; {self.advice}",
             )
         cuts = cut_points(self.tokenizer.offsets(text), len(text))
         room = limit - self.overhead

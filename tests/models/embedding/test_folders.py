@@ -172,6 +172,10 @@ def test_a_folder_that_cannot_be_followed_stops_the_start(
             "long_inputs does not",
         ),
         ({"provider": "openai", "threads": None}, "api_key is required"),
+        (
+            {"provider": "openai", "threads": None, "base_url": "http://localhost:11434/v1"},
+            'provider must be "ollama" at port 11434',
+        ),
     ],
 )
 def test_a_setting_that_does_not_fit_is_named(embedder, folder, settings, complaint):

@@ -113,6 +113,7 @@ def _error(message):
         (_error("lost"), 200, 502, "provider failed"),
         (as_openai(VECTORS[:1]), 200, 502, "provider failed"),
         (as_openai([[1, 2], [1]]), 200, 502, "provider failed"),
+        (as_openai([[1]] * 2), 200, 400, "dimensions must be at most 1"),
         (as_openai([[1, 2, 3]] * 2), 200, 502, "provider failed"),
         (as_openai([[1e99, 0]] * 2), 200, 502, "provider failed"),
         (as_openai(["not base64"] * 2), 200, 502, "provider failed"),
