@@ -5,6 +5,7 @@ SQLite's own check finds a broken structure, but not a changed digit in a limit 
 
 import mmap
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 # Part of the stored format.
@@ -22,15 +23,30 @@ def append(path: Path) -> None:
         file.write(trailer)
 
 
+def is_sealed(path: Path) -> bool:
+    """Whether it is a backup that has not been used as a database since."""
+    with suppress(OSError, ValueError), _mapped(path) as data:  # no file, or an empty one
+        return _has_trailer(data)
+    return False
+
+
 def is_broken(path: Path) -> bool:
     """False also for a whole database that has no checksum."""
     size = path.stat().st_size
     if size % _TRAILER_BYTES or not size:  # pages are multiples of 512 bytes
         return bool(size)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        trailer = data[-_TRAILER_BYTES:]
-        applies = trailer.startswith(_MARK + data[_CHANGE_COUNTER])
-        return applies and trailer != _trailer_of(data, size - _TRAILER_BYTES)
+    with _mapped(path) as data:
+        length = size - _TRAILER_BYTES
+        return _has_trailer(data) and data[length:] != _trailer_of(data, length)
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _has_trailer(data: mmap.mmap) -> bool:
+    return data[-_TRAILER_BYTES:].startswith(_MARK + data[_CHANGE_COUNTER])
 
 
 def _trailer_of(data: mmap.mmap, length: int) -> bytes:

@@ -132,7 +132,7 @@ def _as_it_is_now(backup: Transaction, stopped: Application) -> Application:
     if group is None:
         return replace(stopped, group_name=None)
     if stopped.status == "expired" and group.last_day != stopped.last_day:
-        own = {*filter(None, stopped.own_limits.split(",")), "last_day"}
+        own = stopped.own_names | {"last_day"}
         return replace(stopped, own_limits=",".join(sorted(own)))
     return stopped
 

@@ -3,18 +3,21 @@
 import gc
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import click
 
+from doorkeep.access.backup import backups, checksum
 from doorkeep.access.stores import markers
-from doorkeep.access.stores.database import Database
+from doorkeep.access.stores.database import Database, StoreInUse
+from doorkeep.access.stores.migrate import StoreOutdated
 from doorkeep.access.stores.opening import open_instance_store, open_store
 from doorkeep.config.instance import CONFIG_FILE
 from doorkeep.config.loading import load_access_settings, load_currency, load_title, read_settings
 from doorkeep.config.locations import database_from_here, is_database_file
 from doorkeep.config.service import Access
+from doorkeep.errors import DoorkeepError
 from doorkeep.files import expand_home
 from doorkeep.registry import KINDS
 
@@ -55,17 +58,28 @@ class CommandContext:
 
     def open(self, *, create: bool = False, exclusive: bool = False) -> Database:
         """Closed when the command ends. `create` makes no store in place of a lost one."""
-        # A backup that is only looked into is no store of the instance's.
+        # A backup that is changed as it lies is no store of the instance's.
         is_own = self.db_option is None or self._instance_of_file or create
         opener = open_instance_store if is_own else open_store
-        store = opener(
-            self.location,
-            self._home,
-            create=create,
-            wait_seconds=_WAIT_SECONDS,
-            exclusive=exclusive,
+        attempt = partial(
+            opener, self.location, self._home, create=create, wait_seconds=_WAIT_SECONDS
         )
+        try:
+            store = attempt(exclusive=exclusive, upgrade=exclusive)
+        except StoreOutdated as outdated:
+            try:
+                attempt(exclusive=True).close()
+            except StoreInUse:
+                raise DoorkeepError(
+                    f"{outdated}, after which the earlier doorkeep that has it open could serve "
+                    "nobody. Stop every service on it, and run this again."
+                ) from None
+            store = attempt()
         return _closed_at_the_end(store)
+
+    def open_to_read(self) -> Database:
+        """A backup is read from a copy, so that it keeps its format and its checksum."""
+        return self._copy_of_backup or self.open()
 
     def open_new(self, other: str | None = None) -> Database:
         """A store to fill, for this command alone. It is made if there is none, even if lost."""
@@ -79,6 +93,13 @@ class CommandContext:
     @property
     def _home(self) -> Path:
         return self._instance_of_file or self.instance
+
+    @cached_property
+    def _copy_of_backup(self) -> Database | None:
+        is_file = self.db_option is not None and is_database_file(self.db_option)
+        if not (is_file and checksum.is_sealed(file := Path(self.location))):
+            return None
+        return click.get_current_context().with_resource(backups.checked_copy(file))
 
     @cached_property
     def _instance_of_file(self) -> Path | None:

@@ -20,7 +20,7 @@ from doorkeep.access.commands.limit_options import with_group_limit_options
 from doorkeep.access.commands.route_warnings import warn_about_routes
 from doorkeep.access.keys import applications, group_decisions, groups, invitations
 from doorkeep.access.keys.groups import Group
-from doorkeep.access.keys.limits import LIMIT_NAMES, LimitChanges
+from doorkeep.access.keys.limits import LimitChanges
 from doorkeep.access.quotas import budgets, policies, reports
 from doorkeep.access.quotas.budgets import Budget
 from doorkeep.access.stores.database import Transaction
@@ -44,15 +44,17 @@ class _Summary:
     statuses: dict[str, int]
     # The IDs of those that have limits of their own.
     exceptions: list[str]
+    # The names of those limits.
+    overridden: set[str]
     shared: list[Budget]
 
     @classmethod
     def read(cls, transaction: Transaction, group: Group) -> "_Summary":
         members, now = applications.find_all(transaction, group_name=group.name), transaction.now()
         statuses = Counter[str](each.status_at(now) for each in members)
-        exceptions = [m.request_id for m in members if m.own_limits and m.status != "revoked"]
+        own = {m.request_id: m.own_names for m in members if m.own_limits and m.status != "revoked"}
         shared = budgets.read(transaction, [policies.of_group(group.name, group)])
-        return cls(group, dict(statuses), exceptions, shared)
+        return cls(group, dict(statuses), [*own], set().union(*own.values()), shared)
 
     def describe_shared(self, currency: str) -> str:
         return "; ".join(describe_use(each, currency) for each in self.shared) or "no limit"
@@ -101,7 +103,7 @@ def set_group(name: str, limits: LimitChanges) -> None:
     echo_fields(_fields(summary, currency))
     if changed.last_day is not None and changed.last_day < database.read(_today):
         click.echo("Its last day has passed, so its members' keys have expired.")
-    if summary.exceptions and limits.keys() & LIMIT_NAMES:
+    if limits.keys() & summary.overridden:
         click.echo(f"To put the group's limits in place of those: limits --group {name} --inherit")
     warn_about_routes(database, limits)
 
@@ -115,7 +117,7 @@ def _today(transaction: Transaction) -> int:
 def list_groups(as_json: bool) -> None:
     """List the groups, with what they have used of their shared budgets."""
     context = current_context()
-    summaries = context.open().read(
+    summaries = context.open_to_read().read(
         lambda each: [_Summary.read(each, found) for found in groups.find_all(each)]
     )
     if as_json:
@@ -138,7 +140,7 @@ def _row(summary: _Summary, currency: str) -> tuple[str, ...]:
 def show(name: str, as_json: bool) -> None:
     """Show a group's limits, what is left of its budgets and invitations, and its history."""
     context = current_context()
-    database = context.open()
+    database = context.open_to_read()
     summary = database.read(lambda each: _Summary.read(each, groups.get(each, name)))
     log = database.read(lambda each: [*chain(*reports.changes(each, groups.subject(name), None))])
     codes = [each for each in database.read(invitations.find_open) if each.group_name == name]

@@ -40,7 +40,7 @@ def log(id: str | None, since: int | None, output: Format) -> None:
         if len(rows) > TABLE_ROWS:
             click.echo(cut_note("latest"))
 
-    current_context().open().read(work)
+    current_context().open_to_read().read(work)
 
 
 def dated(changes: Batch) -> Batch:

@@ -15,7 +15,9 @@ def _resolve_all(_: click.Context, __: click.Parameter, ids: tuple[str, ...]) ->
     if named == ids:
         return ids
     keys = _read_keys()
-    found = current_context().open().read(lambda each: [_find_id(each, key) for key in keys])
+    found = (
+        current_context().open_to_read().read(lambda each: [_find_id(each, key) for key in keys])
+    )
     return (*named, *found)
 
 

@@ -105,7 +105,7 @@ def list_applications(status: Status | None, group: str | None, output: Format) 
         everyone = applicants.find_all(transaction, purposes=output != "table")
         return _Listing(transaction.now(), found, everyone)
 
-    listing = current_context().open().read(work)
+    listing = current_context().open_to_read().read(work)
     if output != "table":
         now, csv = listing.now, output == "csv"
         rows = (as_row(one, who, now, repeated, csv) for one, who, repeated in listing.entries())

@@ -32,7 +32,7 @@ def report(out: Path, selection: Selection, force: bool) -> None:
     check_destination(out, overwrite=overwrite)
     pause_garbage_collector()
     context = current_context()
-    contents = context.open().read(lambda transaction: page.read(transaction, selection))
+    contents = context.open_to_read().read(lambda transaction: page.read(transaction, selection))
     with written_atomically(out, overwrite=overwrite, mode=0o600) as draft:
         draft.write_bytes(page.render(contents, context.title, context.currency).encode())
     click.echo(f"Wrote {out}, for {contents.summary.span}. It names keys, and holds no contact.")

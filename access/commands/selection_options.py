@@ -37,7 +37,7 @@ def with_selection(command: Callable[..., None]) -> Callable[..., None]:
         if since is not None and until is not None and until < since:
             raise click.UsageError("--until is earlier than --since.")
         if group is not None:
-            current_context().open().read(partial(reports.check_group, name=group))
+            current_context().open_to_read().read(partial(reports.check_group, name=group))
         command(selection=Selection(group=group, since=since, until=until), **others)
 
     return add_options(run, _OPTIONS)

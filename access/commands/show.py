@@ -69,7 +69,7 @@ class _Details:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def show(id: str, as_json: bool) -> None:
     """Show one application in full, with what it has used and its history."""
-    database = current_context().open()
+    database = current_context().open_to_read()
     details = database.read(lambda transaction: _Details.read(transaction, id))
     application, request_id = details.application, details.application.request_id
     quotas = policies.of_key_and_its_group(application)
@@ -114,7 +114,7 @@ def _use(
 
 def _own_options(application: Application) -> list[str]:
     """By the names of the options that set them."""
-    names = filter(None, application.own_limits.split(","))
+    names = sorted(application.own_names)
     return [{"last_day": "expires", "period": "per"}.get(name, name) for name in names]
 
 

@@ -75,7 +75,7 @@ def usage(id: str | None, selection: Selection, by: Sequence[str], output: Forma
         else:
             export(output, fields, rows)
 
-    current_context().open().read(work)
+    current_context().open_to_read().read(work)
 
 
 def _written_out(transaction: Transaction, rows: Batch, by: Sequence[str], output: Format) -> Batch:

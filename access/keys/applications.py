@@ -35,6 +35,10 @@ class Application(KeyLimits, frozen=True, gc=False):
     shared_budget: int | None = None
     shared_period: Period | None = None
 
+    @property
+    def own_names(self) -> set[str]:
+        return {*filter(None, self.own_limits.split(","))}
+
     def status_at(self, now: int) -> Status:
         """An expiry that was recorded by a clock that ran ahead goes when it is put right."""
         if self.status not in ("approved", "expired"):

@@ -196,7 +196,7 @@ def _group_after(transaction: Transaction, name: str | None, limits: LimitChange
 
 def _limited(application: Application, limits: LimitChanges, group: Group | None) -> Application:
     """The limits that are given become its own. `group` gives it the others."""
-    own = {*filter(None, limits.get("own_limits", application.own_limits).split(","))}
+    own = set() if limits.get("own_limits") == "" else application.own_names
     inherited = {name: getattr(group, name) for name in LIMIT_NAMES if group and name not in own}
     own |= limits.keys() & LIMIT_NAMES
     if "budget" in own:  # an amount means nothing without its period
@@ -216,7 +216,7 @@ def _approved(
 
 def _check_last_day(application: Application, now: int) -> None:
     if application.last_day is not None and application.last_day < now // DAY:
-        is_inherited = application.group_name and "last_day" not in application.own_limits
+        is_inherited = application.group_name and "last_day" not in application.own_names
         raise DoorkeepError(
             f"The {'group' if is_inherited else 'key'}'s last day, {application.expires}, has "
             "passed. Give a later --expires DATE, or --expires never."

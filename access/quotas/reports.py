@@ -18,6 +18,8 @@ _STORED_ORDER = ("key", "day", "route", "group")
 
 TOTALS = Amounts._fields
 _SUMS = ", ".join(f"CAST(sum({name}) AS BIGINT)" for name in TOTALS)
+# A call that was refunded, or that moved on to a fallback, leaves a row of zeros.
+_IS_USED = "(requests <> 0 OR tokens <> 0)"
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -30,7 +32,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     def where(self) -> tuple[str, list[Any]]:
         conditions = "subject = ?", "group_name = ?", "day >= ?", "day <= ?"
-        return _where(dict(zip(conditions, astuple(self), strict=True)))
+        return _where(dict(zip(conditions, astuple(self), strict=True)), _IS_USED)
 
 
 def add_up(amounts: Iterable[Amounts]) -> Amounts:
@@ -76,7 +78,7 @@ def usage(
 def _latest_days(
     transaction: Transaction, selection: Selection, by: Sequence[str], rows: int
 ) -> Selection:
-    """Narrowed to the days that give so many rows, which the index on days tells by itself."""
+    """Narrowed to the days that give so many rows, which the index on days finds quickly."""
     where, values = selection.where()
     columns = ", ".join(DIMENSIONS[name] for name in by)
     latest = f"SELECT DISTINCT {columns} FROM usage {where} ORDER BY day DESC LIMIT {rows:d}"
@@ -90,7 +92,7 @@ def daily_usage(
 ) -> list[tuple[int, str, Amounts]]:
     """By day and route. Unlike `usage`, it keeps to a request's time limits."""
     query = f"SELECT day, route, {_SUMS} FROM usage WHERE subject = ? AND day >= ?"
-    query += " GROUP BY day, route ORDER BY day, route"
+    query += f" AND {_IS_USED} GROUP BY day, route ORDER BY day, route"
     rows = transaction.execute(query, (subject, since)).fetchall()
     return [(day, route, Amounts(*sums)) for day, route, *sums in rows]
 
@@ -113,6 +115,7 @@ def changes(
     return transaction.stream(f"{query} ORDER BY {order} {limit}", values)
 
 
-def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
+def _where(conditions: dict[str, Any], *always: str) -> tuple[str, list[Any]]:
     given = {condition: value for condition, value in conditions.items() if value is not None}
-    return f"WHERE {' AND '.join(given)}" if given else "", list(given.values())
+    tests = " AND ".join([*given, *always])
+    return f"WHERE {tests}" if tests else "", list(given.values())

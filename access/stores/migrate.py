@@ -10,6 +10,10 @@ from doorkeep.errors import DoorkeepError
 _UPGRADE_WAIT_SECONDS = 600
 
 
+class StoreOutdated(DoorkeepError):
+    """The store has an earlier format, and was opened without leave to upgrade it."""
+
+
 def known_migrations() -> dict[int, str]:
     scripts = (
         file for file in files("doorkeep.migrations").iterdir() if file.name.endswith(".sql")
@@ -17,7 +21,7 @@ def known_migrations() -> dict[int, str]:
     return dict(sorted((int(file.name[:4]), file.read_text(encoding="utf-8")) for file in scripts))
 
 
-def migrate(database: Database, *, create: bool) -> None:
+def migrate(database: Database, *, create: bool, upgrade: bool = True) -> None:
     migrations = known_migrations()
 
     def outstanding(transaction: Transaction) -> list[int]:
@@ -30,6 +34,8 @@ def migrate(database: Database, *, create: bool) -> None:
         if current == 0 and not create:
             message = f"{database.name} holds no doorkeep data. Check what you named."
             raise NoStore(message, database.name)
+        if 0 < current < max(migrations) and not upgrade:
+            raise StoreOutdated(f"{database.name} has format {current}, and needs an upgrade")
         return [version for version in migrations if version > current]
 
     def apply(transaction: Transaction) -> None:

@@ -37,13 +37,20 @@ def open_instance_store(
     wait_seconds: float,
     clock: Clock = system_clock,
     exclusive: bool = False,
+    upgrade: bool = True,
 ) -> Database:
     """Like `open_store`, but `create` holds only where the instance has never had a store.
 
     An empty store in place of a lost one would answer every key with 401, and look healthy.
     """
     attempt = partial(
-        open_store, location, instance, wait_seconds=wait_seconds, clock=clock, exclusive=exclusive
+        open_store,
+        location,
+        instance,
+        wait_seconds=wait_seconds,
+        clock=clock,
+        exclusive=exclusive,
+        upgrade=upgrade,
     )
     try:
         database = attempt(create=False)
@@ -68,10 +75,12 @@ def open_store(
     wait_seconds: float,
     clock: Clock = system_clock,
     exclusive: bool = False,
+    upgrade: bool = True,
 ) -> Database:
     """A migrated database. `location` is a path, a URL, or a secret reference to either.
 
     `exclusive` raises `StoreInUse` if anyone else has the store open, and keeps others out.
+    Without `upgrade`, a store of an earlier format raises `StoreOutdated`.
     """
     if is_reference(location):
         location = read_secret(location, instance, "access.database")
@@ -95,7 +104,7 @@ def open_store(
             path, create=create, wait_seconds=wait_seconds, clock=clock, exclusive=exclusive
         )
     try:
-        migrate(database, create=create)
+        migrate(database, create=create, upgrade=upgrade)
         database.prepare()
     except BaseException:
         database.close()

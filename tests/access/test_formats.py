@@ -4,14 +4,17 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from doorkeep.access.backup import checksum
 from doorkeep.access.quotas.callers import Caller
 from doorkeep.access.stores.migrate import known_migrations
 from doorkeep.access.stores.opening import open_store
 from tests.access.harness import PEER, Harness, at_once, code, copy_of_format
+from tests.support.instance import Instance
 
 every_format = pytest.mark.parametrize("version", known_migrations())
 
@@ -46,17 +49,36 @@ def test_a_secret_that_format_1_let_revoke_for_a_week_can_no_longer(tmp_path):
         assert code(admission) == "key_replaced"
 
 
-def test_a_postgres_store_of_format_1_is_upgraded_in_place(postgres_url, tmp_path, monkeypatch):
+def test_a_command_upgrades_a_store_in_place_but_not_under_an_earlier_service(
+    location, tmp_path, monkeypatch
+):
     with monkeypatch.context() as released:
         first = {1: known_migrations()[1]}
         released.setattr("doorkeep.access.stores.migrate.known_migrations", lambda: first)
-        old = open_store(postgres_url, tmp_path, create=True, wait_seconds=60)
+        old = open_store(location, tmp_path, create=True, wait_seconds=60)
+    owner = Instance(tmp_path)
     with closing(old), closing(sqlite3.connect(copy_of_format(1, tmp_path))) as source:
         names = source.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         tables = {name: source.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names}
         old.write(lambda each: [each.replace_rows(name, [rows]) for name, rows in tables.items()])
-    with closing(Harness(tmp_path, postgres_url)) as harness:
+        assert "Stop every service" in owner.run("access", "--db", location, "list").stderr
+        assert old.read(old.schema_version) == 1
+    assert "Busy" in owner.owner("--db", location, "list")
+    with closing(Harness(tmp_path, location)) as harness:
         assert_whole(harness, 1)
+
+
+def test_looking_into_a_backup_of_format_1_leaves_it_for_the_release_that_made_it(tmp_path):
+    file = copy_of_format(1, tmp_path)
+    with closing(sqlite3.connect(file)) as backup:
+        backup.execute("PRAGMA journal_mode = DELETE")
+    checksum.append(file)
+    before, look = file.read_bytes(), partial(Instance(tmp_path / "other").owner, "--db", file)
+    id = json.loads(look("list", "--json"))[0]["request_id"]
+    for command in ("usage", "log", "group list", f"show {id}"):
+        look(*command.split())
+    look("report", "--out", tmp_path / "report.html")
+    assert file.read_bytes() == before
 
 
 def test_the_limits_that_a_key_of_format_1_was_given_stay_its_own_in_a_group(tmp_path):

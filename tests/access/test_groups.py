@@ -32,6 +32,7 @@ def test_a_change_to_the_group_holds_for_each_member_without_a_limit_of_its_own(
     changed = harness.owner("group", "set", "lab", "--rpm", 50, "--all-routes", "--daily", 9)
     assert special in changed
     assert "limits --group lab --inherit" in changed
+    assert "--inherit" not in harness.owner("group", "set", "lab", "--daily", 9)
     assert harness.call(key) == "ok"
     assert [harness.call(its_key, "generate") for _ in range(3)] == ["ok", "ok", "rate_limited"]
     listed = {row["request_id"]: (row["rpm"], row["daily"]) for row in harness.json("list")}

@@ -29,9 +29,10 @@ def by_backup(harness, file):
     harness.owner("backup", file)
 
 
-def by_backup_that_was_looked_into(harness, file):
+def by_backup_that_was_used(harness, file):
     harness.owner("backup", file)
-    harness.owner("--db", file, "list")
+    harness.owner("--db", file, "group", "set", "lab")
+    harness.owner("--db", file, "group", "delete", "lab")
 
 
 def by_cp_while_stopped(harness, file):
@@ -62,7 +63,7 @@ def by_another_instance(harness, file):
 every_copy = pytest.mark.parametrize(
     "save",
     [
-        *(by_backup, by_backup_that_was_looked_into, by_cp_while_stopped, by_cp_while_open),
+        *(by_backup, by_backup_that_was_used, by_cp_while_stopped, by_cp_while_open),
         *(by_sqlites_backup, by_vacuum_into, by_another_instance),
     ],
 )

@@ -21,6 +21,7 @@ def term(harness, monkeypatch):
         (ann, day + 1, "chat", "cs101", 2, 12, 8, 4, 0, 12, money.parse("0.2")),
         (ann, day + 1, "chat", "lab", 4, 8, 6, 2, 0, 0, 1),
         (bob, day, "predict", "", 8, 0, 0, 0, 0, 0, 0),
+        (bob, day, "refunded", "", 0, 0, 0, 0, 0, 0, 0),
     )
     return ann, bob, day_text(day), day_text(day + 1)
 
