@@ -36,7 +36,7 @@ _TITLES = {
     "queue_ms": "Longest wait for a turn",
     "daily_tokens": "Tokens a day, for all callers together",
     "max_tokens": "Tokens in an answer",
-    "default_max_tokens": "The same by default, on the route's own path",
+    "default_max_tokens": "Tokens in an answer by default, at the model's own path",
     "max_prompt_characters": "Characters in a prompt",
     "max_image_bytes": "Images, together",
     "max_rows": "Rows in a request",

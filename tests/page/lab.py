@@ -84,7 +84,6 @@ def lab_settings(folder, iris_file, provider):
     encoder = str(tiny.write_model(folder / "encoder", "bert"))
     only_known = fitted(prepared(RidgeClassifier(), OneHotEncoder()), "two", PASSENGERS)
     strict = _write_model(folder / "survival", only_known)
-    passenger = {"age": 30, "fare": 9, "siblings": 0, "port": "NA", "deck": 101, "alone": True}
     odd_row = dict(zip(FEATURES, [1, -2.5, 3e-7, 1e21, 0], strict=True))
     return {
         "title": TITLE,
@@ -97,7 +96,7 @@ def lab_settings(folder, iris_file, provider):
             {"path": "/predict", "checkpoint": str(iris_file)},
             {"path": "/odd", "checkpoint": odd, "example": {"inputs": [odd_row]}},
             {"path": "/wide", "checkpoint": wide},
-            {"path": "/survival", "checkpoint": strict, "example": {"inputs": [passenger]}},
+            {"path": "/survival", "checkpoint": strict},
         ],
         "regressor": [{"path": "/fare", "checkpoint": _write_model(folder / "fare", FARES)}],
         "text": [

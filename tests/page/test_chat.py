@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.models.llm.samples import closing, event, failure, opening
 from tests.models.llm.scripted import Said, reply
 from tests.page.browser import PHONE
-from tests.page.lab import AWKWARD, MARKUP, answer
+from tests.page.lab import AWKWARD, MARKUP
 from tests.page.shells import CLIENTS, output_of
 
 BEGINNING = f"{MARKUP} 🙂\n\ndata: [DONE]\n"
@@ -50,7 +50,8 @@ def expect_the_real_cost(tab, lab, key):
     left = me["remaining"]["tokens"]
     used = me["limits"]["tokens"] - left
     assert 0 < used < 512
-    expect(tally(tab).nth(1)).to_contain_text(f"Charged {used} tokens")
+    (today,) = lab.get("/v1/me/usage", key).json()["days"]
+    expect(tally(tab).nth(1)).to_contain_text(f"Charged {used} tokens, {today['cost']} EUR")
     expect(tab.find(".result .left")).to_contain_text(f"{left:,} tokens")
 
 
@@ -145,6 +146,21 @@ def test_a_failure_before_any_answer_is_in_view_and_says_that_it_was_free(tab, p
     expect(tab.find(".turn")).to_have_count(0)
 
 
+def test_a_refused_tool_is_marked_and_a_chat_that_is_too_long_has_a_way_on(tab):
+    tab.expect_failed_call(400)
+    tab.choose("generate").unfold("Settings")
+    tools = tab.field("Tools (optional)")
+    tools.fill('{"type": "function", "function": {"name": "two words"}}')
+    tab.run("Send")
+    expect(tools).to_have_attribute("aria-invalid", "true")
+    tools.fill("")
+    tab.field("Instructions (optional)").fill("Be brief. " * 3200)
+    tab.run("Send")
+    expect(tab.alert).to_have_text(
+        "A chat holds up to 32,000 characters in all, with any tools. Write less, or start anew."
+    )
+
+
 def test_each_way_of_ending_is_told_apart(tab, provider):
     endings = {
         "Cut off at the token limit": ending({}, "length"),
@@ -163,17 +179,19 @@ def test_each_way_of_ending_is_told_apart(tab, provider):
     expect(tab.alert).to_contain_text("provider")
 
 
-def test_a_turn_names_the_fallback_that_answered_it(tab, provider):
+def test_a_turn_names_the_fallback_that_answered_it_and_counts_its_cost(tab, provider):
     def first_is_down(exchange):
-        return (
-            answer(exchange)
-            if exchange.received.json["model"] == "m-1"
-            else exchange.reply({}, 503)
-        )
+        if exchange.received.json["model"] != "m-1":
+            return exchange.reply({}, 503)
+        exchange.begin()
+        exchange.chunk(opening("openai", "Well"))
+        return exchange.hold()
 
     provider.script = first_is_down
-    tab.choose("shaky").run("Send")
-    expect(tally(tab).last).to_have_text("Answered by generate")
+    tab.choose("shaky").button("Send").click()
+    expect(tab.find(".answer")).to_have_text("Well")
+    tab.button("Stop").click()
+    expect(tally(tab)).to_contain_text(["Stopped", "EUR", "Answered by generate"])
 
 
 def test_a_stream_that_a_proxy_ends_early_does_not_pass_for_finished(tab):

@@ -68,6 +68,17 @@ def test_a_revocation_shows_though_no_check_gets_through(tab):
     expect(tab.alert).to_have_count(0)
 
 
+def test_a_revocation_whose_reply_is_lost_is_uncertain_until_a_check_tells(tab):
+    tab.lose_replies("**/v1/me/revoke")
+    tab.cut_off("**/v1/me")
+    tab.confirm("Revoke")
+    expect(tab.status).to_contain_text("may or may not have been revoked")
+    expect(tab.alert).to_contain_text("could not be reached")
+    tab.page.unroute("**/v1/me")
+    tab.wait(10)
+    expect(tab.badge).to_have_text("Revoked")
+
+
 def test_a_refusal_goes_with_the_approval_and_with_the_key(stranger, lab, key):
     tab = stranger
     tab.expect_failed_call("4(03|29)")

@@ -74,6 +74,9 @@ def test_text_has_contrast_and_fits_a_phone(visit, lab, provider, scheme):
     audit()
     provider.script = lambda exchange: reply(exchange, "openai", LOOKING_UP)
     tab.choose("generate").run("Send")
+    expect(tab.find(".usage .swatch")).to_have_count(6)
+    assert tab.find(".usage .charted").evaluate("it => it.scrollWidth === it.clientWidth")
+    assert len({name.bounding_box()["height"] for name in tab.find(".usage .swatch").all()}) == 1
     for summary in ("Day by day", "This request as", "/v1/chat/comp", "Quotas and", "Errors"):
         tab.unfold(summary)
     expect(tab.find("#errors li").first).to_be_visible()

@@ -96,7 +96,8 @@ def test_the_journey_works_over_tls(visit, make_server):
 
 
 @pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
-def test_the_journey_works_behind_the_manuals_nginx(visit, proxy):  # noqa: F811
+def test_the_journey_works_behind_the_manuals_nginx(proxy, visit):  # noqa: F811
+    # In this order of fixtures, the page is closed before nginx stops.
     apply_and_predict(visit, proxy.url.replace("127.0.0.1", "api.lab.example"), proxy.backend)
 
 

@@ -86,3 +86,6 @@ def test_figures_never_round_towards_certainty_or_a_shorter_wait(call):
     assert waits == ["1 second", "2 minutes", "1 hour", "1 hour 1 minute"]
     amounts = [call("ui/wording.js", "money", amount) for amount in (0, 1234.5, 0.000123456)]
     assert amounts == [f"{text}\u00a0EUR" for text in ("0.00", "1,234.50", "0.000123")]
+    assert call("ui/wording.js", "moneyLeft", 19.999) == "19.99\u00a0EUR"
+    assert call("ui/wording.js", "moneyLeft", 10.29) == "10.29\u00a0EUR"
+    assert call("ui/wording.js", "exactMoney", 12.345) == "12.345\u00a0EUR"

@@ -50,6 +50,7 @@ def test_a_routes_limits_and_the_default_quotas_are_the_configured_ones(stranger
     limits = limits_in(opened(stranger, "post.generate"))
     expected = {"Tokens a day, for all callers together": "5,000,000", "Time limit": "90 seconds"}
     assert limits.items() >= {**expected, "Body size": "1 MiB"}.items()
+    assert limits["Images, together"] == "not accepted"
     assert limits["Price of a million output tokens"] == "200.00\u00a0EUR"
     chat = opened(stranger, "post.v1.chat.completions")
     stop = chat.locator(".schema > li").filter(has=stranger.page.get_by_text("stop", exact=True))

@@ -10,7 +10,9 @@ from tests.page.lab import MARKUP
 
 def test_texts_are_compared_pair_by_pair_and_the_closest_are_marked(tab):
     texts = ["my warm hands", MARKUP, "rain", "my cold hands"]
-    tab.choose("vectors")
+    one, other = (x["embedding"] for x in tab.choose("vectors").run("Compare")[1].json()["data"])
+    cosine = np.dot(one, other) / np.linalg.norm(one) / np.linalg.norm(other)
+    expect(tab.find(".verdict")).to_have_text(f"{cosine:.2f}")
     for _ in range(3):
         tab.button("Add a text").click()
     for number, text in enumerate(["to be removed", *texts], 1):
@@ -49,3 +51,8 @@ def test_passages_are_ranked_and_the_best_one_and_its_best_window_are_marked(tab
     assert best["start"] > 0
     assert tab.find(".ranking mark").text_content() == long[best["start"] : best["end"]]
     expect(tab.find(".ranking")).to_contain_text(MARKUP)
+
+    tab.expect_failed_call(400)
+    tab.field("Query").fill(prose(300))
+    tab.run("Rank")
+    expect(tab.alert).to_contain_text("for “Passage 1”; shorten it")

@@ -172,6 +172,19 @@ def test_the_field_that_the_service_refuses_is_marked_and_called_by_its_label(ta
     expect(tab.find(".bars")).to_have_count(0)
 
 
+def test_a_form_is_not_sent_to_the_successor_of_its_model(visit, lab, make_server):
+    server = make_server(access={"allow_anonymous": True}).start()
+    tab = visit(server.url)
+    tab.field("sepal_length_cm").wait_for()
+    successor = {"path": "/predict", "checkpoint": str(lab.folder.parent / "survival")}
+    server.configure({"access": {"allow_anonymous": True}, "classifier": [successor]})
+    server.reload()
+    tab.expect_failed_call(409)
+    tab.use_key(server.key()).run("Predict")
+    expect(tab.alert).to_contain_text("This model has been replaced")
+    expect(tab.find("select")).to_have_count(0)
+
+
 def test_a_touch_screen_gets_a_number_pad_and_a_minus(visit, lab):
     tab = visit(lab.url, viewport=PHONE, is_mobile=True, has_touch=True)
     first = tab.field("sepal_length_cm")

@@ -79,7 +79,7 @@ function askForToken() {
   async function unlock() {
     const token = credential(control, "token");
     await readService(token);
-    holdKey(token, { status: "approved" });
+    holdKey(token, { me: { status: "approved" } });
     await show();
     document.querySelector("h1").focus({ preventScroll: true });
   }

@@ -16,29 +16,44 @@ const STATUS_BY_CODE = new Map([
 let [lastAsked, lastKnown] = [0, 0];
 
 function learn(news, asked = ++lastAsked) {
-  if (asked < lastKnown) return false;
+  if (asked < lastKnown) return;
   lastKnown = asked;
   key.change(news);
-  return true;
 }
 
 const withStatus = (status) => ({ ...key.state.me, status });
 
-export const holdKey = (secret, me, more) => learn({ ...NO_KEY, secret, me, ...more });
+export const holdKey = (secret, about) => learn({ ...NO_KEY, secret, ...about });
 
 export const clearKey = () => learn(NO_KEY);
 
 function showNewKey({ api_key: secret, ...about }, known) {
-  holdKey(secret, { ...known, ...about }, { isOnShow: true, isOnlyCopy: true });
+  holdKey(secret, { me: { ...known, ...about }, isOnShow: true, isOnlyCopy: true });
   refreshKey();
 }
 
-export async function useKey(secret) {
+/**
+ * What /v1/me says, with the longer replies where they are missing from `known` or outdated.
+ * They enter the state together, so that its parts never tell of different moments.
+ */
+async function readKey(secret, known) {
   const me = await call("/v1/me", { key: secret });
+  const differs = (...names) => names.some((name) => !isSame(me[name], known.me?.[name]));
+  const read = (path) => call(path, { key: secret }).catch(() => null);
+  const needsModels = me.status === "approved" && (!known.models || differs("routes"));
+  const needsUsage =
+    me.status !== "pending" && (!known.usage || differs("remaining", "tokens_held"));
+  const [models, usage] = await Promise.all([
+    needsModels && read("/v1/models"),
+    needsUsage && read("/v1/me/usage"),
+  ]);
+  return { me, ...(needsModels && { models: models?.data }), ...(needsUsage && { usage }) };
+}
+
+export async function useKey(secret) {
+  const about = await readKey(secret, NO_KEY);
   // A new key that arrived meanwhile cannot be shown again.
-  if (key.state.secret) return;
-  holdKey(secret, me);
-  readDetails(null);
+  if (!key.state.secret) holdKey(secret, about);
 }
 
 /** Sent again with the same `attempt`, it gives the same key and stores no second application. */
@@ -76,32 +91,17 @@ export async function revokeKey() {
 
 /** Never fails: a failure becomes the key's `trouble`. */
 export async function refreshKey() {
-  const { secret, me: before } = key.state;
+  const { secret } = key.state;
   if (!secret || service.mode === "token") return;
   const asked = ++lastAsked;
-  const news = await call("/v1/me", { key: secret }).then(
-    (me) => ({ me, trouble: null, unconfirmed: null }),
+  const news = await readKey(secret, key.state).then(
+    (about) => ({ ...about, trouble: null, unconfirmed: null }),
     (trouble) => {
       const status = STATUS_BY_CODE.get(trouble.code);
       return status ? { me: withStatus(status), trouble: null } : { trouble };
     },
   );
-  if (learn({ ...news, checks: key.state.checks + 1 }, asked) && !news.trouble) readDetails(before);
-}
-
-/** The longer replies, asked for again only if they are missing or `me` shows them outdated. */
-function readDetails(before) {
-  const { secret, me, usage, models } = key.state;
-  const differs = (...names) => names.some((name) => !isSame(me[name], before?.[name]));
-  async function read(path, asState) {
-    const reply = await call(path, { key: secret }).catch(() => null);
-    if (secret === key.state.secret) key.change(asState(reply));
-  }
-  if (me.status === "approved" && (!models || differs("routes")))
-    read("/v1/models", (reply) => ({ models: reply?.data }));
-  const hasUsage = !["pending", ...STATUS_BY_CODE.values()].includes(me.status);
-  if (hasUsage && (!usage || differs("remaining")))
-    read("/v1/me/usage", (reply) => ({ usage: reply }));
+  learn({ ...news, checks: key.state.checks + 1 }, asked);
 }
 
 function secondsToNextCheck() {

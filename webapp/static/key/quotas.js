@@ -3,14 +3,14 @@
 import { isMetered, service } from "../service.js";
 import { h } from "../ui/dom.js";
 import { bar } from "../ui/widgets.js";
-import { capitalised, count, duration, money, plural } from "../ui/wording.js";
+import { capitalised, count, duration, moneyLeft, plural } from "../ui/wording.js";
 
 const PERIODS = { day: "today", month: "this month", total: "in total" };
 
 function ofBudget({ unit, shared, per, limit, remaining, held, resets_in: renewsIn }) {
   const noun = unit === "money" ? "budget" : "tokens";
   const name = capitalised(`${shared ? "group's shared " : ""}${noun} ${PERIODS[per]}`);
-  const write = unit === "money" ? money : count;
+  const write = unit === "money" ? moneyLeft : count;
   return { name, left: remaining, limit, held, renewsIn, write };
 }
 
@@ -67,6 +67,6 @@ export function leftFor(model, { remaining } = {}) {
     `${plural(remaining.rpm, "request")} this minute`,
     `${count(remaining.daily)} today`,
     isMetered(model) && plural(remaining.tokens, "token"),
-    model.price && "budget" in remaining && money(remaining.budget),
+    model.price && "budget" in remaining && moneyLeft(remaining.budget),
   ].filter(Boolean);
 }

@@ -39,4 +39,7 @@ export const credentialForModels = () =>
   service.mode === "anonymous" && keyStatus() !== "approved" ? "" : key.state.secret;
 
 /** A model as this key sees it, which may be with its categories. */
-export const asListed = (model) => key.state.models?.find(({ id }) => id === model.id) ?? model;
+export function asListed(model) {
+  const isTheSame = ({ id, fingerprint }) => id === model.id && fingerprint === model.fingerprint;
+  return key.state.models?.find(isTheSame) ?? model;
+}

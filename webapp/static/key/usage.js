@@ -4,16 +4,11 @@ import { isMetered, service } from "../service.js";
 import { bound, store, watch } from "../store.js";
 import { fill, foreign, h } from "../ui/dom.js";
 import { axis, disclosure, folded, table, tabs } from "../ui/widgets.js";
-import { count, money } from "../ui/wording.js";
+import { bareMoney, count } from "../ui/wording.js";
 import { key } from "./state.js";
 
 const DAY_MS = 86_400_000;
 const [DAYS_CHARTED, COLOURS, MAX_ROWS_IN_VIEW] = [30, 6, 14];
-const MEASURES = [
-  { field: "requests", name: "Requests", write: count },
-  { field: "tokens", name: "Tokens", write: count },
-  { field: "cost", name: "Cost", write: money },
-];
 
 const usedDays = () => key.state.usage?.days ?? [];
 const total = (rows, { field }) => rows.reduce((sum, row) => sum + row[field], 0);
@@ -101,13 +96,19 @@ function coloursOf(rows) {
   };
 }
 
+function offeredMeasures() {
+  const { models, currency } = service;
+  const isPriced = models.some(({ price }) => price);
+  return [
+    { field: "requests", name: "Requests", write: count },
+    models.some(isMetered) && { field: "tokens", name: "Tokens", write: count },
+    // With the currency beside each figure, the table would not fit a phone.
+    isPriced && { field: "cost", name: `Cost (${currency})`, write: bareMoney },
+  ].filter(Boolean);
+}
+
 export function usageView() {
-  const isOffered = {
-    requests: true,
-    tokens: service.models.some(isMetered),
-    cost: service.models.some(({ price }) => price),
-  };
-  const measures = MEASURES.filter(({ field }) => isOffered[field]);
+  const measures = offeredMeasures();
   const choice = store({ index: 0 });
   const panel = h("div.charted");
   const daily = () => bound(h("div.daily"), [key], usedDays, (rows) => everyDay(rows, measures));

@@ -32,7 +32,10 @@ export function modelRequest(model) {
     const credential = credentialForModels();
     if (service.mode === "keys" && !credential) throw new Problem(NO_KEY, { code: "key_missing" });
     const { signal } = request.state.stopper;
-    const exchange = await send(path, { key: credential, body, signal, workMs: workMsOf(model) });
+    // A successor could take the form's values in another order, and have other classes.
+    const headers = model.columns && { "X-Model-Fingerprint": model.fingerprint };
+    const workMs = workMsOf(model);
+    const exchange = await send(path, { key: credential, body, headers, signal, workMs });
     request.change({ rateLimit: exchange.header("RateLimit") });
     return exchange;
   }

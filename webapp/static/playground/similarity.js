@@ -45,10 +45,14 @@ function similarityView({ data, truncated, windowed }, { input: texts }) {
   const scores = vectors.map((one) => vectors.map((other) => cosine(one, other)));
   const { pair, score } = closestPair(scores);
   const verdict = `Texts ${pair[0] + 1} and ${pair[1] + 1}`;
+  const isOnePair = texts.length <= 2;
+  const [heading, headline] = isOnePair
+    ? ["Similarity", score.toFixed(2)]
+    : ["Most alike", verdict];
   return {
     content: [
-      h("div", {}, h("h3", {}, "Most alike"), h("p.verdict", {}, verdict)),
-      matrix(texts, scores, pair),
+      h("div", {}, h("h3", {}, heading), h("p.verdict", {}, headline)),
+      !isOnePair && matrix(texts, scores, pair),
       truncated && warning(`Too long for the model, and cut short: text ${numbered(truncated)}.`),
       facts(
         "Cosine similarity, from −1 to 1",
@@ -56,7 +60,7 @@ function similarityView({ data, truncated, windowed }, { input: texts }) {
         windowed && `Averaged over windows: text ${numbered(windowed)}`,
       ),
     ],
-    remark: `${verdict} are most alike, at ${score.toFixed(2)}.`,
+    remark: `${heading}: ${headline}.`,
   };
 }
 

@@ -1,7 +1,8 @@
 // The panel that shows a request in each language. All panels follow one choice of language.
 
 import { BASE } from "../api.js";
-import { credentialForModels, key } from "../key/state.js";
+import { asListed, credentialForModels, key } from "../key/state.js";
+import { service } from "../service.js";
 import { store, watch } from "../store.js";
 import { fill, h, marked } from "../ui/dom.js";
 import { warning } from "../ui/notices.js";
@@ -38,9 +39,26 @@ function keyOffer(security) {
   return element;
 }
 
+/** The public description has blanks for categories, which a model may refuse. A key knows some. */
+function exampleOf(path, operation) {
+  const body = jsonOf(operation.requestBody)?.example;
+  const model = service.models.find((each) => each.path === path && each.columns);
+  if (!model) return body;
+  const { columns } = asListed(model);
+  function filled(cell, { categories } = {}) {
+    const isBlank = !cell && cell !== null && categories?.length && !categories.includes(cell);
+    return isBlank ? categories[0] : cell;
+  }
+  const named = ([name, cell]) => [name, filled(cell, columns[model.features.indexOf(name)])];
+  const filledRow = (row) =>
+    Array.isArray(row)
+      ? row.map((cell, at) => filled(cell, columns[at]))
+      : Object.fromEntries(Object.entries(row).map(named));
+  return { ...body, inputs: body.inputs.map(filledRow) };
+}
+
 /** It follows the `draft` of a playground's `request`, or else shows the description's example. */
 export function examples(method, path, operation, request) {
-  const source = request ?? store({ draft: { body: jsonOf(operation.requestBody)?.example } });
   const success = Object.entries(operation.responses).find(([status]) => status < 300)[1];
   const languages = LANGUAGES.filter(({ paths }) => paths?.includes(path) ?? true);
   const names = languages.map(({ name }) => name);
@@ -67,10 +85,10 @@ export function examples(method, path, operation, request) {
     mark(at);
   }
   function select() {
-    const { body, problem } = source.state.draft;
+    const { body, problem } = request?.state.draft ?? { body: exampleOf(path, operation) };
     return [choice.state.language, secretFor(operation.security), body, problem?.message];
   }
-  watch([choice, key, source], select, draw);
+  watch([choice, key, request].filter(Boolean), select, draw);
   const foot = h("div.foot", {}, steps, keyOffer(operation.security));
   return h("div.examples", {}, h("div.head", {}, list, copyButton(code)), obstacle, panel, foot);
 }

@@ -60,11 +60,14 @@ function details({ method, path, operation }) {
   return [text, examples(method, target, operation)];
 }
 
+/** On a phone, a long path wraps before a slash. */
+const breakable = (path) => path.split(/(?=\/)/).map((part) => [part, h("wbr")]);
+
 function entry(described) {
   const { method, path, operation } = described;
   const summary = [
     h("span.method", { "data-method": method }, method),
-    h("code", {}, path),
+    h("code", {}, breakable(path)),
     h("span.muted", {}, operation.summary),
   ];
   const element = disclosure(summary, () => details(described));

@@ -3,7 +3,7 @@
 import { service } from "../service.js";
 import { foreign, h, prose } from "../ui/dom.js";
 import { jsonBlock } from "../ui/widgets.js";
-import { count, duration, money, plural, size } from "../ui/wording.js";
+import { count, duration, exactMoney, plural, size } from "../ui/wording.js";
 import { jsonOf } from "./schema.js";
 
 export const pairs = (entries, classes = "") =>
@@ -14,7 +14,7 @@ export const pairs = (entries, classes = "") =>
   );
 
 function amount({ name, value }) {
-  if (name.endsWith("_bytes")) return value ? size(value) : "none";
+  if (name.endsWith("_bytes")) return value ? size(value) : "not accepted";
   if (!name.endsWith("_ms")) return count(value);
   // A limit is never rounded up.
   return value % 60_000 ? plural(value / 1000, "second") : duration(value / 1000);
@@ -40,8 +40,8 @@ const PRICED = {
 
 function pricesOf(name) {
   const price = service.models.find(({ id }) => id === name)?.price;
-  const rows = Object.entries(price ?? {}).map(([unit, each]) => [PRICED[unit], money(each)]);
-  return price && pairs(rows, ".limits");
+  const row = ([unit, each]) => [PRICED[unit], exactMoney(each)];
+  return price && pairs(Object.entries(price).map(row), ".limits");
 }
 
 /** Each model's, under its name where the path reaches several. */

@@ -61,10 +61,13 @@ function inFormsWords(problem, element) {
   for (const each of controls) {
     const name = each.dataset.field;
     const label = `“${each.ariaLabel ?? each.labels[0].firstChild.textContent}”`;
-    if (!control && problem.code === "invalid_input" && message.startsWith(`${name} `))
-      [control, message] = [each, label + message.slice(name.length)];
+    const isAtFault = !control && problem.code === "invalid_input" && message.startsWith(name);
+    const rest = message.slice(name.length);
+    if (isAtFault && rest.startsWith(" ")) [control, message] = [each, label + rest];
+    // The place inside a field of JSON stays as the service gives it.
+    else if (isAtFault && rest.startsWith("[")) control = each;
     // A plain word such as `text` is also part of the sentence.
-    if (name.includes("_")) message = message.replaceAll(name, () => label);
+    if (/[_[]/.test(name)) message = message.replaceAll(name, () => label);
   }
   return new Problem(message, { ...problem, control });
 }

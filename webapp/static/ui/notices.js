@@ -10,13 +10,20 @@ const FOR_PEOPLE = new Map(
     unauthorized: "That key or token was not recognised. Check that all of it was pasted.",
     key_pending: "Your key is still waiting for the owner's approval.",
     route_not_allowed: "Your key may not use this model. Ask the owner to add it.",
+    model_changed:
+      "This model has been replaced since the page was loaded. Reload the page for the new one, " +
+      "and have your key at hand: a reload forgets it.",
     origin_rejected:
       "The service does not know this page's address as its own. Ask the owner to check " +
       "`server.hostnames` and `server.trusted_proxies`.",
   }),
 );
 
-// The service words its quotas for programmers.
+// The service words its limits for programmers.
+const CHAT_TOO_LONG = [
+  /^messages must hold at most (\d+) (.*)/,
+  (_, most, rest) => `a chat holds up to ${count(Number(most))} ${rest}. Write less, or start anew`,
+];
 const QUOTA_WORDS = [
   [/; try again.*$/, ""],
   [" in 60 seconds", " a minute"],
@@ -28,7 +35,7 @@ const QUOTA_WORDS = [
 ];
 
 function wordsOf({ code, message, status }) {
-  const rules = status === 429 ? QUOTA_WORDS : [];
+  const rules = status === 429 ? QUOTA_WORDS : [CHAT_TOO_LONG];
   // The contact gets a line of its own.
   const bare = message.replace(` (the owner's contact: ${service.contact})`, "");
   const plain = rules.reduce((text, [pattern, words]) => text.replace(pattern, words), bare);

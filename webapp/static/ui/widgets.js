@@ -81,7 +81,7 @@ export const bar = (share) => h("span.bar", { "--share": String(share), "aria-hi
 /** Where the browser keeps the clipboard to itself, the text is left selected. */
 export function copyButton(source, label = "Copy", onCopied = () => {}) {
   async function copy() {
-    setTimeout(() => (element.textContent = label), 2000);
+    element.focus(); // Safari gives a clicked button no focus, and so no blur.
     if (!source.textContent) return fill(element, "Nothing to copy");
     try {
       await navigator.clipboard.writeText(source.textContent);
@@ -92,7 +92,8 @@ export function copyButton(source, label = "Copy", onCopied = () => {}) {
       element.textContent = "Press Ctrl+C";
     }
   }
-  const element = h("button.copy", { type: "button", "aria-live": "polite", onclick: copy }, label);
+  const listeners = { onclick: copy, onblur: () => fill(element, label) };
+  const element = h("button.copy", { type: "button", "aria-live": "polite", ...listeners }, label);
   return element;
 }
 

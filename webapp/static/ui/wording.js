@@ -35,11 +35,18 @@ export function sentence(text) {
 export const labelOf = (name) => capitalised(name.replaceAll("_", " "));
 
 /** Small amounts keep more decimals, since a call often costs less than a cent. */
-export function money(amount) {
+export function bareMoney(amount, digits) {
   const decimals = amount >= 10 ? 2 : Math.max(4, 2 - Math.floor(Math.log10(amount || 1)));
-  const digits = { minimumFractionDigits: 2, maximumFractionDigits: decimals };
-  return `${amount.toLocaleString("en-US", digits)}\u00a0${service.currency}`;
+  const usual = { minimumFractionDigits: 2, maximumFractionDigits: decimals };
+  return amount.toLocaleString("en-US", { ...usual, ...digits });
 }
+
+const moneyWith = (digits) => (amount) => `${bareMoney(amount, digits)}\u00a0${service.currency}`;
+
+export const money = moneyWith({});
+export const exactMoney = moneyWith({ maximumFractionDigits: 9 });
+/** Rounded down, so that a budget that has been used never looks whole. */
+export const moneyLeft = moneyWith({ roundingMode: "trunc" });
 
 export function charge({ tokens, estimated, cost }) {
   const parts = [

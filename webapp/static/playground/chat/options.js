@@ -1,5 +1,6 @@
 // What a chat sends beside its messages: instructions, tools and sampling settings.
 
+import { literal } from "../../reference/literals.js";
 import { fieldsOf, jsonOf } from "../../reference/schema.js";
 import { operationAt, service } from "../../service.js";
 import { h } from "../../ui/dom.js";
@@ -24,9 +25,10 @@ const SAMPLE_TOOL = {
 };
 
 function toolsField() {
-  const control = textarea({ rows: 3, spellcheck: "false", dir: "ltr", class: "code" });
+  const attributes = { rows: 3, spellcheck: "false", dir: "ltr", class: "code" };
+  const control = textarea({ ...attributes, "data-field": "tools" });
   function insertSample() {
-    control.value = JSON.stringify([SAMPLE_TOOL], null, 2);
+    control.value = literal([SAMPLE_TOOL], JSON.stringify);
     announceEdit(control);
   }
   function read() {

@@ -7,7 +7,7 @@ import { answerView } from "../result.js";
 import { palette } from "./palette.js";
 import { readingView } from "./reading.js";
 
-const PROMISE = "Your text will appear here, highlighted by label, with a chart of its scores.";
+const PROMISE = "Your text will appear here, highlighted by label, with its scores.";
 
 export function panel(model, { fields, example, request }) {
   const text = longText("Text", {

@@ -103,7 +103,7 @@ export function readingView(text, reading, palette) {
       runnersUp.length > 0 && [h("span.hint", {}, "Not chosen:"), runnersUp.map(withScore)],
     ),
     highlighted.element,
-    plot.element,
+    windows.length > 1 && plot.element,
     picker.element,
     disclosure(`All ${plural(ranked.length, "label")}, over the whole text`, () => [
       table(["Label", "Highest", "Mean"], rows()),
