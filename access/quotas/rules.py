@@ -90,7 +90,7 @@ def beyond_any_budget(quotas: list[Quota], cost: Cost) -> RequestError | None:
 
 
 def _what_would_fit(output: int) -> str:
-    return f"max_tokens of {output} would fit" if output > 0 else "the prompt alone is too long"
+    return f"max_tokens of {output} would fit" if output > 0 else "the input alone is too long"
 
 
 def _token_block(state: QuotaState, budget: int, cost: Cost) -> _Block | None:

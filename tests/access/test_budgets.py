@@ -29,7 +29,7 @@ def test_held_tokens_mean_a_short_wait_and_spent_ones_a_long_one(harness, budget
     harness.settle(second, 400)
     refused = admit(Cost(200, 1)).error
     assert (refused.retry_after, "in flight" in refused.message) == (UNTIL_MIDNIGHT, False)
-    assert "the prompt alone is too long" in refused.message
+    assert "the input alone is too long" in refused.message
     assert admit(Cost(150, 50)).error is None
 
 

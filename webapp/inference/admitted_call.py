@@ -3,9 +3,11 @@
 from typing import Any
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from doorkeep import money
 from doorkeep.access.quotas.callers import Admission
+from doorkeep.access.quotas.rules import beyond_any_budget
 from doorkeep.cost import FREE, NO_CHARGE, Charge, Cost
 from doorkeep.errors import RequestError
 from doorkeep.models.contract import AnyModel, Call
@@ -51,7 +53,8 @@ class AdmittedCall(Call):
         # A request that is refused now has still been read, and counts.
         self._admission = _readmit(request, self.model, FREE) if admission.error else admission
         self.reserved_tokens = self._admission.reserved.most
-        enforce(request, admission)
+        impossible = beyond_any_budget([state.quota for state in admission.states], cost)
+        enforce(request, replace(admission, error=impossible) if impossible else admission)
 
     def fail(self, error: BaseException) -> None:
         self.has_failed = True

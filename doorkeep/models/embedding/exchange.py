@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from doorkeep.models.encoder.runtime import Floats
+from doorkeep.models.encoder.text_batch import Texts
 
 
-@dataclass(frozen=True)
-class ToEmbed:
+@dataclass
+class ToEmbed(Texts):
     texts: Sequence[str]
     # Goes before each text.
     prompt: str = ""

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from doorkeep.config.service import Config
 from doorkeep.cost import FREE, Charge, Cost
@@ -18,19 +18,11 @@ from doorkeep.models.encoder.pretrained import Pretrained
 from doorkeep.models.encoder.runtime import Resources
 from doorkeep.models.encoder.settings import BatchRoute
 from doorkeep.models.encoder.text_batch import (
-    QUICK_TO_TOKENIZE_CHARACTERS,
     TextBatch,
+    Texts,
+    is_quick_to_tokenize,
     tokenize_in_turns,
 )
-
-_SPECIAL_TOKENS = 4
-
-
-class Texts(Protocol):
-    @property
-    def sizes(self) -> Sequence[int]:
-        """For each text, the characters that the model reads with it."""
-
 
 Input = TypeVar("Input", bound=Texts)
 Card = TypeVar("Card", bound=Pretrained)
@@ -83,16 +75,24 @@ class BatchModel(EncoderModel[Settings, Pipeline, Input, Output]):
         check_loadable(self.settings, self.pipeline.card if self.pipeline else None)
 
     def cost(self, inputs: Input) -> Cost:
-        """A token for each character of a short request. A long one reserves once it is counted."""
-        sizes = inputs.sizes
-        if sum(sizes) > QUICK_TO_TOKENIZE_CHARACTERS:
+        """Exact, if the texts are quick to count. Others are reserved once `run` has counted."""
+        if not (self.pipeline and self.is_loaded and is_quick_to_tokenize(inputs.sizes)):
             return FREE
-        return self._cost_of(sum(sizes) + _SPECIAL_TOKENS * len(sizes))
+        try:
+            batch = self.pipeline.batch(inputs)
+            batch.pieces = list(map(batch.tokenize, range(len(inputs.sizes))))
+        except RequestError:  # `run` raises it again, once the request has been charged.
+            return FREE
+        inputs.tokenized = batch
+        return self._cost_of(batch.tokens)
 
     def run(self, inputs: Input, call: Call) -> Output:
+        # The batch refers to its inputs, and a cycle would be freed late.
+        batch, inputs.tokenized = inputs.tokenized, None
         with self.turns(call) as (pipeline, run_in_turn):
-            batch: TextBatch[Output] = pipeline.batch(inputs)
-            batch.pieces = tokenize_in_turns(batch.tokenize, inputs.sizes, run_in_turn)
+            if batch is None:
+                batch = pipeline.batch(inputs)
+                batch.pieces = tokenize_in_turns(batch.tokenize, inputs.sizes, run_in_turn)
             if (tokens := batch.tokens) > call.reserved_tokens:
                 call.reserve(self._cost_of(tokens))
             output: Output = run_in_turn(batch)

@@ -1,6 +1,6 @@
 """A request of many texts. It is tokenized in turns, and then run in turns."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,7 +12,9 @@ from doorkeep.scheduling.batching import Work
 T = TypeVar("T")
 
 # Up to here, tokenizing costs less than waiting for a turn.
-QUICK_TO_TOKENIZE_CHARACTERS = 2000
+_QUICK_TO_TOKENIZE_CHARACTERS = 2000
+# However short a text is, it takes about as long as so many more characters.
+_CHARACTERS_PER_TEXT = 30
 _CHARACTERS_IN_A_TURN = 32_000
 _MAX_BACKLOG_TOKENS = 2**20
 
@@ -43,6 +45,18 @@ class TextBatch(Work[Piece, T]):
         return self.combine([list(islice(rest, len(of_text))) for of_text in self.pieces])
 
 
+class Texts(ABC):
+    """The inputs of such a request."""
+
+    # Made when its cost was counted, and kept so that nothing is tokenized twice.
+    tokenized: TextBatch[Any] | None = None
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Sequence[int]:
+        """For each text, the characters that the model reads with it."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Text:
     index: int
@@ -60,7 +74,7 @@ class _Tokenizing(Work[_Text, Sequence[T]]):
         self.forward = lambda texts: [tokenize(text.index) for text in texts]
 
     def split(self) -> list[_Text]:
-        return [_Text(index, size) for index, size in enumerate(self._sizes)]
+        return [_Text(index, size + _CHARACTERS_PER_TEXT) for index, size in enumerate(self._sizes)]
 
     def finish(self, outputs: Sequence[T]) -> Sequence[T]:
         return outputs
@@ -72,6 +86,10 @@ def tokenize_in_turns(
     run_in_turn: Callable[[Work[Any, Any]], Sequence[T]],
 ) -> Sequence[T]:
     """`tokenize` gets each index in order. `sizes` are the characters that each takes."""
-    if sum(sizes) > QUICK_TO_TOKENIZE_CHARACTERS:
-        return run_in_turn(_Tokenizing(tokenize, sizes))
-    return list(map(tokenize, range(len(sizes))))
+    if is_quick_to_tokenize(sizes):
+        return list(map(tokenize, range(len(sizes))))
+    return run_in_turn(_Tokenizing(tokenize, sizes))
+
+
+def is_quick_to_tokenize(sizes: Sequence[int]) -> bool:
+    return sum(sizes) + _CHARACTERS_PER_TEXT * len(sizes) <= _QUICK_TO_TOKENIZE_CHARACTERS

@@ -13,7 +13,7 @@ from doorkeep.models.encoder.choice import choose_runtime
 from doorkeep.models.encoder.loading import Loaded, load, require_logits
 from doorkeep.models.encoder.pieces import Fitter, Piece
 from doorkeep.models.encoder.runtime import Floats, Resources
-from doorkeep.models.encoder.text_batch import TextBatch
+from doorkeep.models.encoder.text_batch import TextBatch, Texts
 from doorkeep.models.encoder.windows import cut_points
 from doorkeep.models.rerank.card import Card
 from doorkeep.replies import RankedDocument, RerankResult
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _OVERLAP = 0.25
 
 
-@dataclass(frozen=True)
-class ToRank:
+@dataclass
+class ToRank(Texts):
     query: str
     documents: Sequence[str]
     top_n: int | None = None

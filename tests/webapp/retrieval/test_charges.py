@@ -42,12 +42,14 @@ def test_tokens_are_input_at_the_routes_price(site, count):
     assert site.get("/v1/me", key).json["remaining"]["rpm"] == 8
 
 
-def test_a_long_batch_needs_exactly_its_tokens_and_a_refused_one_costs_only_a_request(site):
-    key, body = site.key("--tokens", "1100"), {"input": [TEXT] * 50}
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_batch_needs_exactly_its_tokens_and_one_that_never_fits_is_not_told_to_wait(site, count):
+    key, body = site.key("--tokens", 22 * count), {"input": [TEXT] * count}
     refused = site.post("/minilm", key, json={"input": [*body["input"], "a"]})
-    assert (refused.status_code, refused.json["error"]["code"]) == (429, "token_budget_exceeded")
+    assert (refused.status_code, refused.headers.get("Retry-After")) == (400, None)
+    assert f"could cost {22 * count + 3} tokens" in refused.json["error"]["message"]
     assert used(site, key) == [("minilm", 1, 0, 0, 0, 0)]
-    assert site.post("/minilm", key, json=body).status_code == 200
+    assert [site.post("/minilm", key, json=body).status_code for _ in range(2)] == [200, 429]
     assert site.get("/v1/me", key).json["remaining"]["tokens"] == 0
 
 
@@ -71,7 +73,7 @@ def test_a_text_with_more_tokens_than_characters_cannot_overrun_a_budget(make_si
     # Five characters of four bytes each, and two special tokens.
     body = {"input": "😀" * 5}
     replies = [site.post("/bytes", site.key("--tokens", most), json=body) for most in (21, 22)]
-    assert [reply.status_code for reply in replies] == [429, 200]
+    assert [reply.status_code for reply in replies] == [400, 200]
 
 
 @pytest.mark.parametrize("count", [1, 50])
