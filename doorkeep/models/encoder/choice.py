@@ -53,7 +53,8 @@ def fetch_weights(source: Source) -> list[Path]:
         raise DoorkeepError(
             f"{source.name} has no {Path(source.subfolder, WEIGHTS)}. A pytorch_model.bin is a "
             "pickle, which can run code, and is never read: load a trusted one in transformers or "
-            "sentence-transformers, and call save_pretrained."
+            "sentence-transformers, and call save_pretrained. To serve an ONNX export, name it in "
+            "the route's onnx_file."
         )
     return [*files, source.folder / "config.json"]
 
