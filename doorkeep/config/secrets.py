@@ -74,8 +74,11 @@ class StoredSecrets:
         return self._folder / name
 
     def names(self) -> list[str]:
-        # Not `glob`, which takes a folder that it may not read for an empty one.
-        paths = self._folder.iterdir() if self._folder.exists() else ()
+        # Not `glob` or `exists`, which take a folder that they may not read for an empty one.
+        try:
+            paths = list(self._folder.iterdir())
+        except FileNotFoundError:
+            return []
         return sorted(path.name for path in paths if _STORED_NAME.fullmatch(path.name))
 
     def set(self, name: str, value: str, *, overwrite: bool) -> None:

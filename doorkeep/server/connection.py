@@ -7,6 +7,7 @@ stack, and that stack is moved aside while a greenlet runs.
 import asyncio
 import math
 import socket
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -20,6 +21,8 @@ _READ_AHEAD_BYTES = 64 * 1024
 _SLICE_BYTES = 64 * 1024
 # An admitted caller's deadline moves by a second for this many bytes of its body or reply.
 _BYTES_PER_SECOND = 8 * 1024
+# A Python that was built on old headers, as conda's is, lacks this name in `socket`.
+_TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25
 
 
 class ConnectionClosed(Exception):
@@ -219,7 +222,7 @@ class Connection(asyncio.Protocol):
             # Or the system would take megabytes, and show no progress until much of it is read.
             self._is_paced = True
             with suppress(OSError):
-                option = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT
+                option = socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT
                 transport.get_extra_info("socket").setsockopt(*option, _SLICE_BYTES)
         transport.write(piece)
         if self._unsent or self._backed_up:

@@ -21,7 +21,7 @@ def test_a_settlement_that_meets_a_locked_database_is_stored_later_and_before_a_
     with playing() as upstream:
         server = make_server(llm=[route(upstream.url)], limits={"store_wait_ms": 300}).start()
         key = server.key()
-        connection = sqlite3.connect(server.database, 60, check_same_thread=False)
+        connection = sqlite3.connect(server.database, timeout=60, check_same_thread=False)
         with closing(connection) as other:
 
             def lock_then_reply(exchange):

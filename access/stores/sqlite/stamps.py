@@ -90,7 +90,8 @@ def stamp_record(file: DatabaseFile, wait_seconds: float, *, write: bool) -> Ite
         if write:
             file.create_stamps()
         target = file.stamps if file.stamps.exists() else ":memory:"
-        with closing(sqlite3.connect(target, wait_seconds, isolation_level=None)) as connection:
+        connection = sqlite3.connect(target, timeout=wait_seconds, isolation_level=None)
+        with closing(connection):
             connection.executescript(f"{_SETTINGS} BEGIN {'IMMEDIATE' if write else ''}")
             yield StampRecord(connection)
             connection.commit()

@@ -40,6 +40,8 @@ FOREST = ensemble.RandomForestClassifier(4, random_state=0)
         (CalibratedClassifierCV(LinearSVC(), method="isotonic", cv=2), "three"),
         (CalibratedClassifierCV(LinearSVC(), method=NEWEST_CALIBRATION, cv=2), "two"),
         (CalibratedClassifierCV(FOREST, method=NEWEST_CALIBRATION, cv=2), "three"),
+        (CalibratedClassifierCV(FOREST, cv=2), "two"),
+        (CalibratedClassifierCV(LogisticRegression(), method="isotonic", cv=2), "three"),
         (TunedThresholdClassifierCV(FOREST, cv=2, thresholds=5), "two"),
         (FixedThresholdClassifier(FOREST, threshold=0.25, pos_label="no"), "two"),
         (FixedThresholdClassifier(LinearSVC(), threshold=0.3), "two"),

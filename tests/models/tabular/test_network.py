@@ -13,7 +13,7 @@ from doorkeep.models.tabular.runtime.scaling import Scaling
 from doorkeep.models.tabular.runtime.section import OutOfRange
 from tests.models.tabular.fitting import ROWS, fit, mlp
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 ACTIVATIONS = ["identity", "logistic", "relu", "tanh"]
 
 

@@ -13,6 +13,12 @@ def rounded_exp(values: Array) -> Array:
     return result
 
 
+def _open_unit_interval(values: Array) -> Array:
+    margin = np.finfo(values.dtype).eps
+    result: Array = values.clip(margin, 1 - margin)
+    return result
+
+
 _NUMPY = (
     "absolute", "arcsinh", "arctan", "cbrt", "ceil", "cos", "exp", "exp2", "expm1", "floor", "log",
     "log10", "log1p", "log2", "negative", "reciprocal", "rint", "sign", "sin", "sinh", "sqrt",
@@ -24,6 +30,8 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = NUMPY_FUNCTIONS | {
     "exp10": lambda values: 10.0**values,
     "flush_to_zero": lambda values: np.where(np.abs(values) <= np.float32(1e-35), 0.0, values),
     "float32": lambda values: values.astype(np.float32).astype(np.float64),
+    "logit": lambda values: np.log(values / (1 - values)),
+    "open_unit_interval": _open_unit_interval,
     "signed_square": lambda values: values * np.abs(values),
     "sublinear": lambda values: np.where(values == 0, 0, np.log(values) + 1),
     "softplus": lambda values: np.logaddexp(0, values),

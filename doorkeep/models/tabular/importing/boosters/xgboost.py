@@ -153,9 +153,11 @@ def _start(learner: dict[str, Any], link: str, groups: int) -> Array:
 
 def _trees(learner: dict[str, Any], model: Any, start: Array, in_place: bool) -> list[Tree]:
     trees, groups = list(map(_tree, model["trees"])), model["tree_info"]
-    for index, weight in enumerate(learner["gradient_booster"].get("weight_drop", ())):
-        # An estimator's DART adds the start to each leaf and takes it off again, which rounds.
-        offset = start[groups[index]] * in_place
+    # Releases that have DART as a booster of its own keep the weights there. In an estimator, it
+    # adds the start to each leaf and takes it off again, which rounds.
+    dart = learner["gradient_booster"].get("weight_drop", ())
+    for index, weight in enumerate(dart or model.get("weight_drop", ())):
+        offset = start[groups[index]] * (in_place and bool(dart))
         trees[index].value[:] = (trees[index].value + offset - offset) * np.float32(weight)
     # A round may hold several trees for each class, one class after another.
     in_turn = np.argsort(groups, kind="stable").reshape(len(start), -1).T.ravel()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 
 from doorkeep.models.tabular.importing.estimators.tasks import times
@@ -22,6 +23,9 @@ from doorkeep.models.tabular.runtime.section import Step
 from doorkeep.models.tabular.runtime.tasks import Classification
 
 _ADDED_BEFORE_LOG = 1e-12
+# Of a model that shows both scores and probabilities, earlier releases calibrate the scores. Later
+# ones take the probabilities, and but for the isotonic method their logits.
+_TAKES_LOGITS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 @estimator(CalibratedClassifierCV)
@@ -37,15 +41,31 @@ def _calibrated(fitted: Any, features: Features) -> Converted:
 
 
 def _calibration(member: Any, inner: Converted) -> list[Step]:
-    """It works on the scores where the model shows them, and else on its probabilities."""
-    has_scores, has_two = hasattr(member.estimator, "decision_function"), len(member.classes) == 2
-    steps = [] if has_scores or inner.task.link is None else [inner.task.link]
-    if member.method == "temperature":
-        return steps + _temperature(float(member.calibrators[0].beta_), has_scores, has_two)
-    if has_two and not has_scores:
-        steps.append(Select(np.array([1], np.int32)))
-    curves = _sigmoid(member.calibrators) if member.method == "sigmoid" else _isotonic(member)
+    model, method, has_two = member.estimator, member.method, len(member.classes) == 2
+    is_passed_over = _TAKES_LOGITS and hasattr(model, "predict_proba")
+    takes_scores = hasattr(model, "decision_function") and not is_passed_over
+    steps = [] if takes_scores else _from_probabilities(inner, method, has_two)
+    if method == "temperature":
+        inverse = float(member.calibrators[0].beta_)
+        both_signs = Scaling("multiply", np.array([-inverse, inverse]))
+        return [*steps, both_signs if takes_scores and has_two else times(inverse), Softmax()]
+    curves = _sigmoid(member.calibrators) if method == "sigmoid" else _isotonic(member)
     return [*steps, *curves, TwoClasses() if has_two else Proportions()]
+
+
+def _from_probabilities(inner: Converted, method: str, has_two: bool) -> list[Step]:
+    steps: list[Step] = [] if inner.task.link is None else [inner.task.link]
+    if _TAKES_LOGITS and method != "isotonic":
+        steps.append(Function("open_unit_interval"))
+    if _TAKES_LOGITS and method == "sigmoid":
+        steps.append(Function("logit"))
+    if has_two:
+        steps.append(Select(np.array([1], np.int32)))
+    if method == "temperature":
+        steps += [TwoClasses()] if has_two else []
+        steps += [] if _TAKES_LOGITS else [Scaling("add", np.array([_ADDED_BEFORE_LOG]))]
+        steps.append(Function("log"))
+    return steps
 
 
 def _sigmoid(calibrators: list[Any]) -> list[Step]:
@@ -57,11 +77,3 @@ def _isotonic(member: Any) -> list[Step]:
     inputs = tuple(np.array(each.X_thresholds_, float) for each in member.calibrators)
     outputs = tuple(np.array(each.y_thresholds_, float) for each in member.calibrators)
     return [Interpolate(inputs, outputs)]
-
-
-def _temperature(inverse: float, has_scores: bool, has_two: bool) -> list[Step]:
-    if has_scores and has_two:
-        return [Scaling("multiply", np.array([-inverse, inverse])), Softmax()]
-    to_scores = [Scaling("add", np.array([_ADDED_BEFORE_LOG])), Function("log")]
-    second_alone = [Select(np.array([1], np.int32)), TwoClasses()] if has_two else []
-    return [*([] if has_scores else [*second_alone, *to_scores]), times(inverse), Softmax()]
