@@ -257,8 +257,17 @@ class Client:
         )
 
     def _pinned(self, model: Model) -> Send:
-        call = partial(self._transport.call, model.path, fingerprint=model.fingerprint)
-        return lambda reply_type, body: call(reply_type, self.key, body)
+        """A lazy route has no fingerprint at first, and is held to that of its first reply."""
+        pinned = model.fingerprint
+
+        def send(reply_type: Any, body: dict[str, Any]) -> tuple[Any, str | None]:
+            nonlocal pinned
+            reply, pinned = self._transport.call(
+                model.path, reply_type, self.key, body, fingerprint=pinned
+            )
+            return reply, pinned
+
+        return send
 
     def generate(
         self,

@@ -12,7 +12,7 @@ from doorkeep.client.errors import ClientError, InvalidRequest, UnexpectedReply
 from doorkeep.client.replies import Embeddings, Model, Ranking
 from doorkeep.client.rows import ENCODER
 from doorkeep.client.transport import Send
-from doorkeep.replies import EmbeddingList, RerankResult
+from doorkeep.replies import EmbeddingList
 from doorkeep.replies import Ranking as RankingReply
 
 T = TypeVar("T")
@@ -31,13 +31,15 @@ def embed_all(
     rows: list[bytes] = []
     whole = Embeddings(_as_vectors([]), 0, [], [], model.fingerprint)
     try:
-        for indexes, reply in _replies(texts, "input", body, model, send, EmbeddingList):
+        replies = _replies(texts, "input", body, model, send, EmbeddingList)
+        for indexes, reply, fingerprint in replies:
             if [item.index for item in reply.data] != list(range(len(indexes))):
                 raise UnexpectedReply("The service's reply does not fit the texts that were sent.")
             rows += [b64decode(str(item.embedding)) for item in reply.data]
             whole.truncated.extend(indexes[place] for place in reply.truncated)
             whole.windowed.extend(indexes[place] for place in reply.windowed)
-            whole = replace(whole, tokens=whole.tokens + reply.usage.total_tokens)
+            tokens = whole.tokens + reply.usage.total_tokens
+            whole = replace(whole, tokens=tokens, fingerprint=fingerprint)
     except ClientError as error:
         error.partial = replace(whole, vectors=_as_vectors(rows)) if rows else None
         raise
@@ -47,13 +49,16 @@ def embed_all(
 
 def rank_all(documents: Sequence[str], body: dict[str, Any], model: Model, send: Send) -> Ranking:
     """A document's score does not depend on the others, so the parts' results can be merged."""
-    results: list[RerankResult] = []
-    tokens = 0
-    for indexes, reply in _replies(documents, "documents", body, model, send, RankingReply):
-        results += [replace(result, index=indexes[result.index]) for result in reply.results]
-        tokens += reply.meta.billed_units.input_tokens
+    parts = list(_replies(documents, "documents", body, model, send, RankingReply))
+    results = [
+        replace(result, index=indexes[result.index])
+        for indexes, reply, _ in parts
+        for result in reply.results
+    ]
+    tokens = sum(reply.meta.billed_units.input_tokens for _, reply, _ in parts)
+    fingerprint = parts[0][2] if parts else model.fingerprint
     results.sort(key=lambda result: -result.relevance_score)
-    return Ranking(results[: body.get("top_n")], tokens, model.fingerprint)
+    return Ranking(results[: body.get("top_n")], tokens, fingerprint)
 
 
 def _replies(
@@ -63,8 +68,8 @@ def _replies(
     model: Model,
     send: Send,
     reply_type: type[T],
-) -> Iterator[tuple[list[int], T]]:
-    """Each with the indexes of its texts."""
+) -> Iterator[tuple[list[int], T, str | None]]:
+    """Each with the indexes of its texts, and the fingerprint of the model that gave it."""
     if model.kind != _KINDS[field]:
         raise InvalidRequest(
             f"{model.path} is a route of the kind {model.kind}, not {_KINDS[field]}."
@@ -74,7 +79,7 @@ def _replies(
     encoded = enumerate(map(ENCODER.encode, texts))
     for batch in batches_within(encoded, model.limits["max_inputs"], room):
         try:
-            yield batch.sent, send(reply_type, {**body, field: batch.inputs})[0]
+            yield batch.sent, *send(reply_type, {**body, field: batch.inputs})
         except InvalidRequest as error:
             error.message = _renumbered(error.message, batch.sent[0])
             raise

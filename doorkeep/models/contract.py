@@ -56,6 +56,10 @@ class Call:
     # What it has used. This is settled once the call is closed.
     charge = Charge()
 
+    # For a model that loads on first use, and has no fingerprint until then. It raises a
+    # `RequestError` if the caller asked for another.
+    check_model: Callable[[], None] | None = None
+
     def __init__(
         self,
         id: str,

@@ -61,7 +61,9 @@ def _infer(adapter: Adapter) -> WSGIApplication:
         return adapter.reply(request, inputs)
     admission = request.admission or _charge(request, model.priced(model.cost(inputs)))
     call = AdmittedCall(request, admission, model)
-    if model.fallback and "HTTP_X_MODEL_FINGERPRINT" not in request.environ:
+    if pinned := request.environ.get("HTTP_X_MODEL_FINGERPRINT"):
+        call.check_model = partial(_require_fingerprint, request, pinned)
+    if model.fallback and not pinned:
         call, output = run_with_fallback(request, call, inputs, stream)
     else:
         output = call.run(inputs, stream)

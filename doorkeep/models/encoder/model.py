@@ -77,7 +77,10 @@ class EncoderModel(Model[Settings, Input, Output], Generic[Settings, Pipeline, I
             return batcher("encoders").run(work, call.queue, call.key, until - time.monotonic())
 
         with deadline_paused():
-            yield self._loaded_pipeline(until), run_in_turn
+            pipeline = self._loaded_pipeline(until)
+            if call.check_model:
+                call.check_model()
+            yield pipeline, run_in_turn
 
     def _described_offline(self) -> Pipeline | None:
         try:

@@ -79,6 +79,24 @@ def test_rerank_merges_the_parts_of_a_long_list(client):
     assert client.rerank("/marco", "rain", []).results == []
 
 
+def test_a_lazy_route_tells_its_fingerprint_and_keeps_to_a_pinned_one(make_server, tables):
+    lazy = {"lazy": True, "max_inputs": 1}
+    server = make_server(**tables(lazy, lazy)).start()
+    key = server.key()
+    with doorkeep.Client(server.url, key) as client:
+        assert [model.fingerprint for model in map(client.model, ("/minilm", "/marco"))] == [
+            None
+        ] * 2
+        other = server.post(
+            "/minilm", key, json={"input": "a"}, headers={"X-Model-Fingerprint": "0"}
+        )
+        assert (other.status_code, other.headers["X-Tokens-Charged"]) == (409, "0")
+        answers = client.embed("/minilm", TEXTS), client.rerank("/marco", "rain", TEXTS)
+        listed = [model.fingerprint for model in client.models()]
+    assert [each.fingerprint for each in answers] == listed
+    assert all(listed)
+
+
 def test_openais_client_embeds_and_reads_errors(service, client):
     with openai.OpenAI(base_url=f"{service.url}/v1", api_key=service.api_key) as theirs:
         for options in ({}, {"encoding_format": "float"}):
