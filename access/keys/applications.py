@@ -1,7 +1,7 @@
 """Applications as they are stored. An application owns a key, its limits and its usage."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import starmap
 from operator import attrgetter
@@ -67,6 +67,7 @@ _SELECT = f"SELECT {_COLUMNS} FROM {_WITH_GROUPS}"
 _SELECT_BY_KEYS = (
     f"SELECT key_digest, {_COLUMNS} FROM {_WITH_GROUPS} WHERE key_digest IN ({{list}})"
 )
+_SELECT_BY_IDS = f"{_SELECT} WHERE request_id IN ({{list}})"
 _INSERT = f"INSERT INTO applications (key_digest, {', '.join(_STORED)}) VALUES {{rows}}"
 _LOG_FIRST = "INSERT INTO changes (request_id, number, made_at, action, detail) VALUES {rows}"
 _UPDATE = f"UPDATE applications SET {' = ?, '.join(_STORED)} = ? WHERE request_id = ?"
@@ -84,6 +85,8 @@ _OUTDATED = " UNION ALL ".join(
     for status, comparison in (("approved", "<"), ("expired", ">="))
 )
 _NO_LONGER_EXPIRED = "its group got a later last day, or the clock was put back"
+# Admissions wait for a transaction that records so many expiries.
+_IDS_AT_ONCE = 100
 _ID_PREFIX = re.compile(r"[0-9a-f]+")
 
 
@@ -152,9 +155,28 @@ def find_all(
 
 def lock(transaction: Transaction, prefix: str) -> Application:
     """Like `find_by_id`, and nobody else changes the application until the transaction ends."""
-    request_id = find_by_id(transaction, prefix).request_id
-    transaction.lock(request_id)
-    return find_by_id(transaction, request_id)
+    return lock_all(transaction, [prefix])[0]
+
+
+def lock_all(transaction: Transaction, prefixes: Sequence[str]) -> list[Application]:
+    """Each one once, in the order of `prefixes`."""
+    whole = _find_by_whole_ids(transaction, [*filter(_ID_PREFIX.fullmatch, prefixes)])
+    named = (whole.get(each) or find_by_id(transaction, each) for each in prefixes)
+    ids = [*dict.fromkeys(each.request_id for each in named)]
+    transaction.lock(*ids)
+    found = _find_by_whole_ids(transaction, ids)
+    return [found[each] for each in ids]
+
+
+def _find_by_whole_ids(transaction: Transaction, ids: Sequence[str]) -> dict[str, Application]:
+    rows = []
+    for some in _in_parts(ids):
+        rows += transaction.execute(for_rows(_SELECT_BY_IDS, len(some)), some).fetchall()
+    return {each.request_id: each for each in starmap(Application, rows)}
+
+
+def _in_parts(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
 
 
 def insert(transaction: Transaction, application: Application, key: str, action: str) -> None:
@@ -212,8 +234,8 @@ def log_change(
 
 
 def record_outdated(database: Database) -> None:
-    for request_id in database.read(_find_outdated):
-        database.write(partial(record_status, request_id=request_id))
+    for ids in _in_parts(database.read(_find_outdated)):
+        database.write(partial(record_statuses, ids=ids))
 
 
 def _find_outdated(transaction: Transaction) -> list[str]:
@@ -224,11 +246,10 @@ def _find_outdated(transaction: Transaction) -> list[str]:
     return [request_id for (request_id,) in rows]
 
 
-def record_status(transaction: Transaction, request_id: str) -> Status:
+def record_statuses(transaction: Transaction, ids: Sequence[str]) -> None:
     """Store an expiry, so that no small step of the clock undoes it; or store its undoing."""
-    application = lock(transaction, request_id)
-    status = application.status_at(transaction.now())
-    if status != application.status:
-        detail = _NO_LONGER_EXPIRED if status == "approved" else ""
-        update(transaction, msgspec.structs.replace(application, status=status), status, detail)
-    return status
+    for application in lock_all(transaction, ids):
+        status = application.status_at(transaction.now())
+        if status != application.status:
+            detail = _NO_LONGER_EXPIRED if status == "approved" else ""
+            update(transaction, msgspec.structs.replace(application, status=status), status, detail)

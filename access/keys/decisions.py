@@ -73,7 +73,10 @@ def approve(
         return approved
 
     def work(transaction: Transaction) -> list[tuple[Application, Application]]:
-        return [(each, approve_one(transaction, each)) for each in _locked(transaction, ids)]
+        return [
+            (each, approve_one(transaction, each))
+            for each in applications.lock_all(transaction, ids)
+        ]
 
     return grant(database, work)
 
@@ -98,7 +101,7 @@ def change_limits(
         return replace(changed, status=status)
 
     def work(transaction: Transaction) -> list[Application]:
-        found = _locked(transaction, ids)
+        found = applications.lock_all(transaction, ids)
         chosen = [each for each in found if not (skip_revoked and each.status == "revoked")]
         return [change_one(transaction, each) for each in chosen]
 
@@ -109,7 +112,7 @@ def reset(database: Database, ids: Sequence[str]) -> int:
     """Returns how many keys the IDs name."""
 
     def work(transaction: Transaction) -> int:
-        found = _locked(transaction, ids)
+        found = applications.lock_all(transaction, ids)
         resets.reset(transaction, [*map(policies.of_key, found)])
         for application in found:
             applications.log_change(transaction, application.request_id, "reset")
@@ -122,7 +125,8 @@ def withdraw(database: Database, ids: Sequence[str], status: Status) -> list[App
     """Deny or revoke. A revoked key stays revoked."""
     return database.write(
         lambda transaction: [
-            set_status(transaction, each, status) for each in _locked(transaction, ids)
+            set_status(transaction, each, status)
+            for each in applications.lock_all(transaction, ids)
         ],
         durable=True,
     )
@@ -173,12 +177,6 @@ def grant(database: Database, work: Callable[[Transaction], T]) -> T:
     result = database.write(work, durable=True)
     wait_until_known()
     return result
-
-
-def _locked(transaction: Transaction, ids: Sequence[str]) -> list[Application]:
-    whole_ids = dict.fromkeys(applications.find_by_id(transaction, id).request_id for id in ids)
-    transaction.lock(*whole_ids)
-    return [applications.find_by_id(transaction, id) for id in whole_ids]
 
 
 def _check_not_revoked(application: Application) -> None:

@@ -99,8 +99,7 @@ class AdmissionControl:
         quotas = [quota for claim in claims for quota in claim.quotas]
         if outdated:
             transaction.lock(*outdated, *[quota.subject for quota in quotas])
-            for request_id in outdated:
-                applications.record_status(transaction, request_id)
+            applications.record_statuses(transaction, outdated)
         if not quotas:
             return [Admission(claim.refusal, claim.subject) for claim in claims]
         ledger = Ledger(transaction, quotas, [call.cost for call in calls])
