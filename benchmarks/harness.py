@@ -48,6 +48,8 @@ class Request:
     authority: Path | None = None
     keep_alive: bool = True
     more_headers: tuple[tuple[str, str], ...] = ()
+    # Under load, these take turns with `body`.
+    other_bodies: Sequence[bytes] = ()
 
     @property
     def method(self) -> str:
@@ -215,9 +217,12 @@ def run_load(request: Request, *, connections: int, seconds: int) -> Load:
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s"]
     command += [f"--header={name}: {value}" for name, value in request.headers.items()]
     command += [f"--script={Path(__file__).with_name('wrk.lua')}", request.url]
-    with tempfile.NamedTemporaryFile() as body:
-        Path(body.name).write_bytes(request.body or b"")
-        command += ["--", "-" if request.body is None else body.name, *request.keys]
+    bodies = [] if request.body is None else [request.body, *request.other_bodies]
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(number)) for number in range(len(bodies))]
+        for file, body in zip(files, bodies, strict=True):
+            file.write_bytes(body)
+        command += ["--", str(len(files)), *map(str, files), *request.keys]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds + 30)
     return Load(**json.loads(done.stdout.splitlines()[-1]))
 

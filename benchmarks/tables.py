@@ -2,8 +2,9 @@
 
 DIAMONDS is ggplot2's table of that name as a CSV file. Each model has 100 trees and its library's
 defaults, and tells whether the cut is ideal. The forest is fitted on 10,000 rows, and the others on
-all, which gives the large forest over a million nodes. doorkeep has 50 keys, used in turn, and all
-its guards. mosec runs the original model with none, at whichever setting suits it best.
+all that are not sent, which gives the large forest over a million nodes. doorkeep has 50 keys, used
+in turn, and all its guards. mosec runs the original model with none, at whichever setting suits it
+best. Requests hold different rows, since a processor learns its way through the trees for repeats.
 """
 
 import json
@@ -37,7 +38,7 @@ from benchmarks.harness import Load, Request
 from benchmarks.peers.catalogue import PEERS, rows_as_inputs
 
 MODELS = ("forest", "large-forest", "xgboost", "lightgbm")
-FOREST_ROWS = 10_000
+FOREST_ROWS, SENT_ROWS, BODIES = 10_000, 4000, 16
 NUMBERS, CATEGORIES = ["carat", "depth", "table", "price", "x", "y", "z"], ["color", "clarity"]
 # The rows in a request, and the connections.
 CELLS = list(product((1, 250), (1, 16)))
@@ -61,12 +62,14 @@ class Contender:
     url: str
     keys: Sequence[str] = ()
 
-    def request(self, rows: Any) -> Request:
-        body = json.dumps(as_inputs(rows), separators=(",", ":")).encode()
-        return Request(self.url, body, self.keys)
+    def request(self, rows: Any, count: int) -> Request:
+        """Of the first `count` rows, and under load of those that follow."""
+        parts = (rows[start : start + count] for start in range(0, len(rows), count)[:BODIES])
+        first, *others = (json.dumps(as_inputs(p), separators=(",", ":")).encode() for p in parts)
+        return Request(self.url, first, self.keys, other_bodies=others)
 
     def check(self, rows: Any, expected: np.ndarray) -> None:
-        reply = self.request(rows).send()
+        reply = self.request(rows, len(rows)).send()
         reply.raise_for_status()
         tolerance = 1e-6 if expected.dtype == np.float32 else 1e-9
         got = reply.json()["probabilities"]
@@ -92,7 +95,7 @@ def main(diamonds: Path, chosen: Sequence[str], rounds: int, seconds: int) -> No
 
 
 def fit(name: str, table: Any) -> tuple[Any, Any]:
-    """The model, and the 250 rows that were kept from it: a DataFrame, or for boosters an array."""
+    """The model, and the rows that were kept from it: a DataFrame, or for boosters an array."""
     harness.note(f"Fitting {name}")
     rows, labels = table[NUMBERS].to_numpy(), table.cut == "Ideal"
     if name == "xgboost":
@@ -105,8 +108,8 @@ def fit(name: str, table: Any) -> tuple[Any, Any]:
         steps = ColumnTransformer([("n", numbers, NUMBERS), ("c", categories, CATEGORIES)])
         model = make_pipeline(steps, RandomForestClassifier(random_state=0))
         rows = table[NUMBERS + CATEGORIES]
-    fitted_on = slice(250, 250 + FOREST_ROWS if name == "forest" else None)
-    return model.fit(rows[fitted_on], labels[fitted_on]), rows[:250]
+    fitted_on = slice(SENT_ROWS, SENT_ROWS + FOREST_ROWS if name == "forest" else None)
+    return model.fit(rows[fitted_on], labels[fitted_on]), rows[:SENT_ROWS]
 
 
 def as_inputs(rows: Any) -> Any:
@@ -163,14 +166,14 @@ def xgboost_package() -> str:
 def measure(contenders: list[Contender], model: Any, rows: Any, rounds: int, seconds: int) -> Loads:
     expected = model.predict_proba(rows)
     for contender in contenders:
-        harness.run_load(contender.request(rows[:1]), connections=16, seconds=1)
+        harness.run_load(contender.request(rows, 1), connections=16, seconds=1)
     loads: Loads = defaultdict(list)
     for turn, (count, connections) in product(range(rounds), CELLS):
         for each in contenders[:: -1 if turn % 2 else 1]:
             # One connection keeps one process busy, and would only wait for a batch to fill.
             if connections == 1 and SETTINGS[each.name] != (1, 0):
                 continue
-            request = each.request(rows[:count])
+            request = each.request(rows, count)
             load = harness.run_load(request, connections=connections, seconds=seconds)
             # This also waits out the requests that wrk left behind.
             each.check(rows[:count], expected[:count])

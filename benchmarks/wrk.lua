@@ -1,16 +1,23 @@
--- After `--` come the body's file (or `-` for a GET) and any keys, which are then used in turn.
--- Ends with a line of JSON.
+-- After `--` come the number of bodies (0 for a GET), their files, and any keys. Bodies and keys are
+-- each used in turn. Ends with a line of JSON.
 
 function init(args)
-  if args[1] ~= "-" then
+  local count, bodies = tonumber(args[1]), {}
+  for index = 1, count do
+    local file = io.open(args[1 + index], "rb")
+    bodies[index] = file:read("*a")
+    file:close() -- wrk cannot watch a socket with a high descriptor
     wrk.method = "POST"
-    wrk.body = io.open(args[1], "rb"):read("*a")
     wrk.headers["Content-Type"] = "application/json"
   end
-  requests = { wrk.format() }
-  for index = 2, #args do
-    wrk.headers["Authorization"] = "Bearer " .. args[index]
-    requests[index - 1] = wrk.format()
+  local keys = { unpack(args, 2 + count) }
+  requests = {}
+  for index = 0, math.max(count, #keys, 1) - 1 do
+    if #keys > 0 then
+      wrk.headers["Authorization"] = "Bearer " .. keys[index % #keys + 1]
+    end
+    wrk.body = count > 0 and bodies[index % count + 1] or nil
+    requests[index + 1] = wrk.format()
   end
 end
 
