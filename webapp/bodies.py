@@ -5,6 +5,7 @@ import re
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from doorkeep.errors import RequestError
 from doorkeep.validation import explain
@@ -19,9 +20,10 @@ _NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
 # With no room left for the other half, the decoder says only that the body is cut short.
 _HALF_PAIR_AT_END = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}")
 _BYTE_OFFSET = re.compile(r"\(byte (\d+)\)")
-_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _AS_ONE_KIND = bytes.maketrans(b"{}", b"[]")
 _BYTES_PER_EXTRA_VALUE = 64
+# Up to here, counting brackets is quicker than telling which are outside strings.
+_SHORT_BYTES = 32_768
 
 
 def read_json(
@@ -95,18 +97,31 @@ def too_large(limit: int) -> RequestError:
 
 def _check_count(body: bytes, most: int) -> None:
     """n values are parted by n - 1 commas."""
-    if body.count(b",") >= most and _STRING.sub(b"", body).count(b",") >= most:
+    if body.count(b",") >= most and len(_outside_strings(body, b",")) >= most:
         raise RequestError("invalid_input", f"the body must hold at most {most} values")
 
 
 def _check_depth(body: bytes, deepest: int) -> None:
-    if body.count(b"[") + body.count(b"{") <= deepest:
+    if len(body) < _SHORT_BYTES and body.count(b"[") + body.count(b"{") <= deepest:
         return
-    brackets = _STRING.sub(b"", body).translate(_AS_ONE_KIND, _ALL_BUT_BRACKETS)
+    brackets = _outside_strings(body, b"[]{}").translate(_AS_ONE_KIND)
     for _ in range(deepest):
         brackets = brackets.replace(b"[]", b"")
     if b"[]" in brackets or brackets.count(b"[") > deepest:
         raise RequestError("invalid_json", f"the body must be nested at most {deepest} deep")
+
+
+def _outside_strings(body: bytes, wanted: bytes) -> bytes:
+    """A pattern would take ten times as long over a long prompt, so it sees only what matters."""
+    codes = np.frombuffer(body, np.uint8)
+    is_escaped = codes[:-1] == ord("\\")
+    if (is_escaped[:-1] & is_escaped[1:]).any():
+        return _outside_strings(body.replace(b"\\\\", b""), wanted)
+    matters = codes == ord('"')
+    matters[1:] &= ~is_escaped
+    for code in wanted:
+        matters |= codes == code
+    return _STRING.sub(b"", codes[matters].tobytes())
 
 
 def _explain_syntax(error: Exception, body: bytes, decoder: msgspec.json.Decoder[Any]) -> str:

@@ -8,6 +8,10 @@ from dataclasses import dataclass, field
 from doorkeep.errors import RequestError
 from doorkeep.scheduling.waiting import time_left, wait_for
 
+# For all that never wait: a future of their own costs as much as the rest of the queue.
+_STARTED: Future[None] = Future()
+_STARTED.set_result(None)
+
 
 class Busy(RequestError):
     def __init__(self) -> None:
@@ -29,7 +33,7 @@ class Ticket:
     """One request's place. `started` fails with `Busy` if another key's request takes it."""
 
     key: str
-    started: Future[None] = field(default_factory=Future)
+    started: Future[None]
     was_turned_away: bool = False
 
 
@@ -60,16 +64,16 @@ class FairQueue:
 
     def join(self, key: str, *, start: bool = False) -> Ticket:
         """Raises `Busy` if there is no room. Every ticket must `leave`."""
-        ticket = Ticket(key)
         with self._lock:
-            start = start or self._running < self._limits.slots
-            if not start and self._waiting >= self._limits.max_waiting:
+            if start or self._running < self._limits.slots:
+                self._shares.setdefault(key, _Share())
+                self._run(ticket := Ticket(key, _STARTED))
+                return ticket
+            if self._waiting >= self._limits.max_waiting:
                 self._make_room_for(key)
-            self._shares.setdefault(key, _Share()).waiting.append(ticket)
+            self._shares.setdefault(key, _Share()).waiting.append(ticket := Ticket(key, Future()))
             self._waiting += 1
-            if start:
-                self.start(ticket)
-        return ticket
+            return ticket
 
     def wait(self, ticket: Ticket) -> None:
         """Until the ticket has started. Raises `Busy` if that takes too long."""
@@ -93,10 +97,8 @@ class FairQueue:
             if share is None or ticket not in share.waiting:
                 return
             share.waiting.remove(ticket)
-            share.running.add(ticket)
             self._waiting -= 1
-            self._running += 1
-            self._move_to_back(ticket.key)
+            self._run(ticket)
             ticket.started.set_result(None)
 
     def leave(self, ticket: Ticket) -> None:
@@ -126,6 +128,11 @@ class FairQueue:
                 for ahead, ticket in enumerate(share.waiting)
             ]
         return [ticket for _, ticket in sorted(ranked, key=lambda entry: entry[0])]
+
+    def _run(self, ticket: Ticket) -> None:
+        self._shares[ticket.key].running.add(ticket)
+        self._running += 1
+        self._move_to_back(ticket.key)
 
     def _fill_slots(self) -> None:
         if self._waiting and (free := self._limits.slots - self._running) > 0:

@@ -1,6 +1,7 @@
 """What goes to a language model and what comes back, in no provider's or wire format's terms."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -119,7 +120,7 @@ class Options(Struct, frozen=True, kw_only=True):
         return level != "none" and bool(level or self.thinking)
 
 
-class Prompt(Struct, frozen=True, kw_only=True):
+class Prompt(Struct, frozen=True, kw_only=True, dict=True):
     # They alternate, and none is empty.
     turns: tuple[Message, ...]
     # None if the caller named no limit.
@@ -128,7 +129,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     tools: tuple[Tool, ...] = ()
     options: Options = Options()
 
-    @property
+    @cached_property
     def parts(self) -> list[Part]:
         return [part for turn in self.turns for part in turn.parts]
 

@@ -1,6 +1,7 @@
 """The `[[llm]]` table."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -52,7 +53,7 @@ _FIELDS_SET_BY_DOORKEEP = frozenset(
 )
 
 
-class LlmRoute(Route, frozen=True, kw_only=True):
+class LlmRoute(Route, frozen=True, kw_only=True, dict=True):
     provider: ProviderName
     model: Text
     base_url: Text | None = None
@@ -97,7 +98,7 @@ class LlmRoute(Route, frozen=True, kw_only=True):
         characters = max(0, self.max_prompt_characters - _DEFAULT_PROMPT_CHARACTERS)
         return characters * _MAX_BYTES_PER_CHARACTER + self.max_image_bytes * 4 // 3
 
-    @property
+    @cached_property
     def ceiling_field(self) -> CeilingField:
         """OpenAI's reasoning models refuse the old name, and Ollama silently ignores the new."""
         is_openai = (urlsplit(self.url).hostname or "").endswith(_OPENAI_DOMAINS)

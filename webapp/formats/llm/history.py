@@ -46,11 +46,15 @@ class History:
         self._names_of_calls: dict[str, str] = {}
 
     def add(self, role: str, parts: Sequence[Text | Image | Reasoning]) -> None:
-        if role != "user" and any(isinstance(part, Image) for part in parts):
-            raise invalid(f"{self._field} may hold images only from the user or a tool")
+        kept: list[Part] = []
+        for part in parts:
+            if role != "user" and type(part) is Image:
+                raise invalid(f"{self._field} may hold images only from the user or a tool")
+            if type(part) is not Text or part.text:
+                kept.append(part)
         if role in ("system", "developer"):
             self._systems.append(_joined_text(parts))
-        elif kept := [part for part in parts if not isinstance(part, Text) or part.text]:
+        elif kept:
             self._turn("user" if role == "user" else "assistant").extend(kept)
 
     def add_call(self, call: ToolCall, reasoning: Sequence[Reasoning] = ()) -> None:

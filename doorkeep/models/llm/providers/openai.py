@@ -1,6 +1,6 @@
 """OpenAI's chat completions, which vLLM, llama.cpp and many others also speak."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import msgspec
@@ -123,7 +123,7 @@ class OpenAi(Provider):
             choice = {"type": "function", "function": {"name": choice.name}}
         return {
             "model": route.model,
-            "messages": system + [message for turn in prompt.turns for message in _messages(turn)],
+            "messages": system + _messages(prompt.turns),
             route.ceiling_field: prompt.max_tokens,
             **self.plain_options(),
             **without_empty(
@@ -213,10 +213,19 @@ def _piece(part: _Part) -> Text | Reasoning:
     return Reasoning(thought if isinstance(thought, str) else "".join(p.text for p in thought))
 
 
-def _messages(turn: Message) -> Iterator[Json]:
-    if turn.role == "assistant":
-        yield _assistant_message(turn)
-        return
+def _messages(turns: Sequence[Message]) -> list[Json]:
+    messages: list[Json] = []
+    for turn in turns:
+        if len(turn.parts) == 1 and type(part := turn.parts[0]) is Text and part.text:  # most turns
+            messages.append({"role": turn.role, "content": part.text})
+        elif turn.role == "assistant":
+            messages.append(_assistant_message(turn))
+        else:
+            messages += _user_messages(turn)
+    return messages
+
+
+def _user_messages(turn: Message) -> Iterator[Json]:
     for result in results_in(turn):
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result_text(result)}
     if images_in(turn.parts):
