@@ -165,8 +165,9 @@ def test_hooks_that_a_program_adds_to_the_flask_app_run(tmp_path, iris_file):
     app = doorkeep.app(instance=tmp_path).model("/predict", iris_file).allow_anonymous().wsgi()
     ran = []
     app.before_request(lambda: ran.append(flask.request.url_rule.rule))
+    app.before_request(lambda: ran.append((flask.request.method, flask.request.headers["Host"])))
     app.after_request(lambda response: ran.append(response.status_code) or response)
     app.teardown_request(lambda _: ran.append("request"))
     app.teardown_appcontext(lambda _: ran.append("context"))
     assert app.test_client().post("/predict", json={"inputs": [[1, 2, 3, 4]]}).json["labels"]
-    assert ran == ["/predict", 200, "request", "context"]
+    assert ran == ["/predict", ("POST", "localhost"), 200, "request", "context"]

@@ -45,7 +45,24 @@ class _MatchedRule(MapAdapter):
         return self._rule if return_rule else self._rule.endpoint, {}
 
 
+class _LazyRequest(Request):
+    """doorkeep reads the environ, so the rest is parsed only if an owner's hook asks for it."""
+
+    def __init__(self, environ: WSGIEnvironment) -> None:
+        self.environ = environ
+
+    def __getattr__(self, name: str) -> Any:
+        if "headers" not in self.__dict__:
+            super().__init__(self.environ)
+        return self.__getattribute__(name)
+
+    def close(self) -> None:
+        if "headers" in self.__dict__:
+            super().close()
+
+
 class DoorkeepFlask(Flask):
+    request_class = _LazyRequest
     session_interface = _NoSessions()
 
     def __init__(self, service: Service) -> None:

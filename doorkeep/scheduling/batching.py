@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate, chain, islice, takewhile
 from typing import Any, Generic, TypeVar
 
 from doorkeep.scheduling.coalescing import Coalescer
@@ -239,10 +239,15 @@ def _take_turn(batch: dict[_Job, int]) -> None:
 
 def _forward(work: Work[Any, Any], parts: list[list[Any]]) -> list[_Outputs]:
     """One pass over several requests' items. If it fails, only the request at fault does."""
-    items = [item for part in parts for item in part]
     try:
-        outputs = iter([output for _, output in zip(items, work.forward(items), strict=True)])
-        return [list(islice(outputs, len(part))) for part in parts]
+        items = [*chain.from_iterable(parts)]
+        outputs = [*work.forward(items)]
+        if len(outputs) != len(items):
+            raise ValueError("the model did not give one output for each item")
+        if len(parts) == 1:
+            return [outputs]
+        rest = iter(outputs)
+        return [list(islice(rest, len(part))) for part in parts]
     except BaseException as error:
         return [_forward(work, [part])[0] for part in parts] if parts[1:] else [error]
 

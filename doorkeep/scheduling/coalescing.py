@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
-from doorkeep.scheduling.waiting import RequestGreenlet, current_request_greenlet
+from doorkeep.scheduling.waiting import AFTER_OTHERS, RequestGreenlet, current_request_greenlet
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -62,8 +62,7 @@ class Coalescer(Generic[Item, T]):
             return group.result(len(group.members) - 1)
         waiting.append(group := _Group(greenlet, item))
         if expects_others:
-            # One turn of the loop, for those whose requests have already arrived.
-            greenlet.suspend(0)
+            greenlet.suspend(AFTER_OTHERS)
         if call in self._working:
             self._await_turn(call, greenlet)
         waiting.remove(group)
@@ -73,8 +72,10 @@ class Coalescer(Generic[Item, T]):
             group.results = self._do(call, group.items, work)
         except BaseException as failure:
             group.failure = failure
+        # They stay together for their next step. A turn of the loop at each step would leave as
+        # many smaller groups under way as a request has steps.
         for member in group.members[1:]:
-            member.wake()
+            member.wake_next()
         return group.result(0)
 
     def _await_turn(self, call: Hashable, greenlet: RequestGreenlet) -> None:

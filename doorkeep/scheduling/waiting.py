@@ -8,10 +8,9 @@ client) they simply block, so the code that calls them is the same in both place
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar, TypeVarTuple
 
@@ -25,13 +24,16 @@ Arguments = TypeVarTuple("Arguments")
 
 # Threads start on demand. Slots and the connection limit bound their number long before this does.
 _MAX_THREADS = 4096
+# For `suspend`: until those have run that `wake_next` woke or, if none, for a turn of the loop.
+AFTER_OTHERS = -1
 
 
 class RequestGreenlet(Greenlet):  # type: ignore[misc]
     """One connection's line of execution.
 
     `wake` has it run soon, and may be called from any thread. `resume` runs it now, and is for the
-    event loop's own greenlet.
+    event loop's own greenlet. `wake_next` is for another request's greenlet, and has it run before
+    the loop looks for more input.
     """
 
     def __init__(
@@ -39,10 +41,12 @@ class RequestGreenlet(Greenlet):  # type: ignore[misc]
         run: Callable[[], None],
         wake: Callable[[], object],
         resume: Callable[[], object] | None = None,
+        wake_next: Callable[[], object] | None = None,
     ) -> None:
         super().__init__(run)
         self.wake = wake
         self.resume = resume or wake
+        self.wake_next = wake_next or wake
         self.deadline = math.inf
         self.caller_gone = False
         self.stopping = False
@@ -156,14 +160,14 @@ def time_left() -> float:
     return math.inf if greenlet is None else greenlet.deadline - time.monotonic()
 
 
-@contextmanager
-def deadline_paused() -> Iterator[None]:
-    """For work that has a time limit of its own."""
-    greenlet, left = current_request_greenlet(), time_left()
-    if greenlet is not None:
-        greenlet.deadline = math.inf
-    try:
-        yield
-    finally:
+class deadline_paused:
+    """For work that has a time limit of its own. A generator would cost each event of a stream."""
+
+    def __enter__(self) -> None:
+        self._greenlet = greenlet = current_request_greenlet()
         if greenlet is not None:
-            greenlet.deadline = time.monotonic() + left
+            self._left, greenlet.deadline = greenlet.deadline - time.monotonic(), math.inf
+
+    def __exit__(self, *_: object) -> None:
+        if self._greenlet is not None:
+            self._greenlet.deadline = time.monotonic() + self._left

@@ -12,9 +12,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
+from typing import ClassVar, cast
 
-from doorkeep.scheduling.waiting import RequestGreenlet
+from doorkeep.scheduling.waiting import AFTER_OTHERS, RequestGreenlet
 
 _READ_AHEAD_BYTES = 64 * 1024
 # A reply is written in slices of this size, so that a slow reader can be told from a stalled one.
@@ -30,6 +30,9 @@ class ConnectionClosed(Exception):
 
 
 class Connection(asyncio.Protocol):
+    # Those that run before the loop looks for more input. A process has one loop.
+    _ready: ClassVar[deque["Connection"]] = deque()
+
     def __init__(
         self,
         handler: Callable[["Connection"], None],
@@ -39,7 +42,7 @@ class Connection(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._on_closed = on_closed
         self.greenlet = RequestGreenlet(
-            lambda: handler(self), self._wake_from_any_thread, self._resume
+            lambda: handler(self), self._wake_from_any_thread, self._resume, self._wake_next
         )
         self.start_deadline(timeout)
         self._received: deque[bytes] = deque()
@@ -178,7 +181,20 @@ class Connection(asyncio.Protocol):
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._resume)
 
+    def _wake_next(self) -> None:
+        self._ready.append(self)
+
     def _resume(self) -> None:
+        ready = self._ready
+        try:
+            self._run()
+            while ready:
+                ready.popleft()._run()
+        finally:
+            if ready:  # one has failed, and the others have no timer
+                self._loop.call_soon(ready.popleft()._resume)
+
+    def _run(self) -> None:
         transport = self._transport
         if transport is None or self.greenlet.dead:
             return
@@ -230,7 +246,9 @@ class Connection(asyncio.Protocol):
 
     def _wake_by(self, until: float) -> None:
         """An earlier timer is left alone: waking early is harmless, and timers are not free."""
-        if until == 0:
+        if until == AFTER_OTHERS and self._ready:
+            self._wake_next()
+        elif until <= 0:
             self._queue_turn()
         elif until < self._timer_due:
             self._timer_due = until

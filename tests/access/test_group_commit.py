@@ -1,6 +1,8 @@
 """Calls that share a transaction get what they would have got one after the other."""
 
+import asyncio
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
@@ -11,6 +13,7 @@ from doorkeep.access.quotas.callers import Caller
 from doorkeep.cost import Charge, Cost, Price
 from doorkeep.scheduling.coalescing import Coalescer
 from doorkeep.scheduling.waiting import current_request_greenlet
+from doorkeep.server.connection import Connection
 from tests.access.harness import PEER, code, finish, start
 from tests.support.server import eventually
 
@@ -186,3 +189,25 @@ def test_a_group_cannot_overshoot_a_budget_and_each_bad_key_in_it_is_charged(sit
     assert site.get("/v1/me", key).json["remaining"]["tokens"] == 10
     codes = [code for code, _ in admit_together(site, "dk_wrong", 62)]
     assert codes == ["unauthorized"] * 60 + ["rate_limited"] * 2
+
+
+def test_requests_that_arrive_together_stay_together_from_step_to_step():
+    first, second, sizes = Coalescer(), Coalescer(), []
+
+    def work(items):
+        sizes.append(len(items))
+        return items
+
+    def handle(connection):
+        second.run("forward", first.run("admit", connection.receive(), work), work)
+
+    async def serve():
+        connections = [Connection(handle, lambda _: None, 60) for _ in range(5)]
+        for connection in connections:
+            connection.connection_made(Mock())
+            connection.data_received(b"request")
+        await asyncio.sleep(0)
+        return [connection.greenlet.dead for connection in connections]
+
+    assert asyncio.run(serve()) == [True] * 5
+    assert sizes == [5, 5]

@@ -30,9 +30,10 @@ from doorkeep.scheduling.batching import Work, batcher
 # The model's answer, and the row and column of each unseen category.
 Output = tuple[Answer, Sequence[tuple[int, int]]]
 
-# About a millisecond of work. Up to here, handing over to a thread would cost more than it frees.
-_QUICK_MULTIPLICATIONS = 20_000_000
-_MAX_JOINED_ROWS = 8
+# About 2 ms of work. Up to here, handing over to a thread would cost more than it frees.
+_QUICK_MULTIPLICATIONS = 40_000_000
+# A pass makes many calls to numpy, however few the rows. Past this many, the rows outweigh that.
+_MAX_JOINED_ROWS = 32
 
 
 class TabularModel(Model[TableRoute, Rows, Output]):
@@ -68,9 +69,7 @@ class TabularModel(Model[TableRoute, Rows, Output]):
         self._run = predictor.run
         self._quick_rows = _QUICK_MULTIPLICATIONS // predictor.multiplications_per_row
         self._batch_rows = self._max_rows if predictor.may_join_requests else 0
-        # Trees and preprocessing make many calls to numpy, however few the rows.
-        is_worth_joining = predictor.may_join_requests and not predictor.is_bare_network
-        self._joined_rows = _MAX_JOINED_ROWS if is_worth_joining else 0
+        self._joined_rows = _MAX_JOINED_ROWS if predictor.may_join_requests else 0
         self._order.save()
         super().load()
 

@@ -16,7 +16,7 @@ class RefusedRows(OutOfRange):
 class NativePredictor:
     # Nothing is known of its speed, or of whether one row's answer depends on the others.
     multiplications_per_row = 10**12
-    may_join_requests = is_bare_network = False
+    may_join_requests = False
 
     def __init__(self, info: ModelInfo, ask: Callable[[list[list[Cell]]], Answer]) -> None:
         """`ask` takes each column's cells."""

@@ -40,7 +40,7 @@ class Predictor:
         # In single precision, the shape of a batch would show in the seventh digit of its answers.
         self.may_join_requests = not (isinstance(estimator, Network) and estimator.dtype == "f4")
         # A network finds its own overflows, and the probabilities that follow it are bounded.
-        self.is_bare_network = (
+        self._is_bare_network = (
             not steps and isinstance(estimator, Network) and isinstance(task, Classification)
         )
 
@@ -58,7 +58,7 @@ class Predictor:
 
     def run(self, values: Array) -> Answer:
         """Answer encoded rows. Raises `OutOfRange` if any cannot be computed."""
-        if self.is_bare_network:
+        if self._is_bare_network:
             return self.task(self.estimator(values))
         size = max(_MULTIPLICATIONS_PER_PART // self.multiplications_per_row, _MIN_ROWS_PER_PART)
         with np.errstate(all="ignore"):

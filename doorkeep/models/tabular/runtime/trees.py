@@ -51,7 +51,9 @@ class Trees(Step, tag="trees", kw_only=True):
 
     @property
     def multiplications(self) -> int:
-        return PER_VALUE * len(self._roots) * (3 * self.depth + len(self.leaves[0]))
+        # Most walks through a deep tree end about half as deep again as a balanced one would be.
+        levels = min(self.depth, 3 * (len(self.leaves) // len(self._roots)).bit_length() // 2)
+        return PER_VALUE * len(self._roots) * (3 * levels + len(self.leaves[0]))
 
     def __call__(self, values: Array) -> Array:
         inputs = values.take(self.columns, axis=1) * self.signs
@@ -99,7 +101,7 @@ class Trees(Step, tag="trees", kw_only=True):
     def _sum(self, reached: Array) -> Array:
         """One after another: another order would round otherwise, and could turn a tied vote."""
         count = len(reached) // len(self._roots)
-        leaves = self.leaves.take(self._leaf_numbers.take(reached), axis=0)
+        leaves = self.leaves.take(self._leaf_numbers.take(reached, mode="wrap"), 0, mode="wrap")
         by_round = leaves.reshape(self.rounds, len(reached) // self.rounds * leaves.shape[1])
         # numpy adds up a single column in pairs.
         total: Array = by_round.cumsum()[-1:] if by_round.shape[1] == 1 else by_round.sum(axis=0)
