@@ -78,7 +78,7 @@ def _spelled(column: Any) -> list[str]:
         return _spelled(column.dictionary_decode())
     if pa.types.is_floating(kind):  # the shortest digits of a float32 are another float64
         column = column.cast(pa.float64())
-    elif _is_text(kind) and not pa.types.is_temporal(kind):
-        return ["" if value is None else str(value) for value in column.to_pylist()]
-    cells: list[str] = column.cast(pa.string()).fill_null("").to_pylist()
-    return cells
+    if not _is_text(kind) or pa.types.is_temporal(kind):
+        column = column.cast(pa.string())
+    # Not `fill_null`, for which pyarrow spends half a second importing pandas.
+    return ["" if value is None else str(value) for value in column.to_pylist()]

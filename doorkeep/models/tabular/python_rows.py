@@ -1,6 +1,7 @@
 """Rows as a Python program holds them: a DataFrame, an array, or a list of lists or dicts."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -15,9 +16,20 @@ from doorkeep.models.tabular.info import CELL_RULES, Cell, Column, ModelInfo
 def checked_columns(rows: Any, info: ModelInfo) -> list[list[Cell]]:
     """Each column's cells in the column's own type. Raises `InvalidCell` for one that is not."""
     pairs = zip(info.columns, _columns(rows, info), strict=True)
+    return [_checked(cells, position, column) for position, (column, cells) in enumerate(pairs)]
+
+
+def _checked(cells: Sequence[Any], position: int, column: Column) -> list[Cell]:
+    """The usual cell is told without a call, which would take longer than its prediction."""
+    if column.ignored:
+        return [None] * len(cells)
+    numbers = (float, int) if column.type == "number" else ()
+    strings = str if column.type == "string" else None
     return [
-        [checked_cell(cell, row, position, column) for row, cell in enumerate(cells)]
-        for position, (column, cells) in enumerate(pairs)
+        float(cell)
+        if type(cell) in numbers and abs(cell) <= sys.float_info.max
+        else (cell if type(cell) is strings else checked_cell(cell, row, position, column))
+        for row, cell in enumerate(cells)
     ]
 
 
@@ -52,7 +64,7 @@ def _frame_columns(frame: Any, info: ModelInfo) -> list[Sequence[Any]]:
         raise DoorkeepError(
             f"The model takes {info.width} unnamed columns, and the DataFrame has {frame.shape[1]}."
         )
-    return list(frame.astype(object).where(frame.notna(), None).to_numpy().T.tolist())
+    return [np.where(each.isna(), None, each.astype(object)).tolist() for _, each in frame.items()]
 
 
 def _in_order(row: Any, index: int, info: ModelInfo) -> Sequence[Any]:
