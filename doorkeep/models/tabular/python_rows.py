@@ -64,7 +64,7 @@ def _frame_columns(frame: Any, info: ModelInfo) -> list[Sequence[Any]]:
         raise DoorkeepError(
             f"The model takes {info.width} unnamed columns, and the DataFrame has {frame.shape[1]}."
         )
-    return [np.where(each.isna(), None, each.astype(object)).tolist() for _, each in frame.items()]
+    return [each.astype(object).where(each.notna(), None).tolist() for _, each in frame.items()]
 
 
 def _in_order(row: Any, index: int, info: ModelInfo) -> Sequence[Any]:
