@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from benchmarks import harness
 from benchmarks.harness import Request, Server
 
@@ -52,19 +54,21 @@ def instant_provider() -> Iterator[Server]:
         yield server
 
 
+def route(provider: Server, model: str) -> dict[str, object]:
+    """With a budget of its own, and room for any benchmark."""
+    source = {"provider": "openai", "model": model, "base_url": f"{provider.url}/v1"}
+    limits = {"daily_tokens": 10**15, "max_prompt_characters": 2_000_000, "concurrency": 4096}
+    return {"path": f"/{model}", **source, **limits}
+
+
 @contextmanager
-def doorkeep(provider: Server, *flags: str, settings: str = "") -> Iterator[Gateway]:
+def doorkeep(provider: Server, **tables: object) -> Iterator[Gateway]:
     """With durable budgets for each key and for the route."""
     instance = harness.scratch("llm/doorkeep")
-    routes = [
-        f'[[llm]]\npath = "/{model}"\nprovider = "openai"\nmodel = "{model}"\n'
-        f'base_url = "{provider.url}/v1"\ndaily_tokens = {10**15}\n'
-        "max_prompt_characters = 2000000\nconcurrency = 4096\n"
-        for model in ("instant", "steady")
-    ]
-    (instance / "doorkeep.toml").write_text(settings + "".join(routes))
+    routes = [route(provider, model) for model in ("instant", "steady")]
+    (instance / "doorkeep.toml").write_bytes(msgspec.toml.encode({**tables, "llm": routes}))
     keys = harness.issue_keys(instance)
-    with harness.doorkeep_server(instance, *flags) as server:
+    with harness.doorkeep_server(instance) as server:
         yield Gateway(server, keys)
 
 

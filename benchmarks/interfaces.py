@@ -46,13 +46,12 @@ def main(diamonds: Path, only: str) -> None:
     forest = tables.fit("forest", table.sample(frac=1, random_state=0))[0]
     save_model(from_sklearn(forest), folder / "forest.safetensors")
     with gateways.instant_provider() as provider:
-        llm = {"provider": "openai", "model": "instant", "base_url": f"{provider.url}/v1"}
         routes = {
             "classifier": [{"path": "/forest", "checkpoint": "forest.safetensors"}],
             "text": [{"path": "/sentiment", "model": CLASSIFIER}],
             "embedding": [{"path": "/minilm", "model": EMBEDDER}],
             "reranker": [{"path": "/marco", "model": RERANKER}],
-            "llm": [{"path": "/instant", **llm, "max_prompt_characters": 2_000_000}],
+            "llm": [gateways.route(provider, "instant")],
         }
         (folder / "doorkeep.toml").write_bytes(msgspec.toml.encode(routes))
         key = harness.issue_key(folder)

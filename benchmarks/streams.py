@@ -19,7 +19,7 @@ from benchmarks import gateways, harness
 from benchmarks.gateways import CHAT, Gateway, short_chat
 from benchmarks.instant_provider import EVENTS_PER_SECOND, STEADY_WORD
 
-_SETTINGS = "[limits]\nconnections = 8192\npeer_connections = 8192\n"
+_LIMITS = {"connections": 8192, "peer_connections": 8192}
 _WORD = STEADY_WORD.encode()
 _OPENING_SECONDS = 60
 _PAUSE_SECONDS = 0.05
@@ -47,7 +47,7 @@ def main(streams: Sequence[int], seconds: int) -> None:
     for count in streams:
         with (
             gateways.instant_provider() as provider,
-            gateways.doorkeep(provider, settings=_SETTINGS) as gateway,
+            gateways.doorkeep(provider, limits=_LIMITS) as gateway,
             # So that reading the streams is no part of the time of /health.
             ProcessPoolExecutor(1) as prober,
         ):
