@@ -14,7 +14,8 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 JsonSchema = dict[str, Any]
 
 
-class Text(Struct, frozen=True):
+# Streams pile up these pieces, which would set off ever longer garbage collections.
+class Text(Struct, frozen=True, gc=False):
     text: str
 
 
@@ -24,7 +25,7 @@ class Image(Struct, frozen=True):
     detail: str | None = None
 
 
-class Reasoning(Struct, frozen=True):
+class Reasoning(Struct, frozen=True, gc=False):
     text: str
     # Set where the provider needs this back in a tool loop. It says in which of its own forms.
     source: str = ""
@@ -182,7 +183,7 @@ class Answer(Struct, frozen=True):
         return has_calls and self.outcome.finish_reason in ("stop", "other")
 
 
-class Arguments(Struct, frozen=True):
+class Arguments(Struct, frozen=True, gc=False):
     """More of the latest tool call's."""
 
     text: str
