@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,6 +15,10 @@ from doorkeep.server.loaded_app import LoadedApp
 from doorkeep.webapp.peers import direct_peer
 
 _ACCEPT_RETRY_SECONDS = 0.1
+# A worker takes one connection in a turn of its loop, so that several workers share a burst. A busy
+# one has few turns, and takes one more for each millisecond that it has worked since the last.
+_MAX_ACCEPTS_PER_TURN = 16
+_LONGEST_TURN_SECONDS = 0.5
 
 
 class Acceptor:
@@ -28,6 +33,7 @@ class Acceptor:
         self._handshakes: dict[Connection, asyncio.Task[Any]] = {}
         self._capacity = 0
         self._closed = False
+        self._accepted_at = self._cpu_at_accept = 0.0
 
     @property
     def is_empty(self) -> bool:
@@ -36,7 +42,8 @@ class Acceptor:
     def open(self) -> None:
         self._set_capacity(self._current())
         for listener in () if self._closed else self._listeners:
-            self._loop.add_reader(listener, self._accept, listener, listener.getsockname()[:2])
+            address = listener.getsockname()[:2]
+            self._loop.add_reader(listener, self._accept_some, listener, address)
 
     def close(self) -> None:
         """Take no more connections, and tell the open ones to wind up."""
@@ -63,21 +70,30 @@ class Acceptor:
         for listener in self._listeners:
             self._loop.remove_reader(listener)
 
-    def _accept(self, listener: socket.socket, address: tuple[str, int]) -> None:
+    def _accept_some(self, listener: socket.socket, address: tuple[str, int]) -> None:
+        is_recent = time.monotonic() - self._accepted_at < _LONGEST_TURN_SECONDS
+        worked = time.thread_time() - self._cpu_at_accept if is_recent else 0
+        for _ in range(min(1 + int(worked * 1000), _MAX_ACCEPTS_PER_TURN)):
+            if not self._accept(listener, address):
+                break
+        self._accepted_at, self._cpu_at_accept = time.monotonic(), time.thread_time()
+
+    def _accept(self, listener: socket.socket, address: tuple[str, int]) -> bool:
+        """Whether another may follow in this turn."""
         try:
             accepted, (remote, *_) = listener.accept()
         except (BlockingIOError, ConnectionError):  # another worker was first, or the peer left
-            return
+            return False
         except OSError as error:  # out of descriptors: asking again at once would only spin
             self._current().service.warnings.throttled("accept", f"Cannot accept: {error}.")
             self._evict()
             self._stop_accepting()
             self._loop.call_later(_ACCEPT_RETRY_SECONDS, self.open)
-            return
+            return False
         loaded = self._current()
         if not self._make_room(loaded, remote):
             accepted.close()
-            return
+            return True
         environ = connection_environ(address, remote, tls=loaded.tls is not None)
         timeout = loaded.config.limits.timeout_ms / 1000
         connection = Connection(
@@ -94,6 +110,8 @@ class Acceptor:
         connecting = self._loop.connect_accepted_socket(lambda: connection, accepted, **tls)
         self._handshakes[connection] = handshake = self._loop.create_task(connecting)
         handshake.add_done_callback(partial(self._after_handshake, connection))
+        # One that was evicted keeps its descriptor until the next turn.
+        return len(self._peer_of) < self._capacity
 
     def _after_handshake(self, connection: Connection, handshake: asyncio.Task[Any]) -> None:
         del self._handshakes[connection]
