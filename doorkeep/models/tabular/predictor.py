@@ -32,6 +32,9 @@ class Predictor:
         task: Classification | Regression,
         probes: Probes | None = None,
     ) -> None:
+        # glibc hands memory back after each step, and faults it in again, until it has once seen a
+        # block of this size freed. That can double the time of a batch.
+        np.empty(8 * 2**20, np.uint8)
         self.info, self.probes = info, probes
         self.steps, self.estimator, self.task = tuple(steps), estimator, task
         self._takes_only_numbers = info.takes_only_numbers

@@ -35,9 +35,6 @@ class Trees(Step, tag="trees", kw_only=True):
     depth: int
 
     def __post_init__(self) -> None:
-        # glibc hands memory back after each level, and faults it in again, until it has once
-        # seen a block of this size freed. That would double the time of a batch.
-        np.empty(_WALKS_AT_ONCE * 256, np.uint8)
         count = len(self.children)
         _require_below(self.features, len(self.columns))
         is_split = self.children != np.arange(count)
