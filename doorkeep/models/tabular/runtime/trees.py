@@ -98,7 +98,7 @@ class Trees(Step, tag="trees", kw_only=True):
     def _sum(self, reached: Array) -> Array:
         """One after another: another order would round otherwise, and could turn a tied vote."""
         count = len(reached) // len(self._roots)
-        leaves = self.leaves.take(self._leaf_numbers.take(reached, mode="wrap"), 0, mode="wrap")
+        leaves = self.leaves.take(self._leaf_numbers.take(reached), axis=0)
         by_round = leaves.reshape(self.rounds, len(reached) // self.rounds * leaves.shape[1])
         # numpy adds up a single column in pairs.
         total: Array = by_round.cumsum()[-1:] if by_round.shape[1] == 1 else by_round.sum(axis=0)
