@@ -112,7 +112,7 @@ def _check_depth(body: bytes, deepest: int) -> None:
 
 
 def _outside_strings(body: bytes, wanted: bytes) -> bytes:
-    """A pattern would take ten times as long over a long prompt, so it sees only what matters."""
+    """The pattern is slow over a whole long prompt, so it sees only the bytes that matter."""
     codes = np.frombuffer(body, np.uint8)
     is_escaped = codes[:-1] == ord("\\")
     if (is_escaped[:-1] & is_escaped[1:]).any():

@@ -99,7 +99,7 @@ def _oip_groups(service: Service) -> list[RouteGroup]:
     tables: list[Any] = [*by_kind.get("classifier", ()), *by_kind.get("regressor", ())]
     if not tables:
         return []
-    from doorkeep.webapp.routes import oip  # It needs numpy, which other kinds may do without.
+    from doorkeep.webapp.routes import oip  # Other kinds start without the tables' code.
 
     return oip.route_groups(service, tables)
 
